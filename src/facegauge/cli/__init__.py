@@ -1,0 +1,18 @@
+"""The command line: parse, call, print. Nothing else in the package prints."""
+
+from importlib import import_module
+
+from facegauge.cli.app import app
+
+# In the order of the workflow, which is the order of `--help`.
+COMMANDS = (
+    *("demo", "embed", "build", "serve", "export"),
+    *("calibrate", "link", "forms", "score", "change", "compare", "plan"),
+    *("accuracy", "pair", "fuse", "decide"),
+)
+for _name in COMMANDS:
+    import_module(f"facegauge.cli.commands.{_name}")
+
+
+def main() -> None:
+    app(prog_name="facegauge")

@@ -1,0 +1,95 @@
+"""Calibrated items on one scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from facegauge.data.ids import Ids, positions, require_unique
+from facegauge.data.origin import IN_MEMORY, Origin
+from facegauge.data.responses import Responses
+from facegauge.errors import InputError, name_some
+from facegauge.numerics.arrays import Floats, Ints
+from facegauge.numerics.irt.curves import Curves
+
+MODELS = ("rasch", "2pl", "3pl")
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    """Frozen item parameters, and the population that they were calibrated on."""
+
+    items: Ids
+    curves: Curves
+    #: NaN where unknown, as for published parameters.
+    difficulty_se: Floats
+    #: One of MODELS. "rasch" may have one guessing floor that all items share.
+    model: str
+    #: Scores are comparable only between banks with the same scale id.
+    scale: str
+    ability_mean: float = 0.0
+    ability_sd: float = 1.0
+    #: The size of the calibration group; 0 for published parameters.
+    n_people: int = 0
+    #: Warnings from the calibration, which every result that uses the bank repeats.
+    cautions: tuple[str, ...] = ()
+    origin: Origin = IN_MEMORY
+
+    def __post_init__(self) -> None:
+        require_unique(self.items, "item", self.origin)
+        a, b, c = self.curves.discrimination, self.curves.difficulty, self.curves.guessing
+        if not self.items:
+            raise InputError("the bank has no items", source=self.origin.name)
+        rules = (
+            ((np.abs(a) <= 50) & (a != 0), "a discrimination from -50 to 50, and not 0"),
+            (np.abs(a * b) <= 100, "a difficulty in logits"),
+            ((c >= 0) & (c < 1), "a guessing floor from 0 to below 1"),
+        )
+        for holds, need in rules:
+            if not holds.all():
+                raise InputError(
+                    f"an item needs {need}",
+                    "Correct the value or remove the item.",
+                    source=self.origin.name,
+                    place=f"item {name_some(self.items[at] for at in np.flatnonzero(~holds))}",
+                )
+        if not (abs(self.ability_mean) <= 50 and 1e-4 <= self.ability_sd <= 50):
+            raise InputError(
+                "the population's mean or SD is out of range",
+                "Calibrate again to make a new bank.",
+                source=self.origin.name,
+            )
+        for array in (a, b, c, self.difficulty_se):
+            array.setflags(write=False)
+
+    def __repr__(self) -> str:
+        return f"<Bank of {len(self.items):,} {self.model} items, scale {self.scale}>"
+
+    def locate(self, items: Ids, origin: Origin) -> Ints:
+        """Where the items, which came from `origin`, stand in the bank. All must be there."""
+        found = positions(items, self.items)
+        if (found < 0).any():
+            unknown = (items[at] for at in np.flatnonzero(found < 0))
+            raise InputError(
+                f"not in the bank {self.origin.name}, whose items are {name_some(self.items, 3)}",
+                "Correct the ids, leave those items out, or add them with calibrate --anchor.",
+                source=origin.name,
+                place=f"item {name_some(unknown)}",
+            )
+        return found
+
+    def curves_for(self, responses: Responses) -> Curves:
+        """The curves of the responses' items, in their order."""
+        return self.curves[self.locate(responses.items, responses.origin)]
+
+    def table(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                "item": pl.Series(self.items, dtype=pl.String),
+                "difficulty": self.curves.difficulty,
+                "difficulty_se": self.difficulty_se,
+                "discrimination": self.curves.discrimination,
+                "guessing": self.curves.guessing,
+            },
+            nan_to_null=True,
+        )

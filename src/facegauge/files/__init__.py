@@ -1,0 +1,1 @@
+"""The one gate: outside files to core types, and back."""

@@ -1,0 +1,77 @@
+"""Writes a result folder whole or not at all, and never over somebody else's file."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from facegauge.errors import InputError
+
+#: Records which files in a folder are a command's own results.
+LEDGER = ".facegauge.json"
+
+
+def write_results(
+    folder: Path, command: str, files: Iterable[tuple[str, bytes]], inputs: Collection[Path]
+) -> list[str]:
+    """Write the files, replacing only this command's earlier, unedited results."""
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as name:
+            staging = Path(name)
+            earlier = _replaceable(folder, command, inputs)
+            digests = _stage(files, staging, folder, earlier)
+            ledger = json.dumps({"version": 1, "command": command, "files": digests}, indent=1)
+            (staging / LEDGER).write_text(ledger, encoding="utf-8")
+            for file in (*digests, LEDGER):
+                (folder / file).parent.mkdir(parents=True, exist_ok=True)
+                (staging / file).replace(folder / file)
+        # A result left from the last run would pass for part of this one.
+        for stale in earlier - digests.keys():
+            (folder / stale).unlink()
+    except OSError as error:
+        raise InputError(
+            f"cannot write there ({error.strerror})", "Choose another --out.", source=str(folder)
+        ) from error
+    finally:
+        for path in created:
+            if path.is_dir() and not any(path.iterdir()):
+                path.rmdir()
+    return list(digests)
+
+
+def _stage(
+    files: Iterable[tuple[str, bytes]], staging: Path, folder: Path, replaceable: set[str]
+) -> dict[str, str]:
+    digests = {}
+    for name, content in files:
+        target = folder / name
+        if name not in replaceable and (target.exists() or target.is_symlink()):
+            raise InputError(
+                "this file is an input, has been edited, or is not a result of this command",
+                "Move it, or choose another --out.",
+                source=str(target),
+            )
+        (staging / name).parent.mkdir(parents=True, exist_ok=True)
+        (staging / name).write_bytes(content)
+        digests[name] = hashlib.sha256(content).hexdigest()
+    return digests
+
+
+def _replaceable(folder: Path, command: str, inputs: Collection[Path]) -> set[str]:
+    try:
+        ledger = json.loads((folder / LEDGER).read_bytes())
+        recorded = dict(ledger["files"]) if ledger["command"] == command else {}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return set()
+    protected = {path.resolve() for path in inputs}
+    return {
+        name
+        for name, digest in recorded.items()
+        if (path := (folder / name).resolve()).is_relative_to(folder.resolve())
+        and path not in protected
+        and path.is_file()
+        and hashlib.sha256(path.read_bytes()).hexdigest() == digest
+    }

@@ -1,0 +1,1 @@
+"""How good is each person, and is that changing?"""

@@ -1,0 +1,23 @@
+"""Array types, and a way to bound the memory of row-wise work."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+#: People by items: 1 right, 0 wrong, UNANSWERED otherwise.
+Answers = NDArray[np.int8]
+
+UNANSWERED = -1
+#: Half-width of a 95% normal interval, in standard errors.
+Z95 = 1.959963984540054
+
+
+def row_blocks(n_rows: int, row_size: int, cells: int = 1 << 18) -> Iterator[slice]:
+    """Slices of about `cells` cells each. The default keeps a block of floats in cache."""
+    step = max(1, cells // max(1, row_size))
+    for start in range(0, n_rows, step):
+        yield slice(start, min(start + step, n_rows))

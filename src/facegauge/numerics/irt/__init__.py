@@ -1,0 +1,1 @@
+"""Item response theory: the item curve, scoring, calibration and model checks."""

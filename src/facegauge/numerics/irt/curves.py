@@ -1,0 +1,69 @@
+"""The item curve, written once: P(right) = c + (1 − c) · logistic(a · (ability − b))."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facegauge.numerics.arrays import Bools, Floats, Ints
+
+# Keeps exp() finite, and every probability strictly inside (0, 1) in double precision.
+_LARGEST_LOGIT = 35.0
+
+
+def logistic(logit: Floats) -> Floats:
+    """1 / (1 + exp(−logit)), without overflow."""
+    out = np.clip(logit, -_LARGEST_LOGIT, _LARGEST_LOGIT)
+    np.negative(out, out=out)
+    np.exp(out, out=out)
+    out += 1.0
+    return np.reciprocal(out, out=out)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """A set of items. Methods take abilities of any shape and add a last axis of items."""
+
+    discrimination: Floats
+    difficulty: Floats
+    guessing: Floats
+
+    @classmethod
+    def rasch(cls, difficulty: ArrayLike, guessing: float = 0.0) -> "Curves":
+        b = np.asarray(difficulty, dtype=np.float64)
+        return cls(np.ones_like(b), b, np.full_like(b, guessing))
+
+    def __len__(self) -> int:
+        return len(self.difficulty)
+
+    def __getitem__(self, items: Ints | Bools | slice) -> "Curves":
+        return Curves(self.discrimination[items], self.difficulty[items], self.guessing[items])
+
+    @property
+    def has_floor(self) -> bool:
+        return bool(self.guessing.any())
+
+    def logit(self, ability: ArrayLike) -> Floats:
+        theta = np.asarray(ability, dtype=np.float64)[..., None]
+        return self.discrimination * (theta - self.difficulty)
+
+    def knowing(self, ability: ArrayLike) -> Floats:
+        """The chance of a right answer without guessing."""
+        return logistic(self.logit(ability))
+
+    def probability(self, ability: ArrayLike) -> Floats:
+        return self.with_floor(self.knowing(ability))
+
+    def with_floor(self, knowing: Floats) -> Floats:
+        return self.guessing + (1.0 - self.guessing) * knowing if self.has_floor else knowing
+
+    def information(self, ability: ArrayLike) -> Floats:
+        """Fisher information of each item. A test's standard error is 1 / sqrt(their sum)."""
+        knowing = self.knowing(ability)
+        right = self.with_floor(knowing)
+        return self.discrimination**2 * (1.0 - right) * knowing * (knowing / right)
+
+    def simulate(self, ability: ArrayLike, rng: np.random.Generator) -> Bools:
+        """Draw right (True) and wrong answers."""
+        right = self.probability(ability)
+        return rng.random(right.shape) < right

@@ -1,0 +1,21 @@
+"""Lets long work report its progress without printing. The command line draws the bar."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+#: Called with (task, steps done, steps in all).
+listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
+
+
+def track(steps: Iterable[T], task: str, total: int) -> Iterator[T]:
+    """Yield each step, telling the listener, if there is one, how far the task has come."""
+    tell = listener.get() or (lambda *_: None)
+    try:
+        for done, step in enumerate(steps):
+            tell(task, done, total)
+            yield step
+    finally:
+        tell(task, total, total)

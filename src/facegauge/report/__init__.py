@@ -1,0 +1,1 @@
+"""Plain-word findings, figures and self-contained HTML reports."""

@@ -1,0 +1,73 @@
+"""Turns a `Chart` into a matplotlib figure or an image, in the house style."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from cycler import cycler
+from matplotlib.figure import Figure
+
+from facegauge.report.page import Chart
+from facegauge.report.palette import GREY, INK, PALE, SERIES
+
+_PAGE_WIDTH = 9.0
+_STYLE: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.labelcolor": INK,
+    "axes.prop_cycle": cycler(color=SERIES),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titley": 1.0,
+    "font.size": 9.5,
+    "grid.color": PALE,
+    "grid.linewidth": 0.6,
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.8,
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",
+    "text.color": INK,
+    # A name with dollar signs in it is text, not a formula.
+    "text.parse_math": False,
+    "xtick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.color": GREY,
+    "ytick.labelcolor": INK,
+}
+# matplotlib's settings are global, and the server makes reports on several threads.
+_DRAWING = threading.RLock()
+
+
+@contextmanager
+def _house_style(chart: Chart) -> Iterator[None]:
+    # The salt keeps SVG ids the same between runs and distinct between charts.
+    style = {**_STYLE, "svg.hashsalt": chart.name}
+    with _DRAWING, mpl.rc_context(style), warnings.catch_warnings():
+        # The browser sets the text, in fonts that matplotlib may lack.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def figure(chart: Chart) -> Figure:
+    with _house_style(chart):
+        width = _PAGE_WIDTH / 2 if chart.half else _PAGE_WIDTH
+        canvas = Figure(figsize=(width, chart.height), layout="constrained")
+        chart.draw(canvas)
+        return canvas
+
+
+def image(chart: Chart, kind: str) -> bytes:
+    """The chart as the bytes of an `svg` or `png` file."""
+    undated = dict.fromkeys(("Creator", "Date", "Format", "Type")) if kind == "svg" else None
+    out = io.BytesIO()
+    with _house_style(chart):
+        figure(chart).savefig(out, format=kind, metadata=undated)
+    return out.getvalue()

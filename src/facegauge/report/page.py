@@ -1,0 +1,111 @@
+"""The parts that a report is made of. Building them draws nothing and imports no plotting."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import polars as pl
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+A = TypeVar("A")
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One headline figure."""
+
+    label: str
+    value: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The result in plain words. It opens the report, and the terminal prints it."""
+
+    headline: str
+    points: Sequence[str] = ()
+    cautions: Sequence[str] = ()
+    tiles: Sequence[Tile] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`draw` fills an empty matplotlib figure. `name` is its key and its file's name."""
+
+    name: str
+    title: str
+    caption: str
+    draw: Callable[["Figure"], None]
+    #: Inches. The page is 9 wide; two `half` charts stand side by side.
+    height: float = 3.4
+    half: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """Headers are the frame's column names, with spaces for underscores."""
+
+    title: str
+    frame: pl.DataFrame
+    note: str = ""
+    #: The CSV file that holds every row, named when the table is cut short.
+    file: str = ""
+    most_rows: int = 250
+    decimals: int = 3
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A JPEG thumbnail."""
+
+    jpeg: bytes
+    label: str
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    pictures: Sequence[Picture]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    cards: Sequence[Card]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Link:
+    """Points to another report in the same folder."""
+
+    title: str
+    path: str
+    note: str = ""
+
+
+#: A string is a paragraph.
+Block = str | Chart | Table | Gallery | Link
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Page(Generic[A]):
+    """How to present one kind of analysis."""
+
+    title: str
+    #: Must be cheap: it runs even with `--no-report`.
+    findings: Callable[[A], Findings]
+    sections: Callable[[A], Sequence[Section]]
+    #: The report's own opening, where costly diagnostics have more to say than `findings`.
+    full_findings: Callable[[A], Findings] | None = None

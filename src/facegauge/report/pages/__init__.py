@@ -1,0 +1,1 @@
+"""What each command has to say: one module for each report."""

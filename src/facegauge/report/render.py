@@ -1,0 +1,104 @@
+"""Findings and sections as one self-contained HTML page."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import jinja2
+import polars as pl
+from markupsafe import Markup
+
+from facegauge.data import Origin
+from facegauge.progress import track
+from facegauge.report import words
+from facegauge.report.page import Chart, Findings, Section, Table
+from facegauge.version import __version__
+
+
+def report_html(
+    title: str,
+    findings: Findings,
+    sections: Sequence[Section],
+    inputs: Sequence[Origin] = (),
+    settings: Mapping[str, object] | None = None,
+) -> str:
+    charts = charts_in(sections)
+    drawn = {chart.name: _inline_svg(chart) for chart in track(charts, "Drawing", len(charts))}
+    return (
+        templates()
+        .get_template("report.html")
+        .render(
+            title=title,
+            findings=findings,
+            sections=sections,
+            drawn=drawn,
+            inputs=inputs,
+            settings=settings or {},
+            version=__version__,
+        )
+    )
+
+
+def notebook_html(title: str, findings: Findings, tables: Sequence[Table]) -> str:
+    """A short fragment that takes the notebook's own style."""
+    template = templates().get_template("notebook.html")
+    return template.render(title=title, findings=findings, tables=tables)
+
+
+def charts_in(sections: Sequence[Section]) -> list[Chart]:
+    return [block for section in sections for block in section.blocks if isinstance(block, Chart)]
+
+
+@cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("facegauge.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["rows"] = _rows
+    environment.filters["headers"] = _headers
+    return environment
+
+
+def _inline_svg(chart: Chart) -> Markup:
+    from facegauge.report.drawing import image
+
+    # matplotlib escapes the text that it sets, so users' names cannot become markup.
+    svg = image(chart, "svg").decode()
+    return Markup(svg[svg.index("<svg") :])
+
+
+def _headers(table: Table) -> list[tuple[str, bool]]:
+    capitals = {"auc", "se", "sd", "aic", "bic", "rmsea"}
+    return [
+        (
+            " ".join(word.upper() if word in capitals else word for word in name.split("_")),
+            dtype.is_numeric(),
+        )
+        for name, dtype in table.frame.schema.items()
+    ]
+
+
+def _rows(table: Table) -> list[list[tuple[str, bool]]]:
+    shown: pl.DataFrame = table.frame.head(table.most_rows)
+    numeric = [dtype.is_numeric() for dtype in shown.dtypes]
+    return [
+        [(_cell(value, table.decimals), right) for value, right in zip(row, numeric, strict=True)]
+        for row in shown.iter_rows()
+    ]
+
+
+def _cell(value: Any, decimals: int) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return words.number(value, 0 if isinstance(value, int) else decimals)
+    return str(value)

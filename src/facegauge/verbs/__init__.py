@@ -1,0 +1,1 @@
+"""The public Python verbs: read through the gate, analyse, return a `Result`."""
