@@ -1,0 +1,161 @@
+"""Simulated same-or-different tests, tuned to look like the partnership paper's two.
+
+A rater's evidence on an item is their skill times the item's signal, plus errors that they share
+with other raters, plus their own noise. They cut it into a rating at thresholds of their own.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from facegauge.data import DEFAULT_SEED, Machine, Origin, Ratings
+from facegauge.data.ids import Ids
+from facegauge.numerics.arrays import Floats
+
+_ORIGIN = Origin("simulated ratings")
+_STYLES = 2
+
+
+@dataclass(frozen=True)
+class Design:
+    """The size of a test, and the population that takes it."""
+
+    n_people: int
+    n_items: int
+    share_same: float
+    lowest: int
+    highest: int
+    #: (name, share of the people, mean skill). Skill is d' before shared errors and rounding.
+    groups: tuple[tuple[str, float, float], ...]
+    #: Within a group.
+    skill_sd: float
+    #: How far an item's signal strays from its class. It misleads the skilled as well.
+    signal_sd: float
+    #: Size of the errors that raters share, against their own noise of 1.
+    shared_error: float
+    #: How much raters differ in their lean towards "same" and in their use of the scale's ends.
+    habit_sd: float
+    machine_separation: float
+    #: Correlation of the machine's error with the item's stray signal.
+    machine_overlap: float
+
+
+#: 73 people rate 84 pairs from 1 to 5, like the Expertise in Facial Comparison Test.
+FIVE_POINT = Design(
+    n_people=73,
+    n_items=84,
+    share_same=0.5,
+    lowest=1,
+    highest=5,
+    groups=(("examiners", 0.37, 2.65), ("controls", 0.19, 2.35), ("students", 0.44, 1.9)),
+    skill_sd=0.4,
+    signal_sd=0.15,
+    shared_error=0.25,
+    habit_sd=0.3,
+    machine_separation=2.28,
+    machine_overlap=0.35,
+)
+#: 184 people rate 20 pairs from −3 to 3, like the Facial Expertise Test.
+SEVEN_POINT = Design(
+    n_people=184,
+    n_items=20,
+    share_same=0.6,
+    lowest=-3,
+    highest=3,
+    groups=(("examiners", 0.38, 1.95), ("reviewers", 0.16, 1.6), ("students", 0.46, 1.1)),
+    skill_sd=0.35,
+    signal_sd=0.15,
+    shared_error=0.25,
+    habit_sd=0.3,
+    machine_separation=2.45,
+    machine_overlap=0.35,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Raters:
+    """What stays the same from one set of items to the next."""
+
+    design: Design
+    people: Ids
+    groups: Ids
+    skill: Floats
+    #: People by kinds of shared error.
+    loadings: Floats
+    #: People by thresholds.
+    cuts: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class RatingTest:
+    ratings: Ratings
+    machine: Machine
+    raters: Raters
+
+    def fresh(self, n_items: int, seed: int = DEFAULT_SEED) -> "RatingTest":
+        """New items, named N001 onwards, judged by the same people and the same machine."""
+        return _give(self.raters, n_items, "N", np.random.default_rng([seed, 1]))
+
+
+def rating_test(
+    n_people: int | None = None,
+    n_items: int | None = None,
+    seed: int = DEFAULT_SEED,
+    *,
+    design: Design = FIVE_POINT,
+    filled: float = 1.0,
+) -> RatingTest:
+    """People P001 onwards rate items C001 onwards, each with probability `filled`."""
+    rng = np.random.default_rng([seed, 0])
+    raters = _recruit(design, n_people or design.n_people, rng)
+    test = _give(raters, n_items or design.n_items, "C", rng)
+    values = np.where(rng.random(test.ratings.values.shape) < filled, test.ratings.values, np.nan)
+    return replace(test, ratings=replace(test.ratings, values=values))
+
+
+def equally_skilled(design: Design) -> Design:
+    """The same test, taken by interchangeable people of its average skill."""
+    skill = sum(share * mean for _, share, mean in design.groups)
+    return replace(
+        design, groups=(("everyone", 1.0, skill),), skill_sd=0.0, shared_error=0.0, habit_sd=0.0
+    )
+
+
+def _recruit(design: Design, n: int, rng: np.random.Generator) -> Raters:
+    names, shares, means = zip(*design.groups, strict=True)
+    member = np.searchsorted(np.cumsum(shares[:-1]), (np.arange(n) + 0.5) / n)
+    skill = np.maximum(np.array(means)[member] + design.skill_sd * rng.normal(size=n), 0.0)
+    loadings = design.shared_error * (rng.normal(size=(n, _STYLES)) + np.eye(_STYLES)[0])
+    steps = design.highest - design.lowest
+    even = np.linspace(-1.0, 1.0, steps) * np.sqrt(1 + skill[:, None] ** 2 / 4) * 0.9
+    lean, reach = design.habit_sd * rng.normal(size=(2, n, 1))
+    groups = tuple(names[at] for at in member)
+    return Raters(design, _ids("P", n), groups, skill, loadings, even * np.exp(reach) + lean)
+
+
+def _give(raters: Raters, n_items: int, prefix: str, rng: np.random.Generator) -> RatingTest:
+    design = raters.design
+    same = rng.permutation(n_items) < round(design.share_same * n_items)
+    stray, machine_noise = rng.normal(size=(2, n_items))
+    evidence = np.outer(raters.skill, same - 0.5 + design.signal_sd * stray)
+    evidence += raters.loadings @ rng.normal(size=(_STYLES, n_items))
+    evidence += rng.normal(size=evidence.shape)
+    values = np.full(evidence.shape, float(design.lowest))
+    for cut in raters.cuts.T:
+        values += evidence > cut[:, None]
+
+    overlap = design.machine_overlap
+    error = overlap * stray + np.sqrt(1 - overlap**2) * machine_noise
+    # On the scale of a cosine similarity.
+    scores = np.round(0.45 + 0.09 * (design.machine_separation * (same - 0.5) + error), 4)
+    items = _ids(prefix, n_items)
+    return RatingTest(
+        Ratings(raters.people, items, values, same, raters.groups, origin=_ORIGIN),
+        Machine("machine", items, scores, origin=Origin("simulated machine scores")),
+        raters,
+    )
+
+
+def _ids(prefix: str, n: int) -> Ids:
+    width = max(3, len(str(n)))
+    return tuple(f"{prefix}{number:0{width}d}" for number in range(1, n + 1))
