@@ -1,0 +1,82 @@
+"""A simulated training study: a trained and a control group, tested before and after."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import DEFAULT_SEED, Bank, Origin, Responses
+from facegauge.numerics.arrays import UNANSWERED, Floats
+
+_ORIGIN = Origin("the simulated training study")
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingStudy:
+    """Simulated answers, and the truth behind them."""
+
+    responses: Responses
+    #: `person, group, ability, gain`: lasting ability at the start, and its true change.
+    truth: pl.DataFrame
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The answers in long form: `person, group, occasion, item, correct`."""
+        rows, columns = np.nonzero(self.responses.answers != UNANSWERED)
+        return self.responses.row_labels()[rows].with_columns(
+            item=pl.Series(self.responses.items).gather(columns),
+            correct=pl.Series(self.responses.answers[rows, columns]),
+        )
+
+
+def training_study(
+    bank: Bank,
+    forms: pl.DataFrame,
+    *,
+    n_trained: int = 40,
+    n_control: int = 40,
+    gain: float | Floats = 0.6,
+    practice: float = 0.0,
+    occasion_sd: float = 0.2,
+    ability: float | Floats | None = None,
+    occasions: Sequence[str] = ("before", "after"),
+    counterbalance: bool = True,
+    seed: int = DEFAULT_SEED,
+) -> TrainingStudy:
+    """Give each person the next of `forms` (`form, item`) on each occasion.
+
+    After the first occasion the trained gain `gain` (one number, or one each) and everyone gains
+    `practice`. On each day, ability is off by a normal amount with SD `occasion_sd`. `ability`
+    is drawn from the bank's population unless given; the trained come first.
+    """
+    rng = np.random.default_rng(seed)
+    n = n_trained + n_control
+    people = tuple(f"P{number:0{max(3, len(str(n)))}d}" for number in range(1, n + 1))
+    groups = ("trained",) * n_trained + ("control",) * n_control
+    drawn = rng.normal(bank.ability_mean, bank.ability_sd, n)
+    start = drawn if ability is None else np.full(n, ability, dtype=np.float64)
+    gains = practice + np.concatenate([np.full(n_trained, gain), np.zeros(n_control)])
+
+    members = [
+        bank.locate(tuple(form["item"]), _ORIGIN)
+        for form in forms.partition_by("form", maintain_order=True)
+    ]
+    first_form = np.arange(n) if counterbalance else np.zeros(n, dtype=np.intp)
+    answers = np.full((len(occasions), n, len(bank.items)), UNANSWERED, dtype=np.int8)
+    for visit in range(len(occasions)):
+        today = start + (visit > 0) * gains + rng.normal(0.0, occasion_sd, n)
+        for number, items in enumerate(members):
+            takers = np.flatnonzero((first_form + visit) % len(members) == number)
+            answers[visit][np.ix_(takers, items)] = bank.curves[items].simulate(today[takers], rng)
+
+    responses = Responses(
+        people=people * len(occasions),
+        items=bank.items,
+        answers=answers.reshape(-1, len(bank.items)),
+        groups=groups * len(occasions),
+        occasions=tuple(occasion for occasion in occasions for _ in people),
+        origin=_ORIGIN,
+    )
+    truth = pl.DataFrame({"person": people, "group": groups, "ability": start, "gain": gains})
+    return TrainingStudy(responses.take_items(np.unique(np.concatenate(members))), truth)
