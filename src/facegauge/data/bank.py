@@ -1,5 +1,7 @@
 """Calibrated items on one scale."""
 
+import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,18 +17,46 @@ from facegauge.numerics.irt.curves import Curves
 MODELS = ("rasch", "2pl", "3pl")
 
 
+class _Deferred:
+    """A field that takes an array, or a function that is called for it on first use."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, holder: object, value: Floats | Callable[[], Floats]) -> None:
+        vars(holder)[self.name] = value
+
+    def __get__(self, holder: object, owner: type) -> Floats:
+        if holder is None:
+            # Tells `dataclass` that the field has no default.
+            raise AttributeError(self.name)
+        value = vars(holder)[self.name]
+        array: Floats = value() if callable(value) else value
+        array.setflags(write=False)
+        vars(holder)[self.name] = array
+        return array
+
+
+def new_scale_id(items: Ids, curves: Curves) -> str:
+    """Names the scale that these parameters define, whatever their order."""
+    order = np.argsort(np.array(items, dtype=object))
+    parameters = np.round([curves.difficulty, curves.discrimination, curves.guessing], 3) + 0.0
+    content = "\n".join(sorted(items)).encode() + parameters[:, order].tobytes()
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
 @dataclass(frozen=True, eq=False)
 class Bank:
     """Frozen item parameters, and the population that they were calibrated on."""
 
     items: Ids
     curves: Curves
-    #: NaN where unknown, as for published parameters.
-    difficulty_se: Floats
+    #: NaN where unknown, as for published parameters. They can cost more than the fit itself.
+    difficulty_se: _Deferred = _Deferred()
     #: One of MODELS. "rasch" may have one guessing floor that all items share.
-    model: str
-    #: Scores are comparable only between banks with the same scale id.
-    scale: str
+    model: str = "rasch"
+    #: Scores are comparable only between banks with the same scale id. A new one by default.
+    scale: str = ""
     ability_mean: float = 0.0
     ability_sd: float = 1.0
     #: The size of the calibration group; 0 for published parameters.
@@ -53,13 +83,15 @@ class Bank:
                     source=self.origin.name,
                     place=f"item {name_some(self.items[at] for at in np.flatnonzero(~holds))}",
                 )
+        if not self.scale:
+            object.__setattr__(self, "scale", new_scale_id(self.items, self.curves))
         if not (abs(self.ability_mean) <= 50 and 1e-4 <= self.ability_sd <= 50):
             raise InputError(
                 "the population's mean or SD is out of range",
                 "Calibrate again to make a new bank.",
                 source=self.origin.name,
             )
-        for array in (a, b, c, self.difficulty_se):
+        for array in (a, b, c):
             array.setflags(write=False)
 
     def __repr__(self) -> str:

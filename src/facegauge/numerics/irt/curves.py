@@ -43,6 +43,18 @@ class Curves:
     def has_floor(self) -> bool:
         return bool(self.guessing.any())
 
+    @property
+    def totals_suffice(self) -> bool:
+        """Whether the number right holds all that the answers say, as under the Rasch model."""
+        return not self.has_floor and bool((self.discrimination == self.discrimination[:1]).all())
+
+    @property
+    def model(self) -> str:
+        """The simplest model that holds these curves. Rasch items may share a floor."""
+        if not (self.guessing == self.guessing[:1]).all():
+            return "3pl"
+        return "rasch" if (self.discrimination == 1.0).all() else "2pl"
+
     def logit(self, ability: ArrayLike) -> Floats:
         theta = np.asarray(ability, dtype=np.float64)[..., None]
         return self.discrimination * (theta - self.difficulty)

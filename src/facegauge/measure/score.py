@@ -1,0 +1,119 @@
+"""People's abilities on a frozen bank."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Analysis, Bank, Responses
+from facegauge.measure.pass_mark import judge
+from facegauge.numerics.arrays import Floats
+from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.scoring import Estimates, estimate_abilities, information_at
+from facegauge.numerics.irt.tally import Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Scores(Analysis):
+    """One score for each sitting, with a verdict where there is a pass mark."""
+
+    bank: Bank
+    responses: Responses
+    method: str = "wle"
+    pass_mark: float | None = None
+    confidence: float = 0.95
+
+    table_names = ("people",)
+
+    @cached_property
+    def curves(self) -> Curves:
+        """The curves of the items in the responses."""
+        return self.bank.curves_for(self.responses)
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.responses.answers)
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return self._estimate(self.method)
+
+    @cached_property
+    def _unshrunk(self) -> Estimates:
+        """WLE. Ranks and verdicts rest on it, so that no prior decides whether someone passes."""
+        return self.estimates if self.method == "wle" else self._estimate("wle")
+
+    @cached_property
+    def people(self) -> pl.DataFrame:
+        found, answered = self.estimates, self.tally.answered
+        columns: dict[str, Any] = {
+            "n_items": answered,
+            "proportion_correct": self.tally.right / np.where(answered > 0, answered, np.nan),
+            "ability": found.ability,
+            "se": found.se,
+            "lower": found.lower,
+            "upper": found.upper,
+            "percentile": self._percentiles(),
+        }
+        if self.pass_mark is not None:
+            se = self._unshrunk.se_towards(self.pass_mark)
+            calls = judge(self._unshrunk.ability, se, self.pass_mark, self.confidence)
+            columns["verdict"] = pl.Series(calls.verdict).replace("", None)
+            columns["chance_wrong"] = calls.chance_wrong
+        note = (
+            pl.when(pl.col("n_items") == 0)
+            .then(pl.lit("not scored: answered no item"))
+            .when(pl.Series(found.unbounded))
+            .then(pl.lit("ML is infinite for these answers; the WLE is shown"))
+            .when(pl.col("proportion_correct") == 1)
+            .then(pl.lit("all right: these items cannot show how high the ability is"))
+            .when(pl.col("proportion_correct") == 0)
+            .then(pl.lit("all wrong: these items cannot show how low the ability is"))
+        )
+        figures = pl.DataFrame(columns, nan_to_null=True).with_columns(note=note)
+        return self.responses.row_labels().hstack(figures)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        scored = self.people.drop_nulls("ability")
+        summary = {
+            "method": self.method,
+            "scale": self.bank.scale,
+            "n_people": self.people["person"].n_unique(),
+            "n_scored": scored.height,
+            "n_not_scored": self.people.height - scored.height,
+            "n_items": len(self.responses.items),
+            "mean_ability": scored["ability"].mean(),
+            "median_se": scored["se"].median(),
+        }
+        if self.pass_mark is not None:
+            summary |= {"pass_mark": self.pass_mark, "confidence": self.confidence}
+            for verdict in ("pass", "fail", "undecided"):
+                summary[f"n_{verdict}"] = (scored["verdict"] == verdict).sum()
+        return summary
+
+    def _estimate(self, method: str) -> Estimates:
+        mean, sd = self.bank.ability_mean, self.bank.ability_sd
+        return estimate_abilities(self.curves, self.responses.answers, method, mean, sd, self.tally)
+
+    def _percentiles(self) -> Floats:
+        """The share of the calibration group that would score lower on the same items.
+
+        Their scores spread by measurement error as well as by ability; leaving the error out
+        would push everyone on a short form towards the 1st or the 99th percentile.
+        """
+        mean, sd = self.bank.ability_mean, self.bank.ability_sd
+        information = information_at(self.curves, self.responses.answers, mean)
+        z = (self._unshrunk.ability - mean) / np.sqrt(sd**2 + 1.0 / np.maximum(information, 1e-12))
+        # math.erfc on the distinct values spares every command the import of SciPy.
+        distinct, back = np.unique(z, return_inverse=True)
+        tails = map(math.erfc, (distinct / -math.sqrt(2.0)).tolist())
+        return 50.0 * np.fromiter(tails, np.float64, len(distinct))[back]
+
+
+def score_table(bank: Bank, responses: Responses, method: str = "wle") -> pl.DataFrame:
+    """One row for each row of the responses, in their order."""
+    return Scores(bank, responses, method).people

@@ -1,0 +1,156 @@
+"""Abilities from answers to items whose curves are known."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facegauge.numerics.arrays import Z95, Answers, Bools, Floats, Ints, row_blocks
+from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.lattice import Lattice
+from facegauge.numerics.irt.posterior import posterior, sum_answered, sum_right
+from facegauge.numerics.irt.tally import Tally, alike_rows
+
+METHODS = ("wle", "eap", "map", "ml")
+
+# Above this standard error the likelihood can be too lopsided for a symmetric interval.
+_LOPSIDED = 0.6
+_Z99 = 2.5758293035489004
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """One entry for each person; NaN for someone who answered nothing."""
+
+    ability: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+    #: Where ML is infinite, as for a perfect score, so that the entry is the WLE.
+    unbounded: Bools
+
+    def se_towards(self, mark: ArrayLike) -> Floats:
+        """The standard error that the interval implies on the side where `mark` lies."""
+        above = self.ability >= np.asarray(mark)
+        return np.where(above, self.ability - self.lower, self.upper - self.ability) / Z95
+
+
+def estimate_abilities(
+    curves: Curves,
+    answers: Answers,
+    method: str = "wle",
+    mean: float = 0.0,
+    sd: float = 1.0,
+    tally: Tally | None = None,
+) -> Estimates:
+    """Score each row of `answers`. `mean` and `sd` are the prior of EAP and MAP."""
+    tally = tally or Tally.of(answers)
+    if not len(curves):
+        return Estimates(*np.full((4, len(answers)), np.nan), np.zeros(len(answers), np.bool_))
+    rows, back = alike_rows(answers, tally) if curves.totals_suffice else (slice(None), slice(None))
+    distinct = answers[rows]
+    columns = _Equations(curves, mean, sd).solve(distinct, "map" if method == "eap" else method)
+    unbounded = np.isnan(columns[0]) & (tally.answered[rows] > 0)
+    if method == "eap":
+        columns = _posterior_means(curves, distinct, columns, mean, sd)
+    elif method == "ml" and unbounded.any():
+        columns[:, unbounded] = _Equations(curves, mean, sd).solve(distinct[unbounded], "wle")
+    columns[:, tally.answered[rows] == 0] = np.nan
+    ability, se, lower, upper = columns[:, back]
+    return Estimates(ability, se, lower, upper, unbounded[back])
+
+
+class _Equations:
+    """Each method's estimating equation, as sums of tables of nodes by items."""
+
+    def __init__(self, curves: Curves, mean: float, sd: float) -> None:
+        self.curves, self.mean, self.sd = curves, mean, sd
+        self.lattice = Lattice.around(curves, mean)
+        self.knowing = curves.knowing(self.lattice.nodes)
+        self.information = curves.information(self.lattice.nodes)
+        # The likelihood's slope is the sum of gain over right answers less loss over all answers.
+        slope = curves.discrimination
+        self.loss = slope * self.knowing
+        self.gain = self.loss / curves.with_floor(self.knowing) if curves.has_floor else slope[None]
+
+    @cached_property
+    def bias(self) -> Floats:
+        """Warm's P′P″ / PQ."""
+        return self.information * self.curves.discrimination * (1.0 - 2.0 * self.knowing)
+
+    def solve(self, answers: Answers, method: str) -> Floats:
+        """Rows of ability, standard error, lower and upper; NaN where there is no finite root."""
+        columns = np.empty((4, len(answers)))
+        for rows in row_blocks(len(answers), max(len(self.lattice.nodes), len(self.curves) // 4)):
+            columns[:, rows] = self._solve_block(answers[rows], method)
+        return columns
+
+    def _solve_block(self, answers: Answers, method: str) -> Floats:
+        gain, loss = sum_right(self.gain, answers), sum_answered(self.loss, answers)
+        information = sum_answered(self.information, answers) + 1e-300
+        pull: Floats | float = 0.0
+        if method == "wle":
+            pull = sum_answered(self.bias, answers) / (2.0 * information)
+        elif method == "map":
+            pull = (self.mean - self.lattice.nodes[:, None]) / self.sd**2
+            information += self.sd**-2
+        single = method != "wle" and not self.curves.has_floor
+        cell, fraction, finite = self.lattice.peak(gain - (loss - pull), single=single)
+        ability = np.where(finite, self.lattice.ability(cell + fraction), np.nan)
+        se = np.exp(-0.5 * self.lattice.interpolate(np.log(information), cell, fraction))
+        columns = np.array([ability, se, ability - Z95 * se, ability + Z95 * se])
+        wide = np.flatnonzero(finite & (se > _LOPSIDED))
+        if method != "map" and len(wide):
+            z = _columns(gain, wide) - _columns(loss, wide)
+            z = z / np.sqrt(_columns(information, wide))
+            columns[2, wide] = np.maximum(columns[2, wide], self._ruled_out(z, cell[wide], -1))
+            columns[3, wide] = np.minimum(columns[3, wide], self._ruled_out(z, cell[wide], +1))
+        return columns
+
+    def _ruled_out(self, z: Floats, cell: Ints, side: int) -> Floats:
+        """The nearest ability on one side that the score test rejects at 1%, if there is one.
+
+        Near a guessing floor the standard error is huge, though the answers plainly rule out a
+        high ability. Without this bound, someone at chance could never be told from an expert.
+        """
+        nodes, people = self.lattice.nodes[::side], np.arange(z.shape[1])
+        against = -side * z[::side]
+        start = cell + 1 if side > 0 else len(nodes) - 1 - cell
+        rejected = (against > _Z99) & (np.arange(len(nodes))[:, None] > start)
+        first = rejected.argmax(axis=0)
+        inside, outside = against[first - 1, people], against[first, people]
+        share = np.clip((_Z99 - inside) / np.maximum(outside - inside, 1e-12), 0.0, 1.0)
+        bound = nodes[first - 1] + share * (nodes[first] - nodes[first - 1])
+        return np.where(rejected[first, people], bound, side * np.inf)
+
+
+def _columns(values: Floats, people: Ints) -> Floats:
+    return values if values.shape[1] == 1 else values[:, people]
+
+
+def _posterior_means(
+    curves: Curves, answers: Answers, modes: Floats, mean: float, sd: float
+) -> Floats:
+    """EAP, on nodes that span every posterior and are closer together than the narrowest."""
+    mode, spread = modes[0], modes[1]
+    step = min(0.8 * np.nanmin(spread), 0.8 / np.abs(curves.discrimination).max())
+    low = min(np.nanmin(mode - 9.0 * spread), mean - 6.0 * sd)
+    high = max(np.nanmax(mode + 9.0 * spread), mean + 6.0 * sd)
+    nodes = np.arange(low, high + step, step)
+    columns = np.empty_like(modes)
+    for rows in row_blocks(len(answers), max(len(nodes), len(curves) // 4)):
+        weights = posterior(curves, answers[rows], nodes, mean, sd)
+        ability = nodes @ weights
+        se = np.sqrt(np.maximum(nodes**2 @ weights - ability**2, 0.0))
+        columns[:, rows] = ability, se, ability - Z95 * se, ability + Z95 * se
+    return columns
+
+
+def information_at(curves: Curves, answers: Answers, ability: float) -> Floats:
+    """The information that each person's answered items give at one ability."""
+    table = curves.information(np.array([ability]))
+    total = np.empty(len(answers))
+    for rows in row_blocks(len(answers), len(curves)):
+        total[rows] = sum_answered(table, answers[rows])[0]
+    return total
