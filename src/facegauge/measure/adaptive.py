@@ -1,0 +1,172 @@
+"""Adaptive testing as four decisions: start, select, estimate, stop.
+
+The server calls `next_item` for one person and `simulate_adaptive` runs a crowd, both through
+`_advance`, so a simulation shows what people will really meet.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from facegauge.data import Bank
+from facegauge.errors import InputError, require_between
+from facegauge.measure.pass_mark import judge
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, row_blocks
+from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
+
+#: Why a test ended, in order of precedence.
+REASONS = ("pass mark settled", "precise enough", "full length", "no items left")
+_GOING_ON = ""
+
+# Abilities this close share one ranking of the items, which is what makes a crowd cheap.
+_ABILITY_STEP = 0.05
+# Looking after every answer gives chance many tries at a verdict, so each look gets only this
+# fraction of the risk that the final verdict may take.
+_RISK_PER_LOOK = 1 / 20
+
+
+@dataclass(frozen=True)
+class StoppingRule:
+    """Stop at `max_items`, or from `min_items` on once either optional aim is met."""
+
+    max_items: int = 72
+    min_items: int = 10
+    target_se: float | None = None
+    pass_mark: float | None = None
+    confidence: float = 0.95
+
+    def __post_init__(self) -> None:
+        require_between("--max-items", self.max_items, 1, 10_000)
+        require_between("--min-items", self.min_items, 1, 10_000)
+        require_between("--confidence", self.confidence, 0.5, 0.9999)
+        if self.target_se is not None:
+            require_between("--target-se", self.target_se, 0.01, 5)
+        if self.pass_mark is not None:
+            require_between("--pass-mark", self.pass_mark, -20, 20)
+
+    def reasons(self, n_items: Ints, scores: Estimates, left: Bools) -> NDArray[np.str_]:
+        """For each person, one of REASONS, or "" to go on."""
+        settled = precise = np.zeros(len(n_items), dtype=bool)
+        may_stop = n_items >= self.min_items
+        if self.pass_mark is not None and may_stop.any():
+            strict = 1 - (1 - self.confidence) * _RISK_PER_LOOK
+            calls = judge(scores.ability, scores.se_towards(self.pass_mark), self.pass_mark, strict)
+            settled = may_stop & (calls.verdict != "undecided")
+        if self.target_se is not None:
+            precise = may_stop & (scores.se <= self.target_se)
+        return np.select([settled, precise, n_items >= self.max_items, ~left], REASONS, _GOING_ON)
+
+
+@dataclass(frozen=True)
+class Step:
+    """The next item's position in the bank, or None and the reason to stop."""
+
+    item: int | None
+    reason: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptiveRun:
+    """How each simulated person's test ended. Abilities are WLE, as `score` gives them."""
+
+    n_items: Ints
+    ability: Floats
+    se: Floats
+    reason: NDArray[np.str_]
+    #: People by the bank's items.
+    answers: Answers
+
+    @property
+    def exposure(self) -> Floats:
+        """The share of people who met each item."""
+        return np.asarray((self.answers != UNANSWERED).mean(axis=0))
+
+
+def next_item(
+    bank: Bank, answers: Answers, rule: StoppingRule, draw: float, allowed: Bools | None = None
+) -> Step:
+    """Choose for one person, whose `answers` line up with the bank's items.
+
+    `draw` is a uniform random number below 1, the only source of chance. `allowed` marks the
+    items that may still be given; one that is already answered never is.
+    """
+    available = answers == UNANSWERED
+    if allowed is not None:
+        available &= allowed
+    item, reason, _ = _advance(bank, answers[None], available[None], rule, np.array([draw]))
+    return Step(None, str(reason[0])) if reason[0] else Step(int(item[0]))
+
+
+def simulate_adaptive(
+    bank: Bank, ability: ArrayLike, rule: StoppingRule, rng: np.random.Generator
+) -> AdaptiveRun:
+    """Give the adaptive test to people of these true abilities."""
+    truth = np.asarray(ability, dtype=np.float64)
+    answers = np.full((len(truth), len(bank.items)), UNANSWERED, dtype=np.int8)
+    estimate, se = np.empty_like(truth), np.empty_like(truth)
+    reason = np.full(len(truth), _GOING_ON, dtype=np.array(REASONS).dtype)
+    # People of like ability meet the same few items, so a block of them is cheap to score.
+    by_ability = np.argsort(truth, kind="stable")
+    for block in row_blocks(len(truth), len(bank.items), cells=1 << 20):
+        rows = by_ability[block]
+        while len(rows):
+            given = answers[rows]
+            draws = rng.random(len(rows))
+            item, reason[rows], scores = _advance(bank, given, given == UNANSWERED, rule, draws)
+            estimate[rows], se[rows] = scores.ability, scores.se
+            going_on = reason[rows] == _GOING_ON
+            rows, item = rows[going_on], item[going_on]
+            answers[rows, item] = _answer(bank.curves[item], truth[rows], rng)
+    return AdaptiveRun((answers != UNANSWERED).sum(axis=1), estimate, se, reason, answers)
+
+
+def require_adaptable(bank: Bank) -> None:
+    """Refuse a bank in which a right answer to some item would lower the score."""
+    if (bank.curves.discrimination < 0).any():
+        raise InputError(
+            "some items have negative slopes, so the bank does not measure one ability",
+            "Check those items' keys, or calibrate with --model rasch.",
+            source=bank.origin.name,
+        )
+
+
+def _advance(
+    bank: Bank, answers: Answers, available: Bools, rule: StoppingRule, draws: Floats
+) -> tuple[Ints, NDArray[np.str_], Estimates]:
+    """Each person's next item, their reason to stop instead, and their score so far."""
+    met = np.flatnonzero(answers.max(axis=0) != UNANSWERED)
+    given = answers[:, met]
+    scores = estimate_abilities(bank.curves[met], given)
+    # The first few answers say little, so selection leans on a wide prior. Scores never do.
+    spread = (2 * bank.ability_sd) ** 2
+    shift = (scores.ability - bank.ability_mean) * spread / (spread + scores.se**2)
+    aim = bank.ability_mean + np.where(np.isnan(shift), 0.0, shift)
+    n_available = np.count_nonzero(available, axis=1)
+    item = _select(bank.curves, aim, available, n_available, draws)
+    return item, rule.reasons((given != UNANSWERED).sum(axis=1), scores, n_available > 0), scores
+
+
+def _select(
+    curves: Curves, aim: Floats, available: Bools, n_available: Ints, draws: Floats
+) -> Ints:
+    """One of the most informative items left, at random, so that no item is shown to everyone."""
+    variety = max(5, len(curves) // 50)
+    levels, level_of = np.unique(np.round(aim / _ABILITY_STEP), return_inverse=True)
+    information = curves.information(levels * _ABILITY_STEP)
+    # No one's shortlist can reach further down the ranking than this.
+    depth = min(len(curves), len(curves) - int(n_available.min()) + variety)
+    best = np.argpartition(-information, depth - 1, axis=1)[:, :depth]
+    # Ties go by position in the bank, whoever else is in the crowd.
+    order = np.lexsort((best, -np.take_along_axis(information, best, axis=1)))
+    ranked = np.take_along_axis(best, order, axis=1)[level_of]
+    place = np.take_along_axis(available, ranked, axis=1).cumsum(axis=1)
+    wanted = (draws * np.minimum(variety, n_available)).astype(np.intp)
+    return np.asarray(ranked[np.arange(len(aim)), (place > wanted[:, None]).argmax(axis=1)])
+
+
+def _answer(curves: Curves, ability: Floats, rng: np.random.Generator) -> Bools:
+    """Each person's answer to their own item: the item is moved, so that one ability serves."""
+    moved = Curves(curves.discrimination, curves.difficulty - ability, curves.guessing)
+    return moved.simulate(0.0, rng)
