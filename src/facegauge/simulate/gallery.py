@@ -52,7 +52,7 @@ class CartoonGallery:
     def embeddings(self) -> Embeddings:
         return self.seen_by("cartoon-a")
 
-    def seen_by(self, model: str, noise: float = 0.5) -> Embeddings:
+    def seen_by(self, model: str, noise: float = 0.7) -> Embeddings:
         """The features as one simulated model measures them. Each name errs in its own way."""
         rng = np.random.default_rng([self.seed, *model.encode()])
         distraction = (self.setting - 0.5) @ rng.normal(0, 0.25, (len(SETTING), len(FEATURES)))

@@ -1,0 +1,86 @@
+"""Photographs as upright sRGB pictures, whatever form they came in."""
+
+import io
+import math
+import threading
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, ImageOps
+
+MOST_BYTES = 200_000_000
+MOST_PIXELS = 150_000_000
+#: What shows through transparency, and what fills a frame.
+BACKGROUND = (128, 128, 128)
+
+# Only formats that Pillow decodes itself: others would start outside programs.
+_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000")
+_TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
+# The filter of warnings is global, and pictures are opened on several threads.
+_OPENING = threading.Lock()
+
+
+class UnusableImageError(Exception):
+    """The message says why, in a few words."""
+
+
+def image_bytes(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise UnusableImageError("no such file")
+        if path.stat().st_size > MOST_BYTES:
+            raise UnusableImageError(f"larger than {MOST_BYTES // 10**6} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise UnusableImageError(f"unreadable ({error.strerror})") from error
+
+
+def decode(data: bytes, longest: int) -> Image.Image:
+    """The picture with no metadata, and reduced if need be to `longest` pixels on either side."""
+    try:
+        with _OPENING, warnings.catch_warnings(action="ignore"):
+            picture = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if picture.width * picture.height > MOST_PIXELS:
+            raise UnusableImageError(_TOO_LARGE)
+        # JPEG can be decoded straight to a fraction of its size.
+        scale = longest / max(picture.size)
+        picture.draft(None, (math.ceil(picture.width * scale), math.ceil(picture.height * scale)))
+        picture.load()
+        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+        reduced = _to_srgb(picture, longest)
+    except Image.DecompressionBombError as error:
+        raise UnusableImageError(_TOO_LARGE) from error
+    except Image.UnidentifiedImageError as error:
+        raise UnusableImageError("unreadable (not a known image format)") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise UnusableImageError("unreadable (damaged or cut short)") from error
+    clean = Image.frombytes("RGB", reduced.size, reduced.tobytes())
+    clean.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(clean, in_place=True)
+    return clean
+
+
+def _to_srgb(picture: Image.Image, longest: int) -> Image.Image:
+    profile = picture.info.get("icc_profile")
+    if picture.mode.startswith(("I", "F")):
+        # Pillow would clip deep grey levels, and few such files use their whole range.
+        levels = np.nan_to_num(np.asarray(picture, np.float32)).clip(0)
+        picture = Image.fromarray((levels * (255 / (levels.max() or 1))).round().astype(np.uint8))
+    elif picture.has_transparency_data:
+        layer = picture.convert("RGBA")
+        picture = Image.new("RGB", layer.size, BACKGROUND)
+        picture.paste(layer, mask=layer)
+    elif picture.mode not in ("RGB", "L", "CMYK"):
+        picture = picture.convert("RGB")
+    picture.thumbnail((longest, longest), Image.Resampling.BICUBIC)
+    if profile:
+        # A damaged profile is no reason to lose the photograph.
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            picture = (
+                ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode="RGB")
+                or picture
+            )
+    return picture.convert("RGB")

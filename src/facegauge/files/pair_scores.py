@@ -1,0 +1,96 @@
+"""A table of an algorithm's scores for pairs of images."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from facegauge.data.pair_scores import PairScores
+from facegauge.errors import InputError, name_some
+from facegauge.files.options import Source
+from facegauge.files.table import Table, read_table
+from facegauge.numerics.roc import auc
+
+_OPTIONAL = ("group_1", "group_2", "group", "model")
+
+
+def read_pair_scores(source: Source, *, reverse: bool = False) -> PairScores:
+    """Read `image_1,image_2,identity_1,identity_2,score`, optional groups and `model`.
+
+    A pair that is listed more than once, in either order, gets its mean score.
+    """
+    if isinstance(source, PairScores):
+        return source
+    table = read_table(
+        source,
+        what="table of pair scores",
+        text=["image_1", "image_2", "identity_1", "identity_2", *_OPTIONAL],
+        numbers=["score"],
+        optional=[*_OPTIONAL, "score"],
+    )
+    frame, origin = table.frame, table.origin
+    labels = _labels(table)
+    position = pl.Enum(labels["image"])
+    one, other = (pl.col(name).cast(position).to_physical() for name in ("image_1", "image_2"))
+    score = pl.col("score") if "score" in frame.columns else pl.lit(None, pl.Float64)
+    listed = (
+        frame.select(
+            low=pl.min_horizontal(one, other),
+            high=pl.max_horizontal(one, other),
+            score=-score if reverse else score,
+        )
+        .filter(pl.col("low") != pl.col("high"), pl.col("score").is_finite())
+        .group_by("low", "high")
+        .agg(pl.col("score").mean())
+        .sort("low", "high")
+    )
+    if listed.is_empty():
+        raise InputError(
+            "no pair of two images has a score", "Give each pair a `score`.", source=origin.name
+        )
+    pairs, scores = (
+        listed.select("low", "high").to_numpy().astype(np.intp),
+        listed["score"].to_numpy(),
+    )
+    identity = labels["identity"].rank("dense").to_numpy()
+    # Scores of pairs picked to be hard can fall somewhat below chance, but not this far.
+    if auc(scores, identity[pairs[:, 0]] == identity[pairs[:, 1]]) < 0.4:
+        raise InputError(
+            "pairs of one identity score as less alike than pairs of two",
+            "Leave out --reverse." if reverse else "If the scores are distances, add --reverse.",
+            source=origin.name,
+        )
+    groups = tuple(labels["group"]) if (labels["group"] != "").any() else None
+    images, identities = tuple(labels["image"]), tuple(labels["identity"])
+    return PairScores(images, identities, pairs, scores, groups, _model(table), origin)
+
+
+def _labels(table: Table) -> pl.DataFrame:
+    """Each image once, with its identity and group."""
+    sides = [
+        table.frame.select(
+            image=f"image_{side}",
+            identity=f"identity_{side}",
+            group=pl.coalesce(pl.col(f"^group_{side}$"), pl.col("^group$"), pl.lit("")),
+        ).unique()
+        for side in (1, 2)
+    ]
+    labels = pl.concat(sides).unique().sort("image")
+    if len(torn := labels.filter(pl.col("image").is_duplicated())["image"].unique().sort()):
+        raise InputError(
+            f"the image {name_some(torn)} has more than one identity or group",
+            "Label it the same way in every row; use group_1 and group_2 if pairs cross groups.",
+            source=table.origin.name,
+        )
+    return labels
+
+
+def _model(table: Table) -> str:
+    named = table.frame["model"].drop_nulls().unique() if "model" in table.frame.columns else []
+    if len(named) > 1:
+        raise InputError(
+            f"the table mixes the models {name_some(sorted(named))}",
+            "Keep one model's scores.",
+            source=table.origin.name,
+        )
+    return str(named[0]) if len(named) else Path(table.origin.name).stem

@@ -1,0 +1,106 @@
+"""The figures in the audit of a built test."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from facegauge.numerics.arrays import Floats
+from facegauge.report import words
+from facegauge.report.page import Chart
+from facegauge.report.palette import BLUE, GREY, INK, ORANGE
+from facegauge.stimuli.build import Build
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_LABELS = {
+    "most_alike": "Most alike\n(the model)",
+    "middle": "Middle",
+    "least_alike": "Least alike",
+    "learnt": "Learnt from\nother items",
+}
+
+
+def strategies(test: Build) -> Chart:
+    scored = {_LABELS[name]: value for name, value in test.accuracies.items() if value is not None}
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        colours = [ORANGE if at else BLUE for at in range(len(scored))]
+        bars = axes.bar(
+            list(scored), [100 * value for value in scored.values()], 0.6, color=colours
+        )
+        axes.bar_label(
+            bars,
+            [words.percent(value) for value in scored.values()],
+            label_type="center",
+            color=INK,
+            bbox={"color": "white", "pad": 1},
+        )
+        axes.axhline(100 * test.chance, color=INK, linestyle="--", linewidth=1, label="Chance")
+        axes.set(ylim=(0, 105), ylabel="Correct (%)")
+        axes.grid(False, axis="x")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97))
+
+    caption = (
+        "Each bar is someone who sees only the model's similarities, and takes the most alike, "
+        "middle or least alike pair to be one person. The last learns which from the other half of "
+        "the test, and varies by a few points by luck."
+    )
+    if not test.recipe.triads:
+        caption = caption.replace(", middle or least alike pair", " or least alike pairs")
+    return Chart("strategies", "Accuracy of each strategy", caption, draw, half=True)
+
+
+def similarities(test: Build) -> Chart:
+    scores = test.similarities
+    if test.recipe.triads:
+        is_same = np.arange(3) == test.chosen["answer"].to_numpy()[:, None] - 1
+    else:
+        is_same = test.chosen["same"].to_numpy()[:, None] == 1
+    usual = (test.gallery.mates.typical, test.gallery.ordinary_foils)
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        draw_score_distributions(axes, scores[is_same], scores[~is_same], usual)
+
+    caption = (
+        "Lines are the test's pairs; shading is the gallery at large. The more the two lines "
+        "overlap, the less likeness says about identity."
+    )
+    return Chart("similarities", "How alike the pairs are", caption, draw, half=True)
+
+
+def draw_score_distributions(
+    axes: "Axes", same: Floats, different: Floats, behind: tuple[Floats, ...] = ()
+) -> None:
+    """Same and different pairs as outlines, over shading for a pair of comparison samples."""
+    samples = [values[np.isfinite(values)] for values in (same, different, *behind)]
+    edges = np.histogram_bin_edges(np.concatenate(samples), 30)
+    for at, values in enumerate(samples):
+        share = 100 * np.histogram(values, edges)[0] / max(1, len(values))
+        colour, label = ((BLUE, "Same identity"), (ORANGE, "Different"))[at % 2]
+        if at < 2:
+            axes.stairs(share, edges, color=colour, linewidth=1.8, label=label)
+        else:
+            axes.stairs(share, edges, color=colour, fill=True, alpha=0.18)
+    axes.set(xlabel="The model's similarity", ylabel="Pairs (%)")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2)
+
+
+def appearances(test: Build) -> Chart:
+    counts = np.bincount(test.identities["n_items"].to_numpy())
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        axes.stairs(counts[1:], np.arange(len(counts)) + 0.5, fill=True, color=GREY)
+        axes.set(xlabel="Items that an identity appears in", ylabel="Identities")
+        axes.locator_params(integer=True, min_n_ticks=1)
+
+    unused = len(test.gallery.identity_names) - test.identities.height
+    caption = (
+        "A face that comes up often becomes familiar, and its items get easier. Identities not "
+        f"used: {unused:,}. The counts are in identities.csv."
+    )
+    return Chart("appearances", "How often each identity appears", caption, draw, height=2.2)

@@ -1,0 +1,154 @@
+"""Triads whose similarities do not give the answer away.
+
+A triad has three similarities, and the same-identity pair ranks first, middle or last among
+them. Triads are taken in sets, one of each rank, that share nearly the same three values. Someone
+who sees only those values then cannot tell which pair is the right one.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
+from facegauge.stimuli.sampling import FOIL_COLUMNS, ROUND, sample_foils, sample_mated_pairs
+from facegauge.stimuli.stock import Item, Stock
+
+FIRST, MIDDLE, LAST = 0, 1, 2
+
+_PAIRS_PER_BLOCK = 64
+#: Same-identity pairs whose foils are searched for one match.
+_PAIRS_SEARCHED = 32
+#: A set is close enough within this share of the spread of same-identity similarities.
+_CLOSE_ENOUGH = 0.2
+_MOST_MOVES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class _Triad:
+    images: Item
+    #: Its similarities, highest first.
+    profile: Floats
+
+
+def balanced_triads(
+    stock: Stock, group: int, count: int, allowed: Counter[int], rng: np.random.Generator
+) -> list[tuple[Item, int]]:
+    """Up to `count` triads with their ranks, no more of them MIDDLE and LAST than `allowed`."""
+    taken: list[tuple[Item, int]] = []
+    allowed = allowed + Counter({FIRST: count})
+    for thrifty in (True, False):
+        before = -1
+        while before < len(taken) < count:
+            before = len(taken)
+            candidates = _Candidates(stock, group, count - before, thrifty, rng)
+            while len(taken) < min(count, before + ROUND):
+                ranks = [rank for rank in (LAST, MIDDLE, FIRST) if allowed[rank] > 0]
+                matched = candidates.take_set(ranks)
+                if not matched:
+                    break
+                taken += matched
+                allowed.subtract(rank for _, rank in matched)
+    return taken
+
+
+class _Candidates:
+    """A sample of same-identity pairs (rows), each with the foils that could join it (columns)."""
+
+    def __init__(
+        self, stock: Stock, group: int, need: int, thrifty: bool, rng: np.random.Generator
+    ) -> None:
+        self.stock, self.group, self.need, self.thrifty = stock, group, need, thrifty
+        free = stock.free_in(group)
+        mated = sample_mated_pairs(stock, free, need, rng)
+        self.pairs, self.same = mated.images, mated.scores
+        self.tolerance = _CLOSE_ENOUGH * float(self.same.std()) if len(self.same) else 0.0
+        shape = (len(self.pairs), min(len(free), FOIL_COLUMNS))
+        self.foils = np.empty(shape, np.int32)
+        #: The foil's greater and lesser similarity to the pair's two images.
+        self.near, self.far = np.empty((2, *shape), stock.gallery.foils.score.dtype)
+        self.rank = np.empty(shape, np.int8)
+        #: For each rank and row, an upper bound on the hardness of its hardest triad.
+        self.bound = np.empty((3, len(self.pairs)))
+        for rows in row_blocks(len(self.pairs), 1, _PAIRS_PER_BLOCK):
+            self._fill(rows, sample_foils(stock, self.pairs[rows].ravel(), free, rng))
+
+    def take_set(self, ranks: list[int]) -> list[tuple[Item, int]]:
+        """Take matching triads of those ranks that can still be had, the rarest rank first."""
+        leads = {rank: lead for rank in ranks if (lead := self._hardest(rank))}
+        ranks = list(leads)[: self.need]
+        if not ranks:
+            return []
+        target = self._common_profile(leads[ranks[0]].profile, ranks)
+        taken = []
+        for rank in ranks:
+            if triad := self._nearest(rank, target) or self._hardest(rank):
+                taken.append((self.stock.take(triad.images), rank))
+                self.need -= 1
+        return taken
+
+    def _fill(self, rows: slice, foils: Ints) -> None:
+        gallery = self.stock.gallery
+        scores = gallery.foil_block(self.pairs[rows].ravel(), foils)
+        near, far = np.maximum(scores[::2], scores[1::2]), np.minimum(scores[::2], scores[1::2])
+        same, gap = self.same[rows, None].astype(near.dtype), gallery.similarity.resolution
+        # A triad with a tie or an unknown similarity has no rank, and is never taken.
+        ranked = (np.abs(near - same) > gap) & (np.abs(far - same) > gap)
+        rank = np.where(ranked, (near > same).astype(np.int8) + (far > same), -1)
+        self.foils[rows], self.near[rows], self.far[rows], self.rank[rows] = foils, near, far, rank
+        hardness = self._hardness(rows)
+        for each in (FIRST, MIDDLE, LAST):
+            self.bound[each, rows] = np.where(rank == each, hardness, -np.inf).max(axis=1)
+
+    def _hardness(self, rows: slice | Ints) -> Floats:
+        hardness: Floats = (self.near[rows] + self.far[rows]) / 2 - self.same[rows, None]
+        return hardness
+
+    def _common_profile(self, target: Floats, ranks: list[int]) -> Floats:
+        """Move from the hardest profile towards one that every rank can match."""
+        for _ in range(_MOST_MOVES if len(ranks) > 1 else 0):
+            matches = [match.profile for rank in ranks if (match := self._nearest(rank, target))]
+            worst = max(matches, key=lambda found: np.abs(found - target).max(), default=target)
+            if np.abs(worst - target).max() <= self.tolerance:
+                break
+            target = (worst + np.mean(matches, axis=0)) / 2
+        return target
+
+    def _hardest(self, rank: int) -> _Triad | None:
+        bound = self._bounds(rank)
+        while len(bound) and bound[row := int(bound.argmax())] > -np.inf:
+            rows = np.array([row])
+            hardness = np.where(self._open(rank, rows), self._hardness(rows), -np.inf)[0]
+            if hardness.max() >= bound[row]:
+                return self._triad(row, int(hardness.argmax()))
+            bound[row] = hardness.max()
+        return None
+
+    def _nearest(self, rank: int, target: Floats) -> _Triad | None:
+        near, far = np.delete(target, rank).tolist()
+        misfit = np.where(self._bounds(rank) > -np.inf, (self.same - target[rank]) ** 2, np.inf)
+        rows = np.argpartition(misfit, min(_PAIRS_SEARCHED, len(misfit) - 1))[:_PAIRS_SEARCHED]
+        distance = (self.near[rows] - near) ** 2 + (self.far[rows] - far) ** 2 + misfit[rows, None]
+        distance[~self._open(rank, rows)] = np.inf
+        row, column = divmod(int(distance.argmin()), distance.shape[1])
+        return self._triad(rows[row], column) if distance[row, column] < np.inf else None
+
+    def _bounds(self, rank: int) -> Floats:
+        free = self.stock.free[self.pairs]
+        bound: Floats = self.bound[rank]
+        bound[~(free[:, 0] & free[:, 1])] = -np.inf
+        return bound
+
+    def _open(self, rank: int, rows: Ints) -> Bools:
+        stock, foils = self.stock, self.foils[rows]
+        usable: Bools = (self.rank[rows] == rank) & stock.free.take(foils)
+        # When no pair can be spared, a foil must not break one up.
+        if self.thrifty and stock.mated_room(self.group) <= self.need:
+            spare = (stock.n_free % 2 == 1) & (stock.n_free > 0)
+            if spare[stock.identities_in(self.group)].any():
+                usable &= spare[stock.gallery.identity[foils]]
+        return usable
+
+    def _triad(self, row: int, column: int) -> _Triad:
+        profile = sorted([self.same[row], self.near[row, column], self.far[row, column]])
+        return _Triad((*self.pairs[row], self.foils[row, column]), np.array(profile[::-1]))

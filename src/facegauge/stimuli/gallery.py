@@ -1,0 +1,167 @@
+"""A gallery laid out for mining: sorted by group, then identity, then image.
+
+A "mate" is another image of the same identity. A "foil" is an image of another identity in the
+same group. Images are named by their positions in the sorted gallery.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from facegauge.data import Embeddings, Origin
+from facegauge.data.ids import Ids, pick
+from facegauge.data.pair_scores import PairScores
+from facegauge.errors import InputError, name_some
+from facegauge.numerics.arrays import Floats, Ints, row_blocks
+from facegauge.numerics.neighbours import Neighbours, Scores
+from facegauge.stimuli.similarity import Cosine, Listed, Similarity
+
+#: How many foils are remembered for each image.
+NEIGHBOURS = 8
+_MATE_ROWS = 64
+_SAMPLED_FOILS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Mates:
+    """For each image, how alike its mates are. NaN where it has none."""
+
+    least: Floats
+    #: The median, rounded up, so that one wrong label in three does not move it.
+    typical: Floats
+    #: The most alike mate that stands earlier in the gallery, and its similarity.
+    earlier: Ints
+    earlier_score: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    images: Ids
+    identity: Ints
+    identity_names: Ids
+    group: Ints
+    #: One empty name where the gallery has no groups.
+    group_names: Ids
+    similarity: Similarity
+    model: str
+    origin: Origin
+
+    @cached_property
+    def identity_starts(self) -> Ints:
+        return np.searchsorted(self.identity, np.arange(len(self.identity_names) + 1))
+
+    @cached_property
+    def group_spans(self) -> list[slice]:
+        starts = np.searchsorted(self.group, np.arange(len(self.group_names) + 1))
+        return [slice(*ends) for ends in pairwise(starts.tolist())]
+
+    def images_of(self, identity: int) -> slice:
+        return slice(*self.identity_starts[identity : identity + 2].tolist())
+
+    def identity_of(self, image: int) -> str:
+        return self.identity_names[int(self.identity[image])]
+
+    @cached_property
+    def foils(self) -> Neighbours:
+        """Each image's most alike foils. This is the one step that compares every pair."""
+        spans = self.group_spans
+        found = [self.similarity.nearest(span, self.identity, NEIGHBOURS) for span in spans]
+        return Neighbours(
+            np.vstack([part.index + span.start for part, span in zip(found, spans, strict=True)]),
+            np.vstack([part.score for part in found]),
+        )
+
+    @cached_property
+    def mates(self) -> Mates:
+        everyone = np.arange(len(self.images))
+        least, typical, earlier_score = np.full((3, len(everyone)), np.nan)
+        earlier = everyone.copy()
+        for rows, columns, scores in self.mate_blocks(everyone, everyone):
+            ranked, each = np.sort(scores, axis=1), np.arange(len(rows))
+            least[rows] = ranked[:, 0]
+            typical[rows] = ranked[each, np.isfinite(ranked).sum(axis=1) // 2]
+            before = np.where((columns < rows[:, None]) & np.isfinite(scores), scores, -np.inf)
+            earlier[rows] = columns[before.argmax(axis=1)]
+            earlier_score[rows] = before.max(axis=1)
+        earlier_score[np.isinf(earlier_score)] = np.nan
+        return Mates(least, typical, earlier, earlier_score)
+
+    def mate_blocks(self, images: Ints, among: Ints) -> Iterator[tuple[Ints, Ints, Scores]]:
+        """Blocks (rows, columns, similarities) that are NaN but for mates.
+
+        Both lists are sorted, and `among` includes `images`.
+        """
+        labels = self.identity[among]
+        for part in row_blocks(len(images), 1, _MATE_ROWS):
+            rows = images[part]
+            present = np.unique(self.identity[rows])
+            starts, stops = np.searchsorted(labels, [present, present + 1])
+            sizes = stops - starts
+            columns = among[np.repeat(stops - sizes.cumsum(), sizes) + np.arange(sizes.sum())]
+            scores = self.similarity.block(rows, columns)
+            strangers = self.identity[rows, None] != self.identity[columns]
+            scores[strangers | (rows[:, None] == columns)] = np.nan
+            yield rows, columns, scores
+
+    def foil_block(self, rows: Ints, columns: Ints | slice) -> Scores:
+        """Similarities that are NaN within an identity."""
+        scores = self.similarity.block(rows, columns)
+        scores[self.identity[rows, None] == self.identity[columns]] = np.nan
+        return scores
+
+    @cached_property
+    def ordinary_foils(self) -> Floats:
+        """The similarities of a sample of different-identity pairs within groups."""
+        rng = np.random.default_rng(0)
+        first = rng.integers(len(self.images), size=_SAMPLED_FOILS)
+        group = self.group[first]
+        second = rng.integers(*np.searchsorted(self.group, [group, group + 1]))
+        scores = self.similarity.between(first, second)
+        scores = scores[np.isfinite(scores) & (self.identity[first] != self.identity[second])]
+        if len(scores) < 100:
+            # Random pairs miss the scores of a sparse list.
+            return self.foils.score[np.isfinite(self.foils.score)].astype(np.float64)
+        return scores
+
+
+def arrange(source: Embeddings | PairScores) -> Gallery:
+    groups = source.groups or ("",) * len(source.images)
+    _require_one_group_each(source, groups)
+    keys = list(zip(groups, source.identities, source.images, strict=True))
+    order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
+    identity_names, identity = _codes(pick(source.identities, order))
+    group_names, group = _codes(pick(groups, order))
+    similarity: Similarity
+    if isinstance(source, Embeddings):
+        similarity = Cosine(source.vectors, order)
+    else:
+        similarity = Listed(source.pairs, source.scores, order)
+    return Gallery(
+        images=pick(source.images, order),
+        identity=identity,
+        identity_names=identity_names,
+        group=group,
+        group_names=group_names,
+        similarity=similarity,
+        model=source.model,
+        origin=source.origin,
+    )
+
+
+def _codes(labels: Ids) -> tuple[Ids, Ints]:
+    code = {name: at for at, name in enumerate(dict.fromkeys(labels))}
+    return tuple(code), np.array([code[name] for name in labels], np.intp)
+
+
+def _require_one_group_each(source: Embeddings | PairScores, groups: Ids) -> None:
+    group_of = dict(zip(source.identities, groups, strict=True))
+    labelled = zip(source.identities, groups, strict=True)
+    if split := sorted({name for name, group in labelled if group != group_of[name]}):
+        raise InputError(
+            f"the images of the identity {name_some(split)} are in different groups",
+            "Give all images of an identity the same group.",
+            source=source.origin.name,
+        )

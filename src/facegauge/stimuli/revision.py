@@ -1,0 +1,76 @@
+"""Finds an earlier build's items in the gallery, so that the rejected ones can be replaced."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from facegauge.data.review import Review, ReviewedItem
+from facegauge.errors import InputError, name_some
+from facegauge.numerics.arrays import Bools
+from facegauge.stimuli.gallery import Gallery
+from facegauge.stimuli.recipe import Recipe
+from facegauge.stimuli.stock import Item
+
+_REBUILD = "Use the gallery and the options of the earlier build."
+
+
+def barred_images(gallery: Gallery, review: Review, exclude: Sequence[str]) -> Bools:
+    """The images of rejected items, and the images and identities that the user excluded."""
+    if unknown := exclude and sorted(set(exclude) - {*gallery.images, *gallery.identity_names}):
+        raise InputError(
+            f"there is no image or identity {name_some(unknown)} to exclude",
+            "Spell it as the gallery does.",
+            source=gallery.origin.name,
+        )
+    excluded = set(exclude)
+    barred = excluded.union(*(item.images for item in review.rejected))
+    by_identity = np.array([name in excluded for name in gallery.identity_names])
+    return np.array([name in barred for name in gallery.images]) | by_identity[gallery.identity]
+
+
+def kept_items(gallery: Gallery, review: Review, recipe: Recipe, barred: Bools) -> list[Item]:
+    """The items that stay, in the review's order. Each is checked against the gallery afresh."""
+    if len(review.kept) > recipe.count:
+        raise InputError(
+            f"{len(review.kept):,} items are kept, which is more than --count",
+            "Reject more of them, or raise --count.",
+            source=review.origin.name,
+        )
+    position = {name: at for at, name in enumerate(gallery.images)} if review.kept else {}
+    used: set[int] = set()
+    pool_of: dict[int, int] = {}
+    kept = []
+    for entry in review.kept:
+        images = [position.get(name, -1) for name in entry.images]
+        identities = gallery.identity[images].tolist()
+        if fault := _fault(gallery, recipe, entry, images):
+            raise _refusal(review, entry, fault, _REBUILD)
+        if barred[images].any():
+            raise _refusal(review, entry, "it shows an excluded image", "Reject it too.")
+        if len(set(images) - used) < len(images):
+            raise _refusal(review, entry, "it repeats an image", "Reject it too.")
+        if any(pool_of.setdefault(each, entry.pool) != entry.pool for each in identities):
+            raise _refusal(review, entry, "it shows a face from another pool", "Reject it too.")
+        used.update(images)
+        kept.append(tuple(sorted(images, key=lambda at: -identities.count(gallery.identity[at]))))
+    return kept
+
+
+def _fault(gallery: Gallery, recipe: Recipe, entry: ReviewedItem, images: list[int]) -> str:
+    if -1 in images:
+        return f"its image {entry.images[images.index(-1)]!r} is not in {gallery.origin.name}"
+    if len(images) != recipe.width:
+        return f"it has {len(images)} images, but --kind is {recipe.kind}"
+    if entry.chosen_by != gallery.model:
+        return f"it was chosen by {entry.chosen_by!r}, not by {gallery.model!r}"
+    if entry.pool > recipe.pools:
+        return f"it is in pool {entry.pool}, but --pools is {recipe.pools}"
+    if recipe.triads and len(set(gallery.identity[images])) != 2:
+        return "by the present labels it has no odd one out"
+    if len(set(gallery.group[images])) > 1:
+        return "by the present labels it mixes groups"
+    return ""
+
+
+def _refusal(review: Review, entry: ReviewedItem, cause: str, remedy: str) -> InputError:
+    return InputError(cause, remedy, source=review.origin.name, place=f"item {entry.item!r}")
