@@ -1,12 +1,24 @@
 """The area under the ROC curve: Mann and Whitney's statistic, with ties as one half."""
 
+from math import frexp, prod
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from facegauge.numerics.arrays import Bools, Floats, row_blocks
 
+#: Whole numbers that are ordered, and tied, exactly as the scores that they stand for.
+Keys = NDArray[np.signedinteger[Any]]
+
+#: A few temporaries of this many cells fit in a core's own cache.
+CACHED_CELLS = 1 << 15
+#: Whole scores up to this size are sorted as 32-bit keys.
+_LARGEST_SHORT_KEY = 1 << 29
+
 #: Decimals, then scales in thirds, sixths, sevenths and the like.
 _MULTIPLIERS = np.array([*(10.0**places for places in range(13)), *range(3, 100)])
-#: Beyond this, the tolerance below would pass for whole what is not.
+#: Far beyond this, the tolerance below would pass for whole what is not.
 _LARGEST_WHOLE = 1e12
 _ROUNDING_ERROR = 1e-14
 
@@ -16,14 +28,67 @@ def auc(scores: Floats, same: Bools) -> Floats:
 
     The result has the leading shape, and is NaN without an answered item of each kind.
     """
-    rows = scores.reshape(int(np.prod(scores.shape[:-1])), len(same))
+    rows = np.ascontiguousarray(scores, np.float64).reshape(prod(scores.shape[:-1]), len(same))
     areas = np.full(len(rows), np.nan)
-    for block in row_blocks(len(rows), len(same) ** 2 // 4, 1 << 20):
-        high, low = rows[block][:, same, None], rows[block][:, None, ~same]
-        wins, losses, ties = (test.sum((1, 2)) for test in (high > low, high < low, high == low))
-        total = wins + losses + ties
-        np.divide(wins + ties / 2, total, out=areas[block], where=total > 0)
+    for block in row_blocks(len(rows) if len(same) else 0, len(same), CACHED_CELLS):
+        values, gaps = rows[block], np.isnan(rows[block])
+        if gaps.any():
+            areas[block] = _auc_of_keys(_keys(_without_gaps(values)), same, gaps)
+        else:
+            areas[block] = _auc_of_keys(_keys(values), same)
     return areas.reshape(scores.shape[:-1])
+
+
+def _auc_of_keys(keys: Keys, same: Bools, gaps: Bools | None = None) -> Floats:
+    """As `auc`, for rows of whole numbers within half their type's range. Overwrites them.
+
+    Each key carries its item's truth in a new lowest bit, so that a plain sort, which NumPy
+    vectorises, does the work of ranking. That breaks ties in favour of "same"; a second sort
+    breaks them the other way, and the mean of the two counts each tie as one half.
+    """
+    keys += keys
+    keys |= same.astype(keys.dtype)
+    n_same, n_answered = np.full(1, float(same.sum())), np.full(1, float(len(same)))
+    if gaps is not None:
+        n_same, n_answered = ~gaps @ same.astype(float), ~gaps @ np.ones(len(same))
+        # Gaps sort last, marked "different", where they stand below no "same" item.
+        keys *= ~gaps
+        keys += gaps * keys.dtype.type(np.iinfo(keys.dtype).max - 1)
+    places = np.arange(float(len(same)))
+    keys.sort()
+    place_total = (keys & 1).astype(float) @ places
+    flat = keys.reshape(-1)
+    if ((flat[1:] ^ flat[:-1]) == 1).any():
+        keys ^= 1
+        keys.sort()
+        place_total = (place_total + places.sum() - (keys & 1).astype(float) @ places) / 2
+    return share(place_total - n_same * (n_same - 1) / 2, n_same * (n_answered - n_same))
+
+
+def share(count: Floats, total: Floats) -> Floats:
+    """count / total, and NaN where the total is 0."""
+    return np.asarray(count / np.where(total > 0, total, np.nan))
+
+
+def _without_gaps(values: Floats) -> Floats:
+    """NaN as 0, without the branches that make `np.where` slow on scattered gaps."""
+    return np.asarray(np.fmax(values, 0) + np.fmin(values, 0))
+
+
+def _keys(values: Floats) -> Keys:
+    largest = float(max(values.max(), -values.min()))
+    if largest <= _LARGEST_SHORT_KEY and not (values[0] % 1).any():
+        whole = values.astype(np.int32)
+        if (whole == values).all():
+            return whole
+    # Below 1, a float's top exponent bit is free. Adding 0 turns −0 into 0.
+    factor = 2.0 ** -max(0, frexp(largest)[1])
+    scaled = values * factor + 0.0
+    if largest == np.inf or (scaled / factor != values).any():
+        return np.searchsorted(np.unique(values), values)
+    bits = scaled.view(np.int64)
+    # Negative floats count downwards from their sign bit.
+    return np.asarray(bits ^ ((bits >> 63) & np.iinfo(np.int64).max))
 
 
 def exact_scale(values: Floats) -> Floats:
@@ -34,7 +99,8 @@ def exact_scale(values: Floats) -> Floats:
     given = values[np.isfinite(values) & (values != 0)]
     if not given.size:
         return values
-    multipliers = _MULTIPLIERS[_MULTIPLIERS <= _LARGEST_WHOLE / max(np.abs(given).max(), 1e-9)]
+    largest_multiplier = _LARGEST_WHOLE / max(np.abs(given).max(), 1e-9)
+    multipliers = _MULTIPLIERS[largest_multiplier >= _MULTIPLIERS]
     sample = given[:: max(1, len(given) // 64)]
     for multiplier in multipliers[_is_whole(multipliers[:, None] * sample).all(axis=1)]:
         if _is_whole(multiplier * given).all():

@@ -22,7 +22,12 @@ def dyad_auc(ratings: ArrayLike, same: ArrayLike) -> Floats:
             f"ratings has the shape {values.shape} and same has the shape {truth.shape}",
             "Give ratings as people by items, and same as one value for each item.",
         )
-    _refuse(np.isinf(values), "ratings", "a rating is infinite", "Use NaN for not answered.")
+    _refuse(
+        np.abs(values) > 1e300,
+        "ratings",
+        "a rating is infinite, or too large to average",
+        "Use NaN for not answered.",
+    )
     _refuse(
         (truth != 0) & (truth != 1),
         "same",

@@ -1,8 +1,18 @@
-"""Exact pairing of people."""
+"""Exact pairing: the maximum-weight matching among those with the most pairs."""
+
+from bisect import bisect_left
 
 import numpy as np
 
-from facegauge.numerics.arrays import Floats
+from facegauge.numerics.arrays import Bools, Floats
+from facegauge.numerics.matching.forest import Forest
+from facegauge.numerics.matching.prices import assignment_prices, rough_prices
+
+#: Rough prices nearly always do. A search that reads more rows than this is better begun again
+#: from an assignment's prices, which cost SciPy's import and a cubic solver.
+_READS_PER_PERSON, _READS_FOR_FREE = 15, 10_000
+#: Leaves room to add up even the largest floats; a power of two changes no digits.
+_HEADROOM = 2.0**-40
 
 
 def best_pairs(weights: Floats) -> list[tuple[int, int]]:
@@ -11,30 +21,58 @@ def best_pairs(weights: Floats) -> list[tuple[int, int]]:
     `weights` is symmetric; NaN forbids a pair, and the diagonal is ignored.
     The pairs are sorted, each with its lower index first.
     """
-    import rustworkx
-
-    first, second = np.nonzero(np.triu(~np.isnan(weights), 1))
-    if not len(first):
+    allowed = _allowed(weights)
+    people = np.flatnonzero(allowed.any(axis=1))
+    if not len(people):
         return []
-    values = weights[first, second]
-    whole = np.rint((values - values.min()) / (np.ptp(values) or 1) * 2.0**44).astype(np.int64) + 1
-    graph = rustworkx.PyGraph()
-    graph.add_nodes_from(range(len(weights)))
-    graph.add_edges_from(list(zip(first.tolist(), second.tolist(), whole.tolist(), strict=True)))
-    pairs = rustworkx.max_weight_matching(graph, max_cardinality=True, weight_fn=int)
-    return sorted((min(pair), max(pair)) for pair in pairs)
+    if len(people) < len(weights):
+        weights, allowed = weights[np.ix_(people, people)], allowed[np.ix_(people, people)]
+    costs = _costs(weights, allowed, n_spare=len(people) - 2 * _most_pairs(allowed))
+    prices = rough_prices(costs)
+    forest = Forest(costs, prices)
+    if not forest.grow(most_reads=_READS_FOR_FREE + _READS_PER_PERSON * len(costs)):
+        forest = Forest(costs, assignment_prices(costs, prices))
+        forest.grow()
+    return [(int(people[a]), int(people[b])) for a, b in forest.pairs() if b < len(people)]
 
 
 def best_weakest_pairs(weights: Floats) -> list[tuple[int, int]]:
     """As `best_pairs`, but first making the weakest pair as strong as it can be."""
-    pairs = best_pairs(weights)
-    levels = np.unique(weights[np.triu(~np.isnan(weights), 1)])
-    low, high = 0, len(levels) - 1
-    while low < high:
-        middle = (low + high + 1) // 2
-        found = best_pairs(np.where(weights >= levels[middle], weights, np.nan))
-        if len(found) == len(pairs):
-            low, pairs = middle, found
-        else:
-            high = middle - 1
-    return pairs
+    allowed = _allowed(weights)
+    if not allowed.any():
+        return []
+    n_pairs = _most_pairs(allowed)
+    # The weakest pair is no better than the best offer open to the last person who gets in.
+    ceiling = np.sort(weights.max(axis=1, where=allowed, initial=-np.inf))[-2 * n_pairs]
+    floors = np.unique(weights[np.triu(allowed & (weights <= ceiling))])[::-1]
+
+    def leaves_enough(floor: float) -> bool:
+        return _most_pairs(allowed & (weights >= floor)) == n_pairs
+
+    first = 0 if leaves_enough(floors[0]) else bisect_left(floors, True, 1, key=leaves_enough)
+    return best_pairs(np.where(weights >= floors[first], weights, np.nan))
+
+
+def _allowed(weights: Floats) -> Bools:
+    allowed = ~np.isnan(weights)
+    np.fill_diagonal(allowed, False)
+    return allowed
+
+
+def _most_pairs(allowed: Bools) -> int:
+    # Dirac's theorem: one cycle visits everyone if each may pair with half of them.
+    if 2 * allowed.sum(axis=1).min() >= len(allowed):
+        return len(allowed) // 2
+    forest = Forest(np.where(allowed, 0.0, np.inf), np.zeros(len(allowed)))
+    forest.grow()
+    return len(forest.pairs())
+
+
+def _costs(weights: Floats, allowed: Bools, n_spare: int) -> Floats:
+    """A matrix with a perfect matching: each person left over takes a stand-in partner."""
+    n = len(weights)
+    costs = np.full((n + n_spare, n + n_spare), np.inf)
+    np.multiply(weights, -_HEADROOM, out=costs[:n, :n], where=allowed, dtype=np.float64)
+    # Any one cost will do for the stand-ins, and a typical one keeps the prices precise.
+    costs[:n, n:] = costs[n:, :n] = np.median(costs[:n].min(axis=1))
+    return costs

@@ -1,0 +1,101 @@
+"""Starting prices for the exact search. They decide how long it takes, never what it finds.
+
+All are feasible: no two prices add up to more than the cost of their pair.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facegauge.numerics.arrays import Floats, Ints, row_blocks
+
+_COOLINGS = 14
+_STEPS_PER_COOLING = 24
+#: Keeps single-precision exponentials clear of overflow and of slow denormal numbers.
+_LARGEST_EXPONENT = 30
+_MOST_SWEEPS = 40
+
+
+def rough_prices(costs: Floats) -> Floats:
+    """Prices at which everyone is about equally in demand. Every row needs a finite cost."""
+    cheapest = costs.min(axis=1)
+    # A huge cost that stands for "never" must not inflate the prices and drown the rest.
+    excess = np.minimum(costs, cheapest.max() + 16 * np.abs(cheapest).max())
+    gaps = np.diff(np.unique(excess[:: len(costs) // 16 + 1]))
+    allowed = np.isfinite(costs)
+    prices: Floats = excess.mean(axis=1, where=allowed)
+    prices -= prices.mean() / 2
+    excess -= prices
+    excess -= prices[:, None]
+    temperature = float(np.abs(excess).mean(where=allowed))
+    if temperature > 1e-12 * np.abs(cheapest).max():
+        excess[~allowed] = np.inf
+        excess /= -temperature
+        prices += temperature * _annealed(excess.astype(np.float32))
+        # Tied costs are quick to match only while their prices tie too.
+        step = max(gaps.min(initial=8 * temperature) / 2, temperature / 2**_COOLINGS)
+        origin = cheapest.min() / 2
+        prices = origin + step * np.rint((prices - origin) / step)
+    return _feasible(costs, _feasible(costs, prices))
+
+
+def assignment_prices(costs: Floats, rough: Floats) -> Floats:
+    """The best prices there are if odd cycles may be half matched, as an assignment allows."""
+    from scipy.optimize import linear_sum_assignment
+
+    offers = _replies(costs, rough)
+    prices = _replies(costs, offers)
+    slack = costs - offers[:, None]
+    slack -= prices
+    _, chosen = linear_sum_assignment(slack)
+    noise = 4 * float(np.spacing(np.abs(rough).max()))
+    return _feasible(costs, prices + _discounts(slack, chosen, np.argsort(rough), noise))
+
+
+def _annealed(appeal: NDArray[np.float32]) -> Floats:
+    """Sinkhorn's scaling of exp(appeal), halving the temperature each time."""
+    prices = np.zeros(len(appeal))
+    kernel = np.empty_like(appeal)
+    for cooling in range(_COOLINGS):
+        np.exp(np.clip(appeal, -_LARGEST_EXPONENT, _LARGEST_EXPONENT, out=kernel), out=kernel)
+        scale = np.ones(len(appeal), np.float32)
+        for _ in range(_STEPS_PER_COOLING):
+            scale = np.sqrt(scale / (kernel @ scale))
+        change = np.log(scale)
+        prices += change / 2**cooling
+        appeal += change
+        appeal += change[:, None]
+        appeal *= 2
+    return prices
+
+
+def _discounts(slack: Floats, chosen: Ints, order: Ints, noise: float) -> Floats:
+    """Changes of price after which no row prefers another column to its chosen one.
+
+    This is Bellman and Ford's method. Changes tend to travel between rows of like price, so
+    sweeping up and down in that order ends in a few passes.
+    """
+    discounts = np.zeros(len(slack))
+    unsettled = np.ones(len(slack), bool)
+    rows = list(zip(order.tolist(), chosen[order].tolist(), strict=True))
+    for _ in range(_MOST_SWEEPS):
+        for row, column in rows:
+            if unsettled[column]:
+                unsettled[column] = False
+                bound = slack[row] + (discounts[column] - slack[row, column])
+                lowered = bound < discounts - noise
+                np.copyto(discounts, bound, where=lowered)
+                unsettled |= lowered
+        rows.reverse()
+    return discounts
+
+
+def _feasible(costs: Floats, prices: Floats) -> Floats:
+    """A reply and the reply to it fit together either way round, so their mean fits itself."""
+    replies = _replies(costs, prices)
+    return (replies + _replies(costs, replies)) / 2
+
+
+def _replies(costs: Floats, prices: Floats) -> Floats:
+    """The highest price that each vertex could have, given these for the others."""
+    blocks = row_blocks(len(costs), len(costs), 1 << 16)
+    return np.concatenate([(costs[block] - prices).min(axis=1) for block in blocks])
