@@ -1,22 +1,135 @@
 """An algorithm's vectors, from any source."""
 
+import re
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from facegauge.data import Embeddings
-from facegauge.files.grid import label
+from facegauge.errors import name_some
+from facegauge.files.cells.ids import code_ids, filled_ids, require_one_row_each
+from facegauge.files.cells.text import Codes
+from facegauge.files.cells.values import number_scale
+from facegauge.files.columns import fold, names_for
 from facegauge.files.options import Source
-from facegauge.files.table import read_table
+from facegauge.files.sheets.opening import open_sheet
+from facegauge.files.sheets.sheet import Sheet, Wanted, counted
+from facegauge.files.table import find_columns
+from facegauge.numerics.arrays import row_blocks
+
+_DIMENSION = re.compile(r"(?:e|emb|dim)([0-9]{1,6})")
+_WANTED = Wanted(
+    "embeddings",
+    anchors=[names_for("image"), names_for("identity")],
+    may_be_number=lambda name: bool(_DIMENSION.fullmatch(fold(name))),
+    float_type=pl.Float32,
+)
+_EMBED_AGAIN = "Embed the image again, or remove its row."
 
 
 def read_embeddings(source: Source) -> Embeddings:
-    """Read `image,identity`, optional `group` and `model`, and `e0,e1,...`."""
+    """Read `image,identity`, optional `group` and `model`, and the vectors.
+
+    The vectors are the columns `e0,e1,...`, or else one column of lists or one 2-D array.
+    """
     if isinstance(source, Embeddings):
         return source
-    table = read_table(source, what="embeddings", text=["image", "identity"], keep_others=True)
-    frame = table.frame
-    vectors = frame.select(pl.col(r"^e\d+$").cast(pl.Float32)).to_numpy(order="c")
-    model = frame["model"][0] if "model" in frame.columns else Path(table.origin.name).stem
-    images, identities = tuple(frame["image"]), tuple(frame["identity"])
-    return Embeddings(images, identities, vectors, label(frame, "group"), model, table.origin)
+    sheet = open_sheet(source, _WANTED)
+    found = find_columns(sheet, "embeddings", ["image", "identity"], ["group", "model"])
+    images = filled_ids(sheet, found["image"], "image")
+    require_one_row_each(sheet, images, "image")
+    order = np.argsort(images.codes)
+    identities = filled_ids(sheet, found["identity"], "identity").take(order)
+    groups = code_ids(sheet, found["group"]).take(order) if "group" in found else None
+    has_groups = groups is not None and len(groups.labels) > groups.has_blank
+    model = _model(sheet, found.get("model"))
+    vectors = _vectors(sheet, images.codes)
+    counts = [
+        counted(len(order), "image"),
+        counted(len(identities.labels), "identity", "identities"),
+        counted(vectors.shape[1], "dimension"),
+    ]
+    return Embeddings(
+        images.ids,
+        identities.each_row(),
+        vectors,
+        groups.each_row() if groups and has_groups else None,
+        model,
+        sheet.described(", ".join(counts)),
+    )
+
+
+def _model(sheet: Sheet, column: pl.Series | None) -> str:
+    names = [] if column is None else [name for name in code_ids(sheet, column).ids if name]
+    if len(names) > 1:
+        raise sheet.error(
+            f"the vectors come from several models ({name_some(names)}) and cannot be compared",
+            "Keep one model's vectors in each file.",
+            column=column,
+        )
+    if names:
+        return names[0]
+    return Path(sheet.origin.name).stem if sheet.origin.paths else "embeddings"
+
+
+def _vectors(sheet: Sheet, places: Codes) -> NDArray[np.float32]:
+    """Each row's vector in its place. Blocks of rows keep a second whole copy out of memory."""
+    frame = pl.DataFrame([c.alias(str(at)) for at, c in enumerate(_vector_columns(sheet))])
+    first = frame.to_series()
+    size = first.dtype.size if isinstance(first.dtype, pl.Array) else frame.width
+    vectors = np.empty((sheet.height, size), np.float32)
+    for rows in row_blocks(sheet.height, size, 1 << 20):
+        cells = first[rows].to_numpy() if first.dtype == pl.Array else frame[rows].to_numpy()
+        with np.errstate(over="ignore"):
+            block = np.ascontiguousarray(cells, np.float32)
+        largest = np.maximum(block.max(axis=1), -block.min(axis=1))
+        faults = {
+            "the vector has a blank, or a number that is infinite or far too large": ~(
+                largest < 1e15
+            ),
+            "the vector is all zeros, so it has no direction": largest < 1e-15,
+        }
+        for cause, faulty in faults.items():
+            if faulty.any():
+                raise sheet.error(cause, _EMBED_AGAIN, rows.start + int(faulty.argmax()))
+        vectors[places[rows]] = block
+    return vectors
+
+
+def _vector_columns(sheet: Sheet) -> list[pl.Series]:
+    matched = [(_DIMENSION.fullmatch(fold(column.name)), column) for column in sheet.columns]
+    numbered = sorted(((int(m[1]), c) for m, c in matched if m), key=lambda each: each[0])
+    if not numbered:
+        return [_column_of_lists(sheet)]
+    for expected, (number, column) in enumerate(numbered, min(numbered[0][0], 1)):
+        if number != expected:
+            fault = "is repeated" if number < expected else f"has no dimension {expected} before it"
+            remedy = "The vectors need each of the columns e0, e1 and so on once."
+            raise sheet.error(f"this column {fault}", remedy, column=column)
+    scale = number_scale(sheet, remedy=_EMBED_AGAIN)
+    return [
+        column if column.dtype.is_numeric() else pl.Series(scale.read(sheet, column))
+        for _, column in numbered
+    ]
+
+
+def _column_of_lists(sheet: Sheet) -> pl.Series:
+    lists = [
+        column
+        for column in sheet.columns
+        if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric()
+    ]
+    usual = [c for c in lists if fold(c.name).removesuffix("s") in ("embedding", "vector")]
+    if len(usual or lists) != 1:
+        raise sheet.error(
+            "no columns hold the vectors",
+            f"Call them e0, e1 and so on. The columns are {name_some(sheet.names, 10)}.",
+        )
+    column = (usual or lists)[0]
+    sizes = (column.list.len() if column.dtype == pl.List else column.arr.len()).fill_null(0)
+    if (odd := (sizes != sizes[0]) | (sizes == 0)).any():
+        cause = "the vector is empty, or not as long as the first"
+        raise sheet.error(cause, _EMBED_AGAIN, odd.arg_true()[0], column)
+    return column.list.to_array(sizes[0]) if column.dtype == pl.List else column

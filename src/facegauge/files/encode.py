@@ -8,9 +8,34 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+#: How text starts that a spreadsheet may run. With the apostrophes, disarming can be undone.
+FORMULA = "'*\\s*[-=+@\t\r\uff1d\uff0b\uff0d\uff20]"
+_NUMBER = r"^[-+][0-9]+(\.[0-9]+)?$"
+
 
 def csv_bytes(table: pl.DataFrame) -> bytes:
-    return table.fill_nan(None).write_csv().encode()
+    """CSV in which text that could run as a formula has an apostrophe before it.
+
+    The gate takes the apostrophe off again, so ids read back unchanged.
+    """
+    names = _disarmed(pl.Series(table.columns, dtype=pl.String))
+    columns = [_for_csv(column).alias(name) for column, name in zip(table, names, strict=True)]
+    return pl.DataFrame(columns).write_csv().encode()
+
+
+def _for_csv(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        return column.fill_nan(None)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return _disarmed(column.cast(pl.String))
+    return column
+
+
+def _disarmed(text: pl.Series) -> pl.Series:
+    risky = text.str.contains(f"^{FORMULA}")
+    if not risky.any():
+        return text
+    return ("'" + text).zip_with((risky & ~text.str.contains(_NUMBER)).fill_null(False), text)
 
 
 def json_bytes(document: Mapping[str, Any]) -> bytes:

@@ -1,31 +1,95 @@
 """Algorithms' scores, from any source."""
 
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
-from facegauge.data import Machine
+import numpy as np
+
+from facegauge.data import Machine, Origin
+from facegauge.errors import InputError, name_some
+from facegauge.files.cells.ids import filled_ids, require_one_row_each
+from facegauge.files.cells.rating_scale import undeclared_code
+from facegauge.files.cells.values import number_scale
+from facegauge.files.columns import fold, names_for
+from facegauge.files.key import chosen_by
+from facegauge.files.layouts.grid import ids_of
 from facegauge.files.options import Source
-from facegauge.files.table import read_table
+from facegauge.files.sheets.opening import open_sheet
+from facegauge.files.sheets.sheet import Sheet, Wanted, counted
+from facegauge.files.table import find_columns
+
+_WHAT = "machine's table"
+_WANTED = Wanted(
+    _WHAT,
+    anchors=[names_for("item"), names_for("score")],
+    may_be_number=lambda name: fold(name) == "score",
+)
+_MOST_MODELS = 1000
 
 
 def read_machines(sources: Source, *, reverse: bool = False) -> tuple[Machine, ...]:
-    """Read one source or a list of them. A table with a `model` column may hold several."""
-    if isinstance(sources, list | tuple):
-        return tuple(each for one in sources for each in read_machines(one, reverse=reverse))
-    if isinstance(sources, Machine):
-        return (sources,)
-    optional = ["model", "chosen_by"]
-    table = read_table(sources, what="machine", text=["item"], numbers=["score"], optional=optional)
-    parts = {(Path(table.origin.name).stem,): table.frame}
-    if "model" in table.frame.columns:
-        parts = table.frame.partition_by("model", as_dict=True)
-    return tuple(
-        Machine(
-            name,
-            tuple(part["item"]),
-            part["score"].to_numpy() * (-1 if reverse else 1),
-            tuple(part["chosen_by"].fill_null("")) if "chosen_by" in part.columns else None,
-            reverse,
-            table.origin,
+    """Read one source or a list of them. A table with a `model` column may hold several.
+
+    `reverse` says that a lower score means "same", as a distance does.
+    """
+    machines: list[Machine] = []
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        if isinstance(source, Machine):
+            machines.append(source)
+        else:
+            machines += _read(source, f"machine {len(machines) + 1}" if machines else "machine")
+    if not machines:
+        raise InputError("no machine was given", "Name a table of item and score with --machine.")
+    if repeated := [name for name, n in Counter(m.name for m in machines).items() if n > 1]:
+        raise InputError(
+            f"more than one machine is named {name_some(repeated)}",
+            "Give each its own file name, or its own name in a 'model' column.",
         )
-        for (name,), part in parts.items()
+    return tuple(
+        replace(each, scores=0.0 - each.scores, reversed=True)
+        if reverse and not each.reversed
+        else each
+        for each in machines
     )
+
+
+def _read(source: Source, frame_name: str) -> list[Machine]:
+    sheet = open_sheet(source, _WANTED)
+    if not sheet.origin.paths:
+        sheet.origin = Origin(frame_name)
+    column = sheet.find("model")
+    if column is None:
+        parts = {Path(sheet.origin.name).stem: sheet}
+    else:
+        models = filled_ids(sheet, column, "model")
+        if len(models.labels) > _MOST_MODELS:
+            cause = f"{len(models.labels):,} models is past the limit of {_MOST_MODELS:,}"
+            raise sheet.error(cause, "Name each algorithm alike on all its rows.", column=column)
+        parts = {name: replace(sheet) for name in models.ids}
+        for at, part in enumerate(parts.values()):
+            part.take(np.flatnonzero(models.codes == at))
+    machines = [_one_machine(name, part) for name, part in parts.items()]
+    n_blank = sum(int(np.isnan(machine.scores).sum()) for machine in machines)
+    n_items = len({item for machine in machines for item in machine.items})
+    counts = counted(len(parts), "machine"), counted(n_items, "item"), counted(n_blank, "blank")
+    origin = sheet.described(", ".join(counts))
+    return [replace(machine, origin=origin) for machine in machines]
+
+
+def _one_machine(name: str, sheet: Sheet) -> Machine:
+    found = find_columns(sheet, _WHAT, ["item", "score"], ["chosen_by"])
+    items = filled_ids(sheet, found["item"], "item")
+    require_one_row_each(sheet, items, "item")
+    scores = number_scale(sheet).read(sheet, found["score"])
+    if np.isnan(scores).all():
+        raise sheet.error(f"every score of {name!r} is blank", "Check the file.")
+    if (code := undeclared_code(scores)) is not None:
+        raise sheet.error(
+            f"{code:g} lies far from the other scores and looks like a code for no score",
+            "Leave the cell empty where the algorithm gave no score.",
+            int((scores == code).argmax()),
+            found["score"],
+        )
+    models = ids_of(chosen_by(sheet, items, found.get("chosen_by")))
+    return Machine(name, items.ids, scores[np.argsort(items.codes)], models)

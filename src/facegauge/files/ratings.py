@@ -1,36 +1,162 @@
 """Same-or-different ratings, from any source."""
 
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
+import polars as pl
 
 from facegauge.data import Ratings
-from facegauge.errors import InputError
-from facegauge.files.grid import label, to_grid
-from facegauge.files.options import ReadOptions, Source
-from facegauge.files.table import read_table
+from facegauge.data.ids import Ids, pick
+from facegauge.errors import InputError, name_some
+from facegauge.files.cells.rating_scale import rating_scale, undeclared_code
+from facegauge.files.cells.text import Codes
+from facegauge.files.cells.values import SAME, Scale, flag_parser
+from facegauge.files.key import Key, chosen_by, for_each_item, read_key, require_all_known
+from facegauge.files.layouts.candidates import no_column
+from facegauge.files.layouts.gather import Gathered, gather
+from facegauge.files.layouts.grid import Grid, Sittings, ids_of
+from facegauge.files.layouts.long import Trials, is_long, read_trials
+from facegauge.files.layouts.not_items import computed_rows
+from facegauge.files.layouts.wide import read_wide
+from facegauge.files.options import RATING_ROLES, ReadOptions, Source, refuse_options, settle
+from facegauge.numerics.arrays import UNANSWERED, Floats
+
+_TRUTH = Scale(
+    flag_parser(SAME), "same or different (1 or 0)", "Write 1 for one identity and 0 for two."
+)
+_ADD_KEY = "Add a table of item and same with --key."
 
 
 def read_ratings(
     source: Source, *, reverse: bool = False, need_truth: bool = True, **read: Unpack[ReadOptions]
 ) -> Ratings:
-    """Read a long or wide table of ratings."""
+    """Read a long or wide table, a raw export, or a folder of them.
+
+    `reverse` says that a lower rating means "same". Without `need_truth`, `same` is None unless
+    the truth of every item is given.
+    """
     if isinstance(source, Ratings):
-        return source
-    table = read_table(source, what="ratings", text=["person"], keep_others=True)
-    rows, items, values = to_grid(table.frame, "rating")
-    key = table.frame
-    if read.get("key") is not None:
-        key = read_table(read["key"], what="key", text=["item", "same"], keep_others=True).frame
-    same = chosen_by = None
-    if "same" in key.columns:
-        truth = dict(key.select("item", "same").unique().iter_rows())
-        same = np.array([truth[item] in ("1", "1.0", "true") for item in items])
-    elif need_truth:
-        raise InputError("there is no column 'same'", source=table.origin.name)
-    if "chosen_by" in key.columns:
-        chosen = dict(key.select("item", "chosen_by").unique().iter_rows())
-        chosen_by = tuple(chosen[item] or "" for item in items)
-    values = -values if reverse else values
-    people, groups = tuple(rows["person"]), label(rows, "group")
-    return Ratings(people, items, values, same, groups, chosen_by, reverse, table.origin)
+        refuse_options(read, "ratings that have been read already")
+        ratings = source
+    else:
+        ratings = _read(gather(source, settle(read, RATING_ROLES), "ratings"), need_truth)
+    if need_truth and ratings.same is None:
+        raise InputError("the truth of the pairs is missing", _ADD_KEY, source=ratings.origin.name)
+    if reverse and not ratings.reversed:
+        return replace(ratings, values=0.0 - ratings.values, reversed=True)
+    return ratings
+
+
+def _read(table: Gathered, need_truth: bool) -> Ratings:
+    sheet = table.sheet
+    key = None if table.reading.key is None else read_key(table.reading, ["same", "answer"])
+    same = chosen = None
+    if is_long(table, ["rating"]):
+        in_key = key is not None and "same" in table.reading.named and _only_in_key(table)
+        trials = read_trials(table, "rating", ["chosen_by"] if in_key else ["same", "chosen_by"])
+        _require_one_occasion(table, trials.sittings)
+        if need_truth and key is None and "same" not in trials.columns:
+            raise no_column(sheet, "same", "Or add a table of item and same with --key.")
+        scale = rating_scale(sheet, table.reading, may_be_words=True)
+        grid = trials.spread(scale.read(trials.table.sheet, trials.columns["rating"]))
+        same = _own_truth(trials, complete=need_truth and key is None)
+        chosen = ids_of(
+            chosen_by(trials.table.sheet, trials.items, trials.columns.get("chosen_by"))
+        )
+    else:
+        all_text = all(column.dtype == pl.String for column in sheet.columns if column.name)
+        scale = rating_scale(sheet, table.reading, may_be_words=all_text)
+        grid = read_wide(table, scale, key and dict.fromkeys(key.items.ids))
+        _require_one_occasion(table, grid.sittings)
+    grid = _without_computed_rows(table, grid)
+    summary = grid.summary(table)
+    _require_no_stray_code(table, grid)
+    if key is not None:
+        same = _keyed_truth(key, grid.items.ids, same, sheet.origin.name)
+        chosen = _keyed_models(key, grid.items.ids, chosen, sheet.origin.name)
+    return Ratings(
+        grid.sittings.people.each_row(),
+        grid.items.ids,
+        grid.values,
+        None if same is None or (same == UNANSWERED).any() else same == 1,
+        ids_of(grid.sittings.groups),
+        chosen,
+        origin=sheet.described(f"{summary}, {_span(grid.values)}", [key.origin] if key else []),
+    )
+
+
+def _only_in_key(table: Gathered) -> bool:
+    """Whether the column that `--same-column` names is the key's rather than the table's."""
+    return not set(table.reading.named["same"]) & set(table.sheet.names)
+
+
+def _span(values: Floats) -> str:
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    return f"ratings from {low:g} to {high:g}"
+
+
+def _require_one_occasion(table: Gathered, sittings: Sittings) -> None:
+    if sittings.occasions and len(sittings) > len(sittings.people.labels):
+        column = table.columns("occasion")[0]
+        person = sittings.people.ids[int(np.bincount(sittings.people.codes).argmax())]
+        raise table.sheet.error(
+            f"person {name_some([person])} has ratings on more than one of the occasions "
+            f"{name_some(sittings.occasions.ids)}",
+            f"Choose one with --where '{column.name}={sittings.occasions.ids[-1]}', "
+            f"or pool them with --ignore-column '{column.name}'.",
+            column=column,
+        )
+
+
+def _without_computed_rows(table: Gathered, grid: Grid) -> Grid:
+    people = grid.sittings.people.column()
+    computed = computed_rows(people, grid.values)
+    if not computed.any():
+        return grid
+    table.sheet.notes.append(f"Set aside {name_some(people.filter(computed))} as not people.")
+    kept = np.flatnonzero(~computed)
+    return replace(grid, sittings=grid.sittings.take(kept), values=grid.values[kept])
+
+
+def _require_no_stray_code(table: Gathered, grid: Grid) -> None:
+    code = None if table.reading.scale else undeclared_code(grid.values)
+    if code is not None:
+        row, column = np.argwhere(grid.values == code)[0].tolist()
+        raise InputError(
+            f"{code:g} lies far from the other ratings and looks like a code for no answer",
+            f"If so, declare it with --missing={code:g}. "
+            "If it is a rating, give the scale's ends with --scale LOW..HIGH.",
+            source=table.sheet.origin.name,
+            place=f"{grid.sittings.name(row)}, item {name_some([grid.items.at(column)])}",
+        )
+
+
+def _own_truth(trials: Trials, *, complete: bool) -> Codes | None:
+    if "same" not in trials.columns:
+        return None
+    sheet, column = trials.table.sheet, trials.columns["same"]
+    same = for_each_item(sheet, trials.items, column, _TRUTH.read(sheet, column))
+    if complete:
+        require_all_known(sheet, column, trials.items.ids, same)
+    return same
+
+
+def _keyed_truth(key: Key, items: Ids, own: Codes | None, source: str) -> Codes:
+    same = key.for_items(_TRUTH.read(key.sheet, key.column), items, source)
+    if own is not None and (differs := (own != UNANSWERED) & (own != same)).any():
+        raise InputError(
+            f"the truth differs from that in {key.sheet.origin.name}",
+            "Correct one of them, or leave out the table's own with --ignore-column.",
+            source=source,
+            place=f"item {name_some(pick(items, np.flatnonzero(differs)))}",
+        )
+    return same
+
+
+def _keyed_models(key: Key, items: Ids, own: Ids | None, source: str) -> Ids | None:
+    models = ids_of(chosen_by(key.sheet, key.items, key.sheet.find("chosen_by")))
+    if models is None:
+        return own
+    keyed = pick(models, key.locate(items, source))
+    return tuple(first or second for first, second in zip(keyed, own or keyed, strict=True))

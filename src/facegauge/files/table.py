@@ -1,15 +1,20 @@
 """Any other table: rosters, item attributes, forms, pair scores, manifests."""
 
-import hashlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from facegauge.data import Origin
-from facegauge.errors import InputError
+from facegauge.errors import InputError, name_some
+from facegauge.files.cells.ids import require_exact
+from facegauge.files.cells.text import as_text, is_blank, tidy
+from facegauge.files.cells.values import number_scale
+from facegauge.files.columns import fold, names_for, ranked_names
 from facegauge.files.options import Source
+from facegauge.files.sheets.opening import open_sheet
+from facegauge.files.sheets.sheet import Sheet, Wanted, counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +23,8 @@ class Table:
 
     frame: pl.DataFrame
     origin: Origin
+    #: Makes the error for a row of the frame, from the cause, the remedy and the row's index.
+    error: Callable[[str, str, int], InputError]
 
 
 def read_table(
@@ -28,25 +35,67 @@ def read_table(
     numbers: Sequence[str] = (),
     optional: Sequence[str] = (),
     keep_others: bool = False,
+    may_be_empty: bool = False,
 ) -> Table:
-    """Read the named columns. Those also named in `optional` may be absent or have blanks."""
-    if isinstance(source, pl.DataFrame):
-        frame, origin = source, Origin(f"the {what}")
+    """Read the named columns, with the rows in the source's order.
+
+    Columns that are also named in `optional` may be absent or have blanks. With `keep_others`,
+    the remaining columns follow as text, under their own headers.
+    """
+    roles = list(dict.fromkeys((*text, *numbers, *optional)))
+    required = [role for role in roles if role not in optional]
+    numeric = set(map(fold, numbers))
+    wanted = Wanted(
+        what,
+        anchors=[names_for(role) for role in required or roles],
+        may_be_number=lambda name: fold(name) in numeric,
+        may_be_empty=may_be_empty,
+    )
+    sheet = open_sheet(source, wanted)
+    found = find_columns(sheet, what, required, [role for role in roles if role in optional])
+    columns = {
+        role: _read(sheet, column, is_number=role in numbers, may_be_blank=role in optional)
+        for role, column in found.items()
+    }
+    if keep_others:
+        used = {column.name for column in found.values()} | {""} | columns.keys()
+        others = [column for column in sheet.columns if column.name not in used]
+        if repeated := [n for n, count in Counter(c.name for c in others).items() if count > 1]:
+            raise sheet.error(
+                f"the header {name_some(repeated)} appears more than once", "Rename one of them."
+            )
+        columns |= {c.name: _read(sheet, c, is_number=False, may_be_blank=True) for c in others}
+    origin = sheet.described(f"{counted(sheet.height, 'row')} of {name_some(columns, 8)}")
+    return Table(pl.DataFrame(columns), origin, sheet.error)
+
+
+def find_columns(
+    sheet: Sheet, what: str, required: Sequence[str], optional: Sequence[str]
+) -> dict[str, pl.Series]:
+    """The column of each role that the sheet has. No synonym takes another role's own column."""
+    roles = [*required, *optional]
+    reserved = set(map(fold, roles))
+    found = {}
+    for role in roles:
+        own, *synonyms = ranked_names(role)
+        column = sheet.find(role, [own, *(rank - reserved for rank in synonyms)])
+        if column is not None:
+            found[role] = column
+    if absent := [role for role in required if role not in found]:
+        raise sheet.error(
+            f"there is no column {name_some(absent)}, which the {what} must have",
+            f"Add or rename it. The columns are {name_some(sheet.names, 10)}.",
+        )
+    return found
+
+
+def _read(sheet: Sheet, column: pl.Series, *, is_number: bool, may_be_blank: bool) -> pl.Series:
+    if is_number:
+        cells = pl.Series(number_scale(sheet).read(sheet, column), nan_to_null=True)
     else:
-        path = Path(source)
-        if not path.is_file():
-            raise InputError("there is no such file", "Check the path.", source=str(path))
-        data = path.read_bytes()
-        origin = Origin(path.name, hashlib.sha256(data).hexdigest(), paths=(path,))
-        parquet = path.suffix == ".parquet"
-        frame = pl.read_parquet(data) if parquet else pl.read_csv(data, infer_schema=False)
-    for name in (*text, *numbers):
-        if name not in frame.columns and name not in optional:
-            raise InputError(f"the {what} has no column {name!r}", source=origin.name)
-    wanted = frame.columns if keep_others else dict.fromkeys((*text, *numbers, *optional))
-    kept = [
-        frame[name].cast(pl.Float64 if name in numbers else pl.String)
-        for name in wanted
-        if name in frame.columns
-    ]
-    return Table(pl.DataFrame(kept), origin)
+        require_exact(sheet, column)
+        cells = tidy(as_text(column), escaped=sheet.escaped).replace("", None)
+    if cells.has_nulls() and not may_be_blank:
+        row = int(is_blank(cells).argmax())
+        raise sheet.error("the cell is blank", "Fill it in, or remove the row.", row, column)
+    return cells

@@ -1,0 +1,68 @@
+"""Right and wrong answers from an array of people by items."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from facegauge.data import Origin, Responses
+from facegauge.errors import InputError
+from facegauge.files.cells.values import UNREADABLE, Values, missing_numbers, to_flags
+from facegauge.files.limits import require_grid_within
+from facegauge.files.options import refuse_options, settle
+from facegauge.files.sheets.sheet import counted
+from facegauge.numerics.arrays import UNANSWERED, row_blocks
+
+_NAME = "the array"
+_REMEDY = "Pass people by items, with 1 for right, 0 for wrong and NaN for unanswered."
+
+
+def read_answer_array(source: Any, read: Mapping[str, Any]) -> Responses:
+    """People and items are named 1, 2, 3 and so on, in the array's order."""
+    refuse_options(read, "an array", but=["missing"])
+    missing = missing_numbers(settle({"missing": read.get("missing")}, ()).missing)
+    numbers = _numbers(source)
+    n_people, n_items = numbers.shape
+    require_grid_within(n_people, n_items, _NAME, scored=True)
+    # pandas hands out its arrays column by column, and reading across them would be slow.
+    if numbers.flags.f_contiguous:
+        answers = np.ascontiguousarray(to_flags(numbers.T, missing).T)
+    else:
+        answers = to_flags(numbers, missing)
+    if np.ma.is_masked(source):
+        answers[source.mask] = UNANSWERED
+    lowest, blanks = answers.min(), 0
+    if lowest == UNREADABLE:
+        row, column = np.unravel_index(answers.argmin(), answers.shape)
+        raise InputError(
+            f"{numbers[row, column]} is not 1, 0 or NaN",
+            "Correct it, or if it means no answer, declare it with missing=.",
+            source=_NAME,
+            place=f"row {row + 1}, column {column + 1}",
+        )
+    if lowest == UNANSWERED:
+        blanks = sum(int(np.count_nonzero(answers[r] < 0)) for r in row_blocks(n_people, n_items))
+    if blanks == answers.size:
+        raise InputError("every answer is blank", _REMEDY, source=_NAME)
+    ids = tuple([f"{number}" for number in range(1, max(n_people, n_items) + 1)])
+    counts = (
+        counted(n_people, "person", "people"),
+        counted(n_items, "item"),
+        counted(blanks, "blank"),
+    )
+    origin = Origin(_NAME, description=f"{', '.join(counts)}.")
+    return Responses(ids[:n_people], ids[:n_items], answers, origin=origin)
+
+
+def _numbers(source: Any) -> Values:
+    try:
+        numbers = np.asarray(source)
+        if numbers.dtype.kind == "O":
+            numbers = numbers.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError("this is not a rectangle of numbers", _REMEDY, source=_NAME) from error
+    if numbers.dtype.kind not in "biuf":
+        raise InputError(f"this holds {numbers.dtype}, not numbers", _REMEDY, source=_NAME)
+    if numbers.ndim != 2 or not numbers.size:
+        raise InputError(f"its shape is {numbers.shape}", _REMEDY, source=_NAME)
+    return numbers

@@ -1,0 +1,1 @@
+"""Cells as ids and as values."""

@@ -1,0 +1,189 @@
+"""Cells as values: numbers, right or wrong, same or different."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from facegauge.errors import InputError, name_some
+from facegauge.files.cells.text import as_text, distinct, tidy
+from facegauge.files.sheets.sheet import Sheet
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, row_blocks
+
+Values = NDArray[Any]
+
+#: Marks a cell that could not be read, among whole numbers. Among floats, infinity does.
+UNREADABLE = -2
+#: These never mean anything but "no value".
+PLAIN_BLANKS = ("", "na", "n/a", "n.a.", "nan", "<na>", "#n/a", "#null!", "null", "\\n")
+#: These could also be somebody's answer to a question.
+BLANKS = (*PLAIN_BLANKS, "none", "nil", "missing", "undefined", "[]", ".", "-", "--")
+
+
+def _words(yes: str, no: str) -> dict[str, int]:
+    return dict.fromkeys(yes.split(), 1) | dict.fromkeys(no.split(), 0)
+
+
+_LOGICAL = _words("true wahr vrai verdadero vero waar", "false falsch faux falso onwaar")
+_YES_OR_NO = _words("yes y t", "no n f")
+#: Without yes and no, which in an item's own column are more likely what was answered.
+WIDE_RIGHT = _LOGICAL | _words("correct", "incorrect wrong")
+RIGHT = WIDE_RIGHT | _YES_OR_NO | {"right": 1}
+SAME_OR_DIFFERENT = _words(
+    "same match matched matching mated mate genuine sameidentity sameperson samesource",
+    "different diff nonmatch nomatch mismatch mismatched nonmatched nonmatching nonmated nonmate "
+    "unmated impostor imposter notsame differentidentity differentperson differentsource",
+)
+SAME = SAME_OR_DIFFERENT | _LOGICAL | _YES_OR_NO
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How cells become values, and what to tell the user about a cell that does not."""
+
+    parse: Callable[[pl.Series], Values]
+    expected: str
+    remedy: str = "Correct it."
+
+    def read(self, sheet: Sheet, column: pl.Series) -> Values:
+        values = self.parse(column)
+        if (bad := unreadable(values)).any():
+            raise self.refusal(sheet, column, int(bad.argmax()))
+        return values
+
+    def refusal(self, sheet: Sheet, column: pl.Series, row: int, more: str = "") -> InputError:
+        cell = as_text(column.slice(row, 1)).fill_null("").str.strip_chars()
+        cause, remedy = f"{name_some(cell)} is not {self.expected}", self.remedy
+        if self.expected == "a number" and cell.str.contains(r"^\W?\d+([., ']\d{3})+\b").any():
+            cause = f"{name_some(cell)} has, or may have, a thousands separator"
+            remedy = "Save the numbers without one and with one decimal mark, or save as xlsx."
+        return sheet.error(cause, f"{remedy} {more}".strip(), row, column)
+
+
+def unreadable(values: Values) -> Bools:
+    return np.isinf(values) if values.dtype.kind == "f" else values == UNREADABLE
+
+
+def unanswered(values: Values) -> Bools:
+    return np.isnan(values) if values.dtype.kind == "f" else values == UNANSWERED
+
+
+def blank_like(values: Values) -> float:
+    return np.nan if values.dtype.kind == "f" else UNANSWERED
+
+
+def number_scale(
+    sheet: Sheet,
+    missing: Sequence[str] = (),
+    remedy: str = "Correct it, or leave the cell empty.",
+    words: Mapping[str, int] | None = None,
+) -> Scale:
+    """Numbers, or else nothing but `words`."""
+    codes = missing_numbers(missing)
+
+    def parse(column: pl.Series) -> Floats:
+        if _is_numeric(column):
+            values = column.cast(pl.Float64).to_numpy()
+        else:
+            cells, rows = distinct(column)
+            text = spelling(cells)
+            blank = is_missing(text, missing)
+            values = _numbers(text, blank, sheet.decimal_mark)
+            if words and not np.isfinite(values[~np.isin(values, codes)]).any():
+                values = np.where(np.isinf(values), _look_up(text, words), values)
+            values = values.take(rows)
+        return np.where(np.isin(values, codes), np.nan, values) if len(codes) else values
+
+    return Scale(parse, "a number", remedy)
+
+
+def flag_parser(
+    words: Mapping[str, int], missing: Sequence[str] = ()
+) -> Callable[[pl.Series], Answers]:
+    """1, 0, UNANSWERED or UNREADABLE for each cell."""
+    codes = missing_numbers(missing)
+
+    def parse(column: pl.Series) -> Answers:
+        if _is_numeric(column):
+            if column.has_nulls():
+                column = column.cast(pl.Float64 if column.dtype.is_float() else pl.Float32)
+            return to_flags(column.to_numpy(), codes)
+        cells, rows = distinct(column)
+        text = spelling(cells)
+        values = _numbers(text, is_missing(text, missing), "")
+        return to_flags(np.where(np.isinf(values), _look_up(text, words), values), codes).take(rows)
+
+    return parse
+
+
+def to_flags(numbers: Values, missing: Floats) -> Answers:
+    """1, 0, UNANSWERED or UNREADABLE, in blocks that stay in the cache between passes."""
+    flags = np.empty(numbers.shape, np.int8)
+    row_size = numbers.size // max(1, len(numbers))
+    for rows in row_blocks(len(numbers), row_size, 1 << 16):
+        block, out = numbers[rows], flags[rows]
+        right = np.equal(block, 1, out=out.view(np.bool_))
+        known = right | (block == 0)
+        if not known.all() or len(missing):
+            blank = block != block
+            for code in missing:
+                blank |= block == code
+            if len(missing):
+                right &= ~blank
+            out -= blank.view(np.int8)
+            if not (known := known | blank).all():
+                out[~known] = UNREADABLE
+    return flags
+
+
+def spelling(cells: pl.Series) -> pl.Series:
+    """Text in lower case, with a plain hyphen for any dash or minus sign."""
+    text = tidy(cells, escaped=True).str.to_lowercase()
+    return text.str.replace_all("[\u2010-\u2015\u2212\uff0d]", "-")
+
+
+def missing_numbers(missing: Sequence[str]) -> Floats:
+    if not missing:
+        return np.empty(0)
+    text = spelling(pl.Series(missing)).str.replace(",", ".", literal=True)
+    return text.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+
+
+def _is_numeric(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype == pl.Boolean
+
+
+def is_missing(text: pl.Series, missing: Sequence[str]) -> Bools:
+    declared = spelling(pl.Series(missing, dtype=pl.String)).to_list() if missing else []
+    return text.is_in([*BLANKS, *declared]).to_numpy()
+
+
+def _look_up(text: pl.Series, words: Mapping[str, int]) -> Floats:
+    joined = text.str.replace_all("[ _-]", "")
+    return joined.replace_strict(words, default=np.inf, return_dtype=pl.Float64).to_numpy()
+
+
+def _numbers(text: pl.Series, blank: Bools, usual_mark: str) -> Floats:
+    """NaN where blank, and infinity where a cell is not surely one number."""
+    text = text.str.replace(r"^([+-]) +", "${1}")
+    unit = 1
+    if (text.str.ends_with("%").to_numpy() | blank).all():
+        text, unit = text.str.strip_chars_end("% \xa0\u202f"), 100
+    plain = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    values = plain.fill_nan(None).fill_null(np.inf).to_numpy() / unit
+    if usual_mark:
+        values[_doubtful(text, np.isfinite(values), usual_mark)] = np.inf
+    values[blank] = np.nan
+    return values
+
+
+def _doubtful(text: pl.Series, numeric: Bools, usual_mark: str) -> Bools:
+    """Cells such as 1,234, unless the other cells or the separator show which mark is decimal."""
+    either_way = text.str.contains(r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$").to_numpy()
+    has = {mark: text.str.contains(mark, literal=True).to_numpy() for mark in ".,"}
+    shown = [mark for mark in has if (has[mark] & numeric & ~either_way).any()] or [usual_mark]
+    doubtful: Bools = either_way & ~has[shown[0]] if len(shown) == 1 else either_way
+    return doubtful

@@ -1,0 +1,1 @@
+"""Long and wide sheets as people by items."""

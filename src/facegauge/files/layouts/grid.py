@@ -1,0 +1,201 @@
+"""People by items, and what long and wide layouts share on the way there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from facegauge.data.ids import Ids
+from facegauge.errors import InputError, name_some
+from facegauge.files.cells.ids import Coded, code_ids, first_repeat, require_filled
+from facegauge.files.cells.text import Codes
+from facegauge.files.cells.values import Values, unanswered
+from facegauge.files.layouts.gather import Gathered
+from facegauge.files.layouts.not_items import named_as_totals
+from facegauge.files.sheets.sheet import Sheet, counted
+from facegauge.numerics.arrays import UNANSWERED, Ints, row_blocks
+
+
+@dataclass(frozen=True, eq=False)
+class Sittings:
+    """One entry for each person on each occasion, in natural order."""
+
+    people: Coded
+    groups: Coded | None
+    occasions: Coded | None
+
+    def __len__(self) -> int:
+        return len(self.people.codes)
+
+    def take(self, rows: Ints) -> "Sittings":
+        groups, occasions = (each and each.take(rows) for each in (self.groups, self.occasions))
+        return Sittings(self.people.take(rows), groups, occasions)
+
+    def name(self, at: int) -> str:
+        occasion = f" on occasion {self.occasions.at(at)!r}" if self.occasions else ""
+        return f"person {name_some([self.people.at(at)])}{occasion}"
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    sittings: Sittings
+    items: Coded
+    values: Values
+    layout: str
+
+    def summary(self, table: Gathered) -> str:
+        """The layout and the counts, as the first sentence of an origin's description."""
+        sittings = self.sittings
+        blanks = sum(
+            int(np.count_nonzero(unanswered(self.values[rows])))
+            for rows in row_blocks(*self.values.shape)
+        )
+        if blanks == self.values.size:
+            raise table.sheet.error("every answer is blank", "Check the file and --missing.")
+        labelled = (("group", sittings.groups), ("occasion", sittings.occasions))
+        parts = [
+            f"{table.preset.name} export" if table.preset else f"{self.layout} table",
+            counted(len(sittings.people.labels), "person", "people"),
+            *(counted(len(c.labels) - c.has_blank, noun) for noun, c in labelled if c),
+            counted(len(self.items.labels), "item"),
+            counted(blanks, "blank"),
+        ]
+        for noun, coded in (("people", sittings.people), ("items", self.items)):
+            _note_near_twins(table.sheet, coded.labels, noun)
+        return ", ".join(parts)
+
+
+def ids_of(coded: Coded | None) -> Ids | None:
+    return None if coded is None else coded.each_row()
+
+
+def drop_totals(sheet: Sheet, people: Coded) -> Coded:
+    """Set aside the rows whose "person" is a total, and return the people of the others."""
+    totals = named_as_totals(people.labels)
+    if not totals.any():
+        return people
+    unwanted = totals[people.codes]
+    sheet.drop(unwanted, f"named {name_some(people.labels.filter(totals))}")
+    return people.take(np.flatnonzero(~unwanted))
+
+
+def find_sittings(table: Gathered, people: Coded, column: pl.Series) -> tuple[Sittings, Codes]:
+    """The sittings, and the one that each row of the sheet belongs to."""
+    sheet = table.sheet
+    if not sheet.height:
+        raise sheet.error("no row holds a person's answers", " ".join(sheet.notes))
+    require_filled(sheet, people, column, "person")
+    occasions = _labels(table, "occasion")
+    if occasions is None:
+        rows = people.codes
+        persons = Coded(people.labels, np.arange(len(people.labels)))
+    else:
+        n_occasions = len(occasions.labels)
+        keys = pl.Series(people.codes.astype(np.int64) * n_occasions + occasions.codes)
+        present = keys.unique().sort()
+        rows = present.search_sorted(keys).to_numpy()
+        persons = Coded(people.labels, present.to_numpy() // n_occasions)
+        occasions = Coded(occasions.labels, present.to_numpy() % n_occasions)
+    sittings = Sittings(persons, None, occasions)
+    if (groups := _labels(table, "group")) is not None:
+        remedy = "Give each person one group, or leave the column out with --ignore-column."
+        groups = one_label_each(sheet, rows, len(sittings), groups, sittings.name, "group", remedy)
+    return Sittings(persons, groups, occasions), rows
+
+
+def one_value_each(
+    keys: Codes, n_keys: int, values: Codes, conflict: Callable[[int, int], InputError]
+) -> Codes:
+    """The one value that each key's rows give, blanks (UNANSWERED) aside.
+
+    `conflict` makes the error from two rows that disagree.
+    """
+    given = values != UNANSWERED
+    rows = slice(None) if given.all() else given
+    found = np.full(n_keys, UNANSWERED, values.dtype)
+    found[keys[rows]] = values[rows]
+    if (differs := given & (found.take(keys) != values)).any():
+        own = np.flatnonzero(given & (keys == keys[differs.argmax()]))
+        raise conflict(int(own[0]), int(own[(values[own] != values[own[0]]).argmax()]))
+    return found
+
+
+def one_label_each(
+    sheet: Sheet,
+    keys: Codes,
+    n_keys: int,
+    labels: Coded,
+    name: Callable[[int], str],
+    role: str,
+    remedy: str,
+) -> Coded:
+    """As `one_value_each`, for a column of ids such as each person's group."""
+
+    def conflict(first: int, other: int) -> InputError:
+        return sheet.error(
+            f"{name(int(keys[other]))} has the {role} {labels.at(other)!r} here "
+            f"and {labels.at(first)!r} at {sheet.place(first)[1]}",
+            remedy,
+            other,
+        )
+
+    values = np.where(labels.blank_rows(), UNANSWERED, labels.codes)
+    found = one_value_each(keys, n_keys, values, conflict)
+    return Coded(labels.labels, np.maximum(found, 0)).take(np.arange(n_keys))
+
+
+def rows_to_keep(table: Gathered, keys: Codes, name: Callable[[int], str], more: str) -> Ints:
+    """Of rows that share a key, the first or the last as the user chose; or a refusal."""
+    sheet, choice = table.sheet, table.reading.duplicates
+    series = pl.Series(keys)
+    kept = series.is_last_distinct() if choice == "last" else series.is_first_distinct()
+    repeats = (~kept).arg_true()
+    if choice == "refuse":
+        first, again = first_repeat(keys)
+        source, place = sheet.place(first)
+        earlier = place if source == sheet.place(again)[0] else f"{source}, {place}"
+        others = "; ".join([*dict.fromkeys(map(name, repeats[:50]))][1:3])
+        rest = f". {len(repeats):,} rows are repeats, also of {others}" if others else ""
+        raise sheet.error(
+            f"{name(again)} appears more than once (first at {earlier}){rest}",
+            f"Keep one with --duplicates first or --duplicates last, {more}.",
+            again,
+        )
+    sheet.notes.append(f"Set aside {counted(len(repeats), 'repeated row')}, keeping the {choice}.")
+    return kept.arg_true().to_numpy().astype(np.intp)
+
+
+def without_folders(sheet: Sheet, items: Coded) -> Coded:
+    """Items by their file names alone, as `--strip-folders` asks."""
+    names = items.labels.str.replace(r"(?s)^.*[/\\]([^/\\])", "${1}")
+    if (clash := names.is_duplicated()).any():
+        raise sheet.error(
+            f"without their folders, the items {name_some(items.labels.filter(clash).sort())} "
+            "cannot all be told apart",
+            "Leave out --strip-folders.",
+        )
+    return items.relabel(names)
+
+
+def _labels(table: Gathered, role: str) -> Coded | None:
+    """Groups or occasions. "Control" and "control" are one, spelt as most rows spell it."""
+    column = table.column(role)
+    if column is None:
+        return None
+    coded = code_ids(table.sheet, column)
+    if len(coded.labels) == 1 and coded.has_blank:
+        return None
+    lower = coded.labels.str.to_lowercase()
+    if lower.n_unique() == len(lower):
+        return coded
+    spellings = pl.DataFrame({"label": coded.labels, "lower": lower, "n": np.bincount(coded.codes)})
+    commonest = pl.col("label").get(pl.col("n").arg_max()).over("lower")
+    return coded.relabel(spellings.select(commonest).to_series())
+
+
+def _note_near_twins(sheet: Sheet, ids: pl.Series, noun: str) -> None:
+    lower = ids.str.to_lowercase()
+    if lower.n_unique() < len(lower):
+        twins = name_some(ids.filter(lower.is_duplicated()), 4)
+        sheet.notes.append(f"Kept apart {noun} that differ only in letter case: {twins}.")

@@ -1,0 +1,184 @@
+"""CSV and TSV, as spreadsheets, editors and other locales save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+
+import polars as pl
+
+from facegauge.data import Origin
+from facegauge.errors import InputError
+from facegauge.files.cells.text import is_blank, tidy_names
+from facegauge.files.limits import LIMITS, require_within
+from facegauge.files.sheets.content import to_utf8
+from facegauge.files.sheets.header import SEARCH_ROWS, find_header, width
+from facegauge.files.sheets.sheet import Sheet, Wanted
+
+_SEPARATORS = "\t;|,"
+_SAMPLE_ROWS = 20
+_PLAIN_NUMBER = re.compile(r"(-?[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?)?")
+_DIGIT = re.compile(r"(-?[0-9])?")
+
+
+@dataclass(frozen=True)
+class _Text:
+    """UTF-8 text, walked record by record where polars cannot tell what is wrong or where."""
+
+    data: bytes
+    source: str
+    separator: str
+
+    def records(self, skip_lines: int) -> Iterator[tuple[int, int, list[str]]]:
+        """Each record's first line, last line and cells."""
+        # The module's own limit is below the size of an image in one of jsPsych's cells.
+        csv.field_size_limit(2**31 - 1)
+        padding = re.compile(rf'" +(?=[{re.escape(self.separator)}\r\n]|$)')
+        lines = (padding.sub('"', line) for line in islice(_lines(self.data), skip_lines, None))
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        first = skip_lines + 1
+        try:
+            for cells in reader:
+                yield first, skip_lines + reader.line_num, cells
+                first = skip_lines + reader.line_num + 1
+        except csv.Error as error:
+            raise self.error(
+                first, "a quotation mark opens a cell and does not close it", "Close or remove it."
+            ) from error
+
+    def error(self, line: int, cause: str, remedy: str) -> InputError:
+        return InputError(cause, remedy, source=self.source, place=f"line {line}")
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The records below the header, which has `n_columns` names and ends on line `start`."""
+
+    text: _Text
+    start: int
+    n_columns: int
+
+    def locate(self, row: int) -> tuple[str, str]:
+        return self.text.source, f"line {self._line(row)}"
+
+    def read(self, header: Sequence[str], wanted: Wanted) -> list[pl.Series]:
+        sample = [cells for *_, cells in islice(self.text.records(self.start), _SAMPLE_ROWS)]
+        n_fields = max([self.n_columns, *map(len, sample)])
+        require_within("columns", n_fields, self.text.source)
+        all_text: list[type[pl.DataType]] = [pl.String] * n_fields
+        typed = list(all_text)
+        # With semicolons, 1.234 may mean 1234, which only the reading of text notices.
+        for at, name in enumerate(header if self.text.separator != ";" else ()):
+            if wanted.may_be_number(name):
+                typed[at] = _type_of({cells[at] for cells in sample if at < len(cells)}, wanted)
+        for types in [typed] if typed == all_text else [typed, all_text]:
+            try:
+                return self._without_overflow(self._parse(types))
+            except pl.exceptions.PolarsError:
+                continue
+        return self._parse_slowly()
+
+    def require_full_rows(self) -> None:
+        for line, _, cells in self.text.records(self.start):
+            if width(cells) > 1 and len(cells) < self.n_columns:
+                raise self.text.error(
+                    line,
+                    f"the row has {len(cells)} cells and the header has {self.n_columns}, "
+                    "so its answers may stand under the wrong items",
+                    "Give it one cell for each column, empty where there is no answer.",
+                )
+
+    def _parse(self, types: Sequence[type[pl.DataType]]) -> list[pl.Series]:
+        frame = pl.read_csv(
+            self.text.data,
+            has_header=False,
+            skip_lines=self.start,
+            separator=self.text.separator,
+            schema={str(at): kind for at, kind in enumerate(types)},
+            missing_columns="insert",
+            extra_columns="raise",
+            truncate_ragged_lines=False,
+        )
+        return frame.get_columns()
+
+    def _parse_slowly(self) -> list[pl.Series]:
+        """Reads what polars will not: uneven trailing separators, and quotes inside cells."""
+        columns: list[list[str | None]] = [[] for _ in range(self.n_columns)]
+        for line, _, cells in self.text.records(self.start):
+            if width(cells) > self.n_columns:
+                raise self._overflow(line)
+            for column, cell in zip(columns, chain(cells, repeat(None)), strict=False):
+                column.append(cell)
+        return [pl.Series(column, dtype=pl.String) for column in columns]
+
+    def _without_overflow(self, columns: list[pl.Series]) -> list[pl.Series]:
+        for column in columns[self.n_columns :]:
+            if not (blank := is_blank(column)).all():
+                raise self._overflow(self._line(int(blank.argmin())))
+        return columns[: self.n_columns]
+
+    def _overflow(self, line: int) -> InputError:
+        return self.text.error(
+            line,
+            f"the row has more cells than the header, which has {self.n_columns}",
+            f"Put quotes round any cell that holds {self.text.separator!r}, "
+            "or give every column a name.",
+        )
+
+    def _line(self, row: int) -> int:
+        if b'"' not in self.text.data:
+            return self.start + row + 1
+        found = next(islice(self.text.records(self.start), row, None), None)
+        return found[0] if found else self.start + row + 1
+
+
+def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
+    data, guessed = to_utf8(data, origin.name, wanted.encoding)
+    if re.search(rb"\r[^\n]", data[:1_000_000]):
+        data = re.sub(rb"\r+\n?", b"\n", data)
+    if len(data) > LIMITS["rows"]:
+        require_within("rows", data.count(b"\n") - 1, origin.name)
+    lines = [*islice(_lines(data), SEARCH_ROWS), ""]
+    # A line of a wide table is costly to split, and the names that we know come early.
+    rough = [re.split(f"[{_SEPARATORS}]", line.replace('"', ""), maxsplit=300) for line in lines]
+    at, _ = find_header(rough, wanted)
+    text = _Text(data, origin.name, _separator(lines[at]))
+    _, start, header = next(text.records(at), (0, 0, []))
+    if not width(header):
+        raise InputError("the file is empty", "Save or export it again.", source=origin.name)
+    require_within("columns", len(header), origin.name)
+    names = tidy_names(header[: width(header)], escaped=True)
+    body = _Body(text, start, len(names))
+    columns = [c.alias(name) for c, name in zip(body.read(names, wanted), names, strict=True)]
+    notes = [f"Took the encoding for {guessed}; if names look wrong, use --encoding."]
+    return Sheet(
+        columns,
+        origin,
+        body.locate,
+        decimal_mark="," if text.separator == ";" else ".",
+        escaped=True,
+        # A short row leaves the last column null, and only then is the slow walk needed.
+        require_full_rows=body.require_full_rows if columns[-1].has_nulls() else lambda: None,
+        notes=notes if guessed else [],
+    )
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+
+
+def _separator(header: str) -> str:
+    """Only the header is shown to the sniffer: titles and decimal commas would mislead it."""
+    # The added comma serves a table of one column.
+    unquoted = re.sub(r"\"[^\"]*\"|['\"\r\n]", "", header[:10_000]) + ","
+    sniffer = csv.Sniffer()
+    sniffer.preferred = sorted(_SEPARATORS, key=unquoted.count, reverse=True)
+    return sniffer.sniff(unquoted, _SEPARATORS).delimiter
+
+
+def _type_of(sample: set[str], wanted: Wanted) -> type[pl.DataType]:
+    if all(map(_DIGIT.fullmatch, sample)):
+        return pl.Int8 if wanted.float_type is pl.Float64 else wanted.float_type
+    return wanted.float_type if all(map(_PLAIN_NUMBER.fullmatch, sample)) else pl.String

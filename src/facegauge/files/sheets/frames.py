@@ -1,0 +1,117 @@
+"""Tables whose columns come named: polars, pandas, Parquet, SPSS and JSON records."""
+
+import io
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Origin
+from facegauge.errors import InputError, missing_extra
+from facegauge.files.cells.text import as_text, tidy_names, whole_text
+from facegauge.files.columns import fold, names_for
+from facegauge.files.limits import require_within
+from facegauge.files.sheets.content import parse_json, refusing_damage
+from facegauge.files.sheets.sheet import Sheet, numbered_rows
+
+
+def from_columns(columns: Iterable[pl.Series], origin: Origin) -> Sheet:
+    columns = list(columns)
+    names = tidy_names([column.name for column in columns])
+    named = [_plain(column).alias(name) for column, name in zip(columns, names, strict=True)]
+    return Sheet(named, origin, numbered_rows(origin.name))
+
+
+def from_pandas(frame: Any, origin: Origin) -> Sheet:
+    """Column by column through NumPy, because `pl.from_pandas` needs pyarrow for text."""
+    names = [_cell_text(name[-1] if isinstance(name, tuple) else name) for name in frame.columns]
+    # reset_index() on a pivot table leaves the ids' names in the top level.
+    names = [name or _cell_text(top) for name, top in zip(names, _top_level(frame), strict=True)]
+    levels = [frame.index.get_level_values(at) for at in range(frame.index.nlevels)]
+    index = [
+        _series(_cell_text(level.name), level)
+        for level in levels
+        if level.name is None or _cell_text(level.name) not in names
+    ]
+    columns = (_series(name, c) for name, (_, c) in zip(names, frame.items(), strict=True))
+    return from_columns([*index, *columns], origin)
+
+
+def read_parquet(data: bytes, origin: Origin) -> Sheet:
+    with refusing_damage("Parquet", origin.name):
+        table = pl.scan_parquet(io.BytesIO(data))
+        require_within("rows", table.select(pl.len()).collect().item(), origin.name)
+        return from_columns(table.collect(), origin)
+
+
+def read_spss(data: bytes, origin: Origin) -> Sheet:
+    """Values that SPSS declares missing are blank, and groups and occasions take their labels."""
+    try:
+        import pyreadstat
+    except ImportError:
+        raise missing_extra("spss", f"reading {origin.name}") from None
+    labelled = names_for("group") | names_for("occasion")
+    with refusing_damage("an SPSS file", origin.name):
+        values, about = pyreadstat.read_sav(io.BytesIO(data), output_format="dict")
+        columns = []
+        for name, cells in values.items():
+            labels = about.variable_value_labels.get(name, {}) if fold(name) in labelled else {}
+            columns.append(_from_cells(name, [labels.get(cell, cell) for cell in cells]))
+    return from_columns(columns, origin)
+
+
+def read_records(data: bytes, origin: Origin) -> Sheet:
+    """A JSON list with one object for each row, as jsPsych saves its trials."""
+    require_within("bytes of JSON", len(data), origin.name)
+    remedy = "Give a list with one object for each row, as jsPsych saves it."
+    records = parse_json(data, origin.name, remedy)
+    if isinstance(records, dict):
+        records = records.get("trials")
+    if not isinstance(records, list) or not all(isinstance(row, dict) for row in records):
+        raise InputError("this JSON is not a table", remedy, source=origin.name)
+    names = dict.fromkeys(name for row in records for name in row)
+    require_within("cells in a sheet or in JSON", len(names) * len(records), origin.name)
+    return from_columns((_from_cells(n, [row.get(n) for row in records]) for n in names), origin)
+
+
+def _top_level(frame: Any) -> Any:
+    return frame.columns.get_level_values(0)
+
+
+def _series(name: str, column: Any) -> pl.Series:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        values = column.to_numpy()
+        usual = values.dtype.isnative and values.dtype.itemsize <= 8
+        return pl.Series(name, values if usual else values.astype(np.float64))
+    try:
+        codes, distinct = column.factorize()
+    except TypeError:  # Cells that hold lists cannot be hashed.
+        return _from_cells(name, column.tolist())
+    # A missing cell has the code -1, which picks the None at the end.
+    return _from_cells(name, [*distinct.tolist(), None]).gather(codes)
+
+
+def _from_cells(name: str, cells: list[Any]) -> pl.Series:
+    return pl.Series(name, [_cell_text(cell) for cell in cells], pl.String)
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell if cell.isascii() else cell.encode(errors="replace").decode()
+    if isinstance(cell, float | np.floating):
+        return whole_text(float(cell))
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, default=str)
+    return "" if cell is None else str(cell)
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """The column as text, numbers or booleans. Vectors stay as they are, for embeddings."""
+    kind = column.dtype
+    if kind.is_integer() and kind not in (pl.Int128, pl.UInt128):
+        return column
+    if kind in (pl.Float32, pl.Float64, pl.Boolean, pl.String, pl.List, pl.Array):
+        return column
+    return as_text(column)

@@ -1,0 +1,112 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+import zipfile
+from dataclasses import replace
+
+import fastexcel
+import polars as pl
+
+from facegauge.data import Origin
+from facegauge.errors import InputError, name_some
+from facegauge.files.cells.text import tidy_names
+from facegauge.files.limits import require_within
+from facegauge.files.sheets.content import refusing_damage
+from facegauge.files.sheets.header import SEARCH_ROWS, find_header, width
+from facegauge.files.sheets.sheet import Sheet, Wanted, numbered_rows
+
+
+def read_workbook(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
+    with refusing_damage("a workbook", origin.name):
+        if data.startswith(b"PK"):
+            _require_modest(data, origin.name)
+        book = fastexcel.read_excel(data)
+        title = _choose_sheet(book, origin.name, wanted)
+        cells = _cells(book, title)
+    top = _top_rows(cells)
+    at, _ = find_header(top, wanted)
+    if not width(top[at]):
+        raise InputError(f"the sheet {title!r} is empty", "Check --sheet.", source=origin.name)
+    named = zip(cells.slice(at + 1), tidy_names(top[at]), strict=True)
+    several = len(book.sheet_names) > 1
+    source = f"{origin.name}, sheet {title!r}" if several else origin.name
+    return Sheet(
+        [column.alias(name) for column, name in named],
+        origin,
+        numbered_rows(source, at + 2),
+        notes=[f"Sheet {title!r}."] if several else [],
+    )
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, source: str, wanted: Wanted) -> str:
+    """The sheet that the user named, or the only one that has the wanted columns."""
+    titles = book.sheet_names
+    if wanted.sheet is not None:
+        for title in titles:
+            if title.strip().casefold() == wanted.sheet.strip().casefold():
+                return title
+        if wanted.sheet in [str(number + 1) for number in range(len(titles))]:
+            return titles[int(wanted.sheet) - 1]
+        raise InputError(
+            f"there is no sheet {wanted.sheet!r}",
+            f"Choose from {name_some(titles, 12)}.",
+            source=source,
+        )
+    if len(titles) == 1:
+        return titles[0]
+    tops = {title: _top_rows(_load(book, title, "string", SEARCH_ROWS)) for title in titles}
+    filled = [title for title in titles if any(map(width, tops[title]))] or titles[:1]
+    # The first anchor alone decides, for a wide sheet has no other.
+    first = replace(wanted, anchors=wanted.anchors[: 1 if wanted.may_be_wide else None])
+    found = {title: find_header(tops[title], first)[1] for title in filled}
+    fitting = [title for title in filled if found[title] == max(found.values())]
+    if len(fitting) > 1:
+        option = "Choose one with --sheet" if wanted.may_be_wide else "Save the right one alone"
+        raise InputError(
+            f"the sheets {name_some(fitting, 12)} could each hold the {wanted.what}",
+            f"{option}.",
+            source=source,
+        )
+    return fitting[0]
+
+
+def _load(
+    book: fastexcel.ExcelReader, title: str, kind: fastexcel.DType, n_rows: int | None = None
+) -> pl.DataFrame:
+    sheet = book.load_sheet(title, header_row=None, skip_rows=0, n_rows=n_rows, dtypes=kind)
+    return sheet.to_polars() if sheet.width else pl.DataFrame()
+
+
+def _cells(book: fastexcel.ExcelReader, title: str) -> pl.DataFrame:
+    """Every cell as text. The library's text rounds to nine decimals, which would make ties."""
+    text = _load(book, title, "string")
+    if not text.width or not any(text.select(pl.all().str.contains(r"^-?0$|\.").any()).row(0)):
+        return text
+    exact = _load(book, title, "float")
+    restored = []
+    for shown, number in zip(text, exact, strict=True):
+        rounded = (shown.cast(pl.Float64, strict=False) != number).fill_null(False)
+        restored.append(number.cast(pl.String).zip_with(rounded, shown) if rounded.any() else shown)
+    return pl.DataFrame(restored)
+
+
+def _top_rows(cells: pl.DataFrame) -> list[list[str]]:
+    return [[cell or "" for cell in row] for row in cells.head(SEARCH_ROWS).iter_rows()] or [[]]
+
+
+def _require_modest(data: bytes, source: str) -> None:
+    """The library holds every cell up to the farthest, so one stray cell can exhaust memory."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        require_within("bytes", sum(part.file_size for part in archive.infolist()), source)
+        for name in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                xml = archive.read(name)
+                last_row = max(map(int, re.findall(rb'row r="(\d+)', xml)), default=0)
+                filled = set(re.findall(rb'c r="([A-Z]{2,})[^>/]*>', xml))
+                last_column = max(map(_column_number, filled), default=26)
+                require_within("cells in a sheet or in JSON", last_row * last_column, source)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[::-1]))
