@@ -98,5 +98,6 @@ def _print_result(result: "Result[Any]", out: Path, *, reported: bool) -> None:
     for origin in result.origins:
         if origin.description:
             say(textwrap.fill(f"Read {origin.name}: {origin.description}", 88))
-    say(f"\n{result!r}\n")
+    findings = result.findings if reported else result.page.findings(result.analysis)
+    say(f"\n{findings}\n")
     say(f"Open {out / 'report.html'}" if reported else f"Saved in {out}")

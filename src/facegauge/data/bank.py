@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from facegauge.data.ids import Ids, positions, require_unique
+from facegauge.data.ids import Ids, pick, positions, require_unique
 from facegauge.data.origin import IN_MEMORY, Origin
 from facegauge.data.responses import Responses
 from facegauge.errors import InputError, name_some
@@ -15,10 +16,20 @@ from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.irt.curves import Curves
 
 MODELS = ("rasch", "2pl", "3pl")
+NORM_PERCENTILES = np.arange(0.5, 100.0)
+
+
+def _normal_norms() -> Floats:
+    from statistics import NormalDist
+
+    return np.array([NormalDist().inv_cdf(percentile / 100) for percentile in NORM_PERCENTILES])
 
 
 class _Deferred:
     """A field that takes an array, or a function that is called for it on first use."""
+
+    def __init__(self, default: Callable[[], Floats] | None = None) -> None:
+        self.default = default
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -28,8 +39,10 @@ class _Deferred:
 
     def __get__(self, holder: object, owner: type) -> Floats:
         if holder is None:
-            # Tells `dataclass` that the field has no default.
-            raise AttributeError(self.name)
+            # This is how `dataclass` asks for the field's default.
+            if self.default is None:
+                raise AttributeError(self.name)
+            return cast(Floats, self.default)
         value = vars(holder)[self.name]
         array: Floats = value() if callable(value) else value
         array.setflags(write=False)
@@ -64,6 +77,8 @@ class Bank:
     #: Warnings from the calibration, which every result that uses the bank repeats.
     cautions: tuple[str, ...] = ()
     origin: Origin = IN_MEMORY
+    #: The calibration group's standard scores at NORM_PERCENTILES.
+    norms: _Deferred = _Deferred(_normal_norms)
 
     def __post_init__(self) -> None:
         require_unique(self.items, "item", self.origin)
@@ -113,6 +128,22 @@ class Bank:
     def curves_for(self, responses: Responses) -> Curves:
         """The curves of the responses' items, in their order."""
         return self.curves[self.locate(responses.items, responses.origin)]
+
+    def extended(self, other: "Bank") -> "Bank":
+        """This bank, with the items that only `other`, already on the same scale, has."""
+        new = np.flatnonzero(positions(other.items, self.items) < 0)
+        if not len(new):
+            return self
+        curves = self.curves.joined(other.curves[new])
+        return replace(
+            self,
+            items=self.items + pick(other.items, new),
+            curves=curves,
+            difficulty_se=lambda: np.concatenate([self.difficulty_se, other.difficulty_se[new]]),
+            model=max(self.model, curves.model, key=MODELS.index),
+            cautions=tuple(dict.fromkeys(self.cautions + other.cautions)),
+            origin=other.origin,
+        )
 
     def table(self) -> pl.DataFrame:
         return pl.DataFrame(

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from facegauge.data import Bank, Origin
-from facegauge.data.bank import MODELS
+from facegauge.data.bank import MODELS, NORM_PERCENTILES
 from facegauge.errors import InputError
 from facegauge.files.documents import read_document
 from facegauge.files.encode import json_bytes
@@ -36,7 +36,12 @@ def read_bank(source: Source) -> Bank:
 
 
 def bank_bytes(bank: Bank) -> bytes:
-    population = {"mean": bank.ability_mean, "sd": bank.ability_sd, "n_people": bank.n_people}
+    population = {
+        "mean": bank.ability_mean,
+        "sd": bank.ability_sd,
+        "n_people": bank.n_people,
+        "norms": bank.norms.round(5),
+    }
     return json_bytes(
         {
             "format": "facegauge-bank",
@@ -101,6 +106,11 @@ def _from_document(document: dict[str, Any], origin: Origin) -> Bank:
     cautions = [
         field({"cautions": each}, "cautions", str) for each in field(document, "cautions", list)
     ]
+    norms = [field({"norms": z}, "norms", int | float) for z in field(population, "norms", list)]
+    in_order = (
+        len(norms) == len(NORM_PERCENTILES) and np.isfinite(norms).all() and sorted(norms) == norms
+    )
+    field({"norms": norms if in_order else None}, "norms", list, "population")
     parameters = (column(name) for name in ("discrimination", "difficulty", "guessing"))
     return Bank(
         tuple(column("item", str)),
@@ -113,4 +123,5 @@ def _from_document(document: dict[str, Any], origin: Origin) -> Bank:
         field(population, "n_people", int, "population"),
         tuple(cautions),
         origin,
+        np.array(norms, np.float64),
     )

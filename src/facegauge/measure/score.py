@@ -1,6 +1,5 @@
 """People's abilities on a frozen bank."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from facegauge.data import Analysis, Bank, Responses
+from facegauge.data.bank import NORM_PERCENTILES
 from facegauge.measure.pass_mark import judge
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.curves import Curves
@@ -42,7 +42,7 @@ class Scores(Analysis):
         return self._estimate(self.method)
 
     @cached_property
-    def _unshrunk(self) -> Estimates:
+    def unshrunk(self) -> Estimates:
         """WLE. Ranks and verdicts rest on it, so that no prior decides whether someone passes."""
         return self.estimates if self.method == "wle" else self._estimate("wle")
 
@@ -59,8 +59,8 @@ class Scores(Analysis):
             "percentile": self._percentiles(),
         }
         if self.pass_mark is not None:
-            se = self._unshrunk.se_towards(self.pass_mark)
-            calls = judge(self._unshrunk.ability, se, self.pass_mark, self.confidence)
+            se = self.unshrunk.se_towards(self.pass_mark)
+            calls = judge(self.unshrunk.ability, se, self.pass_mark, self.confidence)
             columns["verdict"] = pl.Series(calls.verdict).replace("", None)
             columns["chance_wrong"] = calls.chance_wrong
         note = (
@@ -99,19 +99,23 @@ class Scores(Analysis):
         mean, sd = self.bank.ability_mean, self.bank.ability_sd
         return estimate_abilities(self.curves, self.responses.answers, method, mean, sd, self.tally)
 
-    def _percentiles(self) -> Floats:
-        """The share of the calibration group that would score lower on the same items.
+    def standard_scores(self) -> Floats:
+        """Each WLE in units of the calibration group's spread on the same items.
 
         Their scores spread by measurement error as well as by ability; leaving the error out
         would push everyone on a short form towards the 1st or the 99th percentile.
         """
         mean, sd = self.bank.ability_mean, self.bank.ability_sd
         information = information_at(self.curves, self.responses.answers, mean)
-        z = (self._unshrunk.ability - mean) / np.sqrt(sd**2 + 1.0 / np.maximum(information, 1e-12))
-        # math.erfc on the distinct values spares every command the import of SciPy.
-        distinct, back = np.unique(z, return_inverse=True)
-        tails = map(math.erfc, (distinct / -math.sqrt(2.0)).tolist())
-        return 50.0 * np.fromiter(tails, np.float64, len(distinct))[back]
+        spread = np.sqrt(sd**2 + 1.0 / np.maximum(information, 1e-12))
+        return np.asarray((self.unshrunk.ability - mean) / spread)
+
+    def _percentiles(self) -> Floats:
+        # People with tied scores take the middle of the ranks that they share.
+        levels, tie = np.unique(self.bank.norms.round(5), return_inverse=True)
+        middle = np.bincount(tie, NORM_PERCENTILES) / np.bincount(tie)
+        scores = self.standard_scores()
+        return np.where(np.isnan(scores), np.nan, np.interp(scores, levels, middle))
 
 
 def score_table(bank: Bank, responses: Responses, method: str = "wle") -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The parts that a report is made of. Building them draws nothing and imports no plotting."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -29,6 +30,11 @@ class Findings:
     points: Sequence[str] = ()
     cautions: Sequence[str] = ()
     tiles: Sequence[Tile] = ()
+
+    def __str__(self) -> str:
+        notes = [*(f"Caution: {caution}" for caution in self.cautions), *self.points]
+        bullets = (textwrap.fill(f"- {note}", 88, subsequent_indent="  ") for note in notes)
+        return "\n".join([textwrap.fill(self.headline, 88), *bullets])
 
 
 @dataclass(frozen=True)

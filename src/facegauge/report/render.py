@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -35,7 +36,6 @@ def report_html(
             drawn=drawn,
             inputs=inputs,
             settings=settings or {},
-            version=__version__,
         )
     )
 
@@ -59,8 +59,10 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["version"] = __version__
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["trimmed"] = _without_empty_notes
     environment.filters["rows"] = _rows
     environment.filters["headers"] = _headers
     return environment
@@ -74,11 +76,19 @@ def _inline_svg(chart: Chart) -> Markup:
     return Markup(svg[svg.index("<svg") :])
 
 
+def _without_empty_notes(table: Table) -> Table:
+    notes = table.frame.get_column("note", default=None)
+    unused = notes is not None and notes.head(table.most_rows).is_null().all()
+    return replace(table, frame=table.frame.drop("note")) if unused else table
+
+
 def _headers(table: Table) -> list[tuple[str, bool]]:
     capitals = {"auc", "se", "sd", "aic", "bic", "rmsea"}
+    special = {"n_items": "items", "n_people": "people", "n_parameters": "parameters"}
     return [
         (
-            " ".join(word.upper() if word in capitals else word for word in name.split("_")),
+            special.get(name)
+            or " ".join(word.upper() if word in capitals else word for word in name.split("_")),
             dtype.is_numeric(),
         )
         for name, dtype in table.frame.schema.items()

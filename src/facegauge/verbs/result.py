@@ -1,6 +1,5 @@
 """What every verb returns."""
 
-import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -53,8 +52,8 @@ class Result(Generic[A]):
 
     @cached_property
     def findings(self) -> Findings:
-        """The result in plain words."""
-        return self.page.findings(self.analysis)
+        """The result in plain words, as the report opens."""
+        return (self.page.full_findings or self.page.findings)(self.analysis)
 
     @property
     def origins(self) -> list[Origin]:
@@ -76,9 +75,8 @@ class Result(Generic[A]):
         """The content of `report.html`."""
         from facegauge.report.render import report_html
 
-        opening = (self.page.full_findings or self.page.findings)(self.analysis)
         settings = {name: _brief(value) for name, value in self.settings.items() if _given(value)}
-        return report_html(self.page.title, opening, self._sections, self.origins, settings)
+        return report_html(self.page.title, self.findings, self._sections, self.origins, settings)
 
     def files(self, *, report: bool = True, figures: bool = False) -> Iterator[tuple[str, bytes]]:
         """Each file that `save` writes, as (relative path, content)."""
@@ -104,10 +102,7 @@ class Result(Generic[A]):
         return Path(out)
 
     def __repr__(self) -> str:
-        found = self.findings
-        notes = [*(f"Caution: {caution}" for caution in found.cautions), *found.points]
-        bullets = (textwrap.fill(f"- {note}", 88, subsequent_indent="  ") for note in notes)
-        return "\n".join([textwrap.fill(found.headline, 88), *bullets])
+        return str(self.findings)
 
     def _repr_html_(self) -> str:
         from facegauge.report.render import notebook_html

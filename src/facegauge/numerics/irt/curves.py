@@ -8,16 +8,21 @@ from numpy.typing import ArrayLike
 from facegauge.numerics.arrays import Bools, Floats, Ints
 
 # Keeps exp() finite, and every probability strictly inside (0, 1) in double precision.
-_LARGEST_LOGIT = 35.0
+LARGEST_LOGIT = 32.0
 
 
 def logistic(logit: Floats) -> Floats:
     """1 / (1 + exp(−logit)), without overflow."""
-    out = np.clip(logit, -_LARGEST_LOGIT, _LARGEST_LOGIT)
+    out = logit.clip(-LARGEST_LOGIT, LARGEST_LOGIT)
     np.negative(out, out=out)
     np.exp(out, out=out)
     out += 1.0
     return np.reciprocal(out, out=out)
+
+
+def with_floor(knowing: Floats, guessing: Floats) -> Floats:
+    """The chance of a right answer, from the chance of knowing it."""
+    return guessing + (1.0 - guessing) * knowing if guessing.any() else knowing
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,19 @@ class Curves:
 
     def __getitem__(self, items: Ints | Bools | slice) -> "Curves":
         return Curves(self.discrimination[items], self.difficulty[items], self.guessing[items])
+
+    def joined(self, other: "Curves") -> "Curves":
+        return Curves(
+            np.concatenate([self.discrimination, other.discrimination]),
+            np.concatenate([self.difficulty, other.difficulty]),
+            np.concatenate([self.guessing, other.guessing]),
+        )
+
+    def rescaled(self, shift: float, stretch: float) -> "Curves":
+        """The same items, where each ability x is now called `shift + stretch · x`."""
+        return Curves(
+            self.discrimination / stretch, shift + stretch * self.difficulty, self.guessing
+        )
 
     @property
     def has_floor(self) -> bool:
@@ -64,15 +82,12 @@ class Curves:
         return logistic(self.logit(ability))
 
     def probability(self, ability: ArrayLike) -> Floats:
-        return self.with_floor(self.knowing(ability))
-
-    def with_floor(self, knowing: Floats) -> Floats:
-        return self.guessing + (1.0 - self.guessing) * knowing if self.has_floor else knowing
+        return with_floor(self.knowing(ability), self.guessing)
 
     def information(self, ability: ArrayLike) -> Floats:
         """Fisher information of each item. A test's standard error is 1 / sqrt(their sum)."""
         knowing = self.knowing(ability)
-        right = self.with_floor(knowing)
+        right = with_floor(knowing, self.guessing)
         return self.discrimination**2 * (1.0 - right) * knowing * (knowing / right)
 
     def simulate(self, ability: ArrayLike, rng: np.random.Generator) -> Bools:

@@ -67,16 +67,16 @@ class _Equations:
     def __init__(self, curves: Curves, mean: float, sd: float) -> None:
         self.curves, self.mean, self.sd = curves, mean, sd
         self.lattice = Lattice.around(curves, mean)
-        self.knowing = curves.knowing(self.lattice.nodes)
-        self.information = curves.information(self.lattice.nodes)
+        nodes = self.lattice.nodes
+        self.knowing, self.information = curves.knowing(nodes), curves.information(nodes)
         # The likelihood's slope is the sum of gain over right answers less loss over all answers.
         slope = curves.discrimination
         self.loss = slope * self.knowing
-        self.gain = self.loss / curves.with_floor(self.knowing) if curves.has_floor else slope[None]
+        self.gain = self.loss / curves.probability(nodes) if curves.has_floor else slope[None]
 
     @cached_property
     def bias(self) -> Floats:
-        """Warm's P′P″ / PQ."""
+        """Warm's P'P'' / PQ."""
         return self.information * self.curves.discrimination * (1.0 - 2.0 * self.knowing)
 
     def solve(self, answers: Answers, method: str) -> Floats:
@@ -117,10 +117,12 @@ class _Equations:
         nodes, people = self.lattice.nodes[::side], np.arange(z.shape[1])
         against = -side * z[::side]
         start = cell + 1 if side > 0 else len(nodes) - 1 - cell
-        rejected = (against > _Z99) & (np.arange(len(nodes))[:, None] > start)
+        # Answers far below chance fit badly everywhere, so only the added misfit counts.
+        limit = np.hypot(_Z99, np.maximum(against[start, people], 0.0))
+        rejected = (against > limit) & (np.arange(len(nodes))[:, None] > start)
         first = rejected.argmax(axis=0)
         inside, outside = against[first - 1, people], against[first, people]
-        share = np.clip((_Z99 - inside) / np.maximum(outside - inside, 1e-12), 0.0, 1.0)
+        share = np.clip((limit - inside) / np.maximum(outside - inside, 1e-12), 0.0, 1.0)
         bound = nodes[first - 1] + share * (nodes[first] - nodes[first - 1])
         return np.where(rejected[first, people], bound, side * np.inf)
 

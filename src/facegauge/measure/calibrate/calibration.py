@@ -1,0 +1,192 @@
+"""A fitted model with its bank, items and people."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import DEFAULT_SEED, Analysis, Bank, Origin, Responses
+from facegauge.data.bank import NORM_PERCENTILES
+from facegauge.data.ids import Ids, pick
+from facegauge.errors import InputError
+from facegauge.measure.calibrate import choice
+from facegauge.measure.calibrate.items import item_table, opposed_slopes
+from facegauge.measure.score import Scores
+from facegauge.numerics.arrays import Floats
+from facegauge.numerics.irt.fitting import Fit, fit_model
+from facegauge.numerics.irt.standard_errors import StandardErrors, standard_errors
+from facegauge.numerics.irt.tally import Tally
+
+if TYPE_CHECKING:
+    from facegauge.measure.calibrate.soundness import Soundness
+
+MIXED_SIGNS = (
+    "This fit does not measure one ability: its slopes have mixed signs, so that doing well on "
+    "some items goes with doing badly on others. On two-choice items that is the mark of response "
+    "bias (a leaning to one answer), not of skill. Do not use its scores; calibrate with Rasch."
+)
+_FEW_PEOPLE = {"rasch": 50, "2pl": 200, "3pl": 500}
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration(Analysis):
+    """Only the fit is computed at once; errors, scores and diagnostics wait until asked for."""
+
+    #: Without the items that nobody answered.
+    responses: Responses
+    unanswered: Ids
+    tally: Tally
+    fit: Fit
+    model: str
+    anchor: Bank | None = None
+    choices: int = 3
+    method: str = "wle"
+    seed: int = DEFAULT_SEED
+
+    table_names = ("items", "people")
+    diagnostic_names = ("item_fit", "person_fit", "dif", "scree", "models")
+
+    @cached_property
+    def errors(self) -> StandardErrors:
+        return standard_errors(self.responses.answers, self.tally, self.fit)
+
+    @cached_property
+    def bank(self) -> Bank:
+        own = Bank(
+            self.responses.items,
+            self.fit.curves,
+            lambda: self.errors.difficulty,
+            self.model,
+            ability_mean=self.fit.point.mean,
+            ability_sd=self.fit.ability_sd,
+            n_people=self.fit.n_people,
+            cautions=self._cautions(),
+            origin=Origin(f"calibrated on {self.responses.origin.name}"),
+            norms=self._norms,
+        )
+        return own if self.anchor is None else self.anchor.extended(own)
+
+    @cached_property
+    def scores(self) -> Scores:
+        return Scores(self.bank, self.responses, self.method)
+
+    @cached_property
+    def items(self) -> pl.DataFrame:
+        return item_table(self)
+
+    @property
+    def people(self) -> pl.DataFrame:
+        return self.scores.people
+
+    @cached_property
+    def soundness(self) -> "Soundness":
+        from facegauge.measure.calibrate.soundness import Soundness
+
+        return Soundness(self)
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        """Reliability, dimensionality and fit: the content of `diagnostics.json`."""
+        return self.soundness.summary
+
+    @property
+    def item_fit(self) -> pl.DataFrame:
+        return self.soundness.item_fit
+
+    @property
+    def person_fit(self) -> pl.DataFrame:
+        return self.soundness.person_fit
+
+    @property
+    def dif(self) -> pl.DataFrame | None:
+        return self.soundness.dif
+
+    @property
+    def scree(self) -> pl.DataFrame | None:
+        return self.soundness.scree
+
+    @property
+    def models(self) -> pl.DataFrame | None:
+        return self.soundness.models
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        fit = self.fit
+        return {
+            "model": self.model,
+            "guessing": None if self.model == "3pl" else float(fit.curves.guessing[0]),
+            "n_people": fit.n_people,
+            "n_items": len(self.responses.items),
+            "n_anchors": 0 if fit.model.anchors is None else len(fit.model.anchors),
+            "log_likelihood": fit.log_likelihood,
+            "aic": fit.aic,
+            "bic": fit.bic,
+            "n_parameters": fit.n_parameters,
+            "ability_mean": fit.point.mean,
+            "ability_sd": fit.ability_sd,
+            "converged": fit.converged,
+            "cycles": fit.cycles,
+            "scale": self.bank.scale,
+            "cautions": self.bank.cautions,
+        }
+
+    def _norms(self) -> Floats:
+        # Twenty thousand people fix a hundred quantiles well enough.
+        rows = np.flatnonzero(self.tally.answered)[:: self.fit.n_people // 20_000 + 1]
+        scores = Scores(self.bank, self.responses.take_rows(rows)).standard_scores()
+        return np.asarray(np.percentile(scores, NORM_PERCENTILES, method="hazen")).round(5)
+
+    def _cautions(self) -> tuple[str, ...]:
+        cautions = []
+        if self.model != "rasch" and opposed_slopes(self.fit, self.tally):
+            cautions.append(MIXED_SIGNS)
+        if not self.fit.converged:
+            cautions.append("The calibration did not converge. Try a simpler model.")
+        if self.anchor is None and self.fit.ability_sd < 0.1:
+            cautions.append(
+                "The calibration group differed no more than luck would make it, so there is no "
+                "evidence that these items measure a skill."
+            )
+        if self.fit.n_people < _FEW_PEOPLE[self.model]:
+            cautions.append(
+                f"Item parameters rest on only {self.fit.n_people:,} people, so they are rough; "
+                f"this model wants at least {_FEW_PEOPLE[self.model]}."
+            )
+        return tuple(cautions)
+
+
+def calibrate(
+    responses: Responses,
+    model: str = "auto",
+    *,
+    guessing: float | str | None = None,
+    anchor: Bank | None = None,
+    choices: int = 3,
+    method: str = "wle",
+    seed: int = DEFAULT_SEED,
+) -> Calibration:
+    tally = Tally.of(responses.answers)
+    unanswered = pick(responses.items, np.flatnonzero(tally.item_answered == 0))
+    if unanswered:
+        responses = responses.take_items(np.flatnonzero(tally.item_answered))
+        tally = Tally.of(responses.answers)
+    if anchor is None:
+        choice.require_enough(responses, tally)
+        name = "rasch" if model == "auto" else model
+        chosen = choice.named_model(name, guessing, choices)
+    elif model in ("auto", anchor.model) and guessing is None:
+        name, chosen = anchor.model, choice.anchored_model(anchor, responses, choices)
+    else:
+        raise InputError(
+            f"new items must take the anchor bank's own model, {anchor.model}",
+            "Leave out --model and --guessing.",
+            source=anchor.origin.name,
+        )
+    choice.require_linked(responses, tally, chosen)
+    if model == "auto" and anchor is None and guessing is None:
+        fit = choice.fit_auto(responses.answers, tally, choices)
+    else:
+        fit = fit_model(responses.answers, tally, chosen)
+    return Calibration(responses, unanswered, tally, fit, name, anchor, choices, method, seed)

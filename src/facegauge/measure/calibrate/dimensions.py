@@ -1,0 +1,72 @@
+"""Do the items measure one thing? A scree against simulation, and M2."""
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Responses
+from facegauge.numerics.arrays import UNANSWERED, Ints
+from facegauge.numerics.irt.classical import leading_eigenvalues
+from facegauge.numerics.irt.fitting import Fit, extreme_items
+from facegauge.numerics.irt.m2 import M2, m2
+from facegauge.numerics.irt.model import Model, Point
+from facegauge.numerics.irt.scoring import estimate_abilities
+from facegauge.numerics.irt.tally import Tally, distinct_rows, item_sets
+
+# Both checks grow with the square of the items or faster, and a sample this large decides them.
+MOST_ITEMS, MOST_SCREE_PEOPLE = 300, 3000
+FEWEST_M2_PEOPLE = 30
+_SIMULATIONS, _COMPONENTS = 20, 10
+# The model is never exactly true, so with thousands of people a trace would be significant.
+_LIMIT_SDS, _LIMIT_RATIO = 3.5, 1.12
+
+
+def scree(responses: Responses, tally: Tally, fit: Fit, seed: int) -> pl.DataFrame | None:
+    """The leading eigenvalues, beside those of answers simulated from the fitted model."""
+    rng = np.random.default_rng(seed)
+    columns = _most_of(tally.item_answered * ~extreme_items(tally), MOST_ITEMS, rng)
+    rows = _most_of(np.sign(tally.answered), MOST_SCREE_PEOPLE, rng)
+    if min(len(columns), len(rows)) < 4:
+        return None
+    sample = responses.answers[rows]
+    known = estimate_abilities(fit.curves, sample, "eap", fit.point.mean, fit.ability_sd)
+    answers, curves = sample[:, columns], fit.curves[columns]
+    most = min(_COMPONENTS, len(columns))
+    simulated = []
+    for _ in range(_SIMULATIONS):
+        # Drawing from each person's posterior keeps a skewed group skewed.
+        drawn = curves.simulate(rng.normal(known.ability, known.se), rng).astype(np.int8)
+        drawn[answers == UNANSWERED] = UNANSWERED
+        simulated.append(leading_eigenvalues(drawn, most))
+    mean, sd = np.mean(simulated, axis=0), np.std(simulated, axis=0, ddof=1)
+    return pl.DataFrame(
+        {
+            "component": np.arange(1, most + 1),
+            "eigenvalue": leading_eigenvalues(answers, most),
+            "simulated": mean,
+            "limit": np.maximum(mean + _LIMIT_SDS * sd, _LIMIT_RATIO * mean),
+        }
+    )
+
+
+def margins_test(responses: Responses, tally: Tally, fit: Fit, seed: int) -> M2 | None:
+    """M2 needs answers with no gaps: it takes the largest block of people with the same items."""
+    first, group = distinct_rows(item_sets(responses.answers))
+    sizes = np.bincount(group)
+    largest = np.argmax((sizes >= FEWEST_M2_PEOPLE) * sizes * tally.answered[first])
+    usable = (responses.answers[first[largest]] != UNANSWERED) & ~extreme_items(tally)
+    columns = _most_of(usable.astype(np.intp), MOST_ITEMS, np.random.default_rng(seed))
+    if sizes[largest] < FEWEST_M2_PEOPLE or len(columns) < 3:
+        return None
+    # An anchored fit is tested as the same model set free; drift is reported apart.
+    family = Model("own" if fit.model.slope == "own" else "shared", fit.model.floor)
+    point = Point.of(fit.point.items[:, columns], fit.point.mean, fit.point.sd)
+    answers = responses.answers[group == largest][:, columns]
+    return m2(
+        answers, point.tables(fit.grid.nodes), fit.grid.log_weights, family.columns(len(columns))
+    )
+
+
+def _most_of(counts: Ints, most: int, rng: np.random.Generator) -> Ints:
+    """Where the highest positive counts are, in order, with ties broken at random."""
+    order = np.argsort(-(counts + 0.5 * rng.random(len(counts))))
+    return np.sort(order[: min(most, np.count_nonzero(counts))])

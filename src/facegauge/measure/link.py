@@ -1,0 +1,176 @@
+"""Puts one bank on another's scale, through the items that they share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Analysis, Bank
+from facegauge.data.ids import pick, positions
+from facegauge.errors import InputError
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.irt.curves import Curves
+
+FEWEST_COMMON = 3
+#: A smaller change of difficulty, in logits, does no practical harm however certain it is.
+DRIFT_LOGITS = 0.5
+_FALSE_DISCOVERIES = 0.05
+
+
+def drifted(drift: Floats, se: Floats) -> Bools:
+    """Changes of difficulty that are both large and beyond chance. NaN is not tested."""
+    from scipy.special import ndtr
+
+    from facegauge.numerics.statistics import benjamini_hochberg
+
+    adjusted = benjamini_hochberg(2.0 * ndtr(-np.abs(drift) / np.maximum(se, 1e-9)))
+    return np.asarray((adjusted < _FALSE_DISCOVERIES) & (np.abs(drift) > DRIFT_LOGITS))
+
+
+@dataclass(frozen=True, eq=False)
+class Linking(Analysis):
+    """An ability x on the other bank's scale is `shift + stretch · x` on the base's."""
+
+    base: Bank
+    other: Bank
+    #: Where the common items stand in each bank.
+    in_base: Ints
+    in_other: Ints
+    shift: float
+    stretch: float
+
+    table_names = ("items",)
+
+    @cached_property
+    def linked(self) -> Bank:
+        """The other bank, whole, on the base's scale."""
+        curves = self.other.curves.rescaled(self.shift, self.stretch)
+        return replace(
+            self.other,
+            curves=curves,
+            difficulty_se=self.other.difficulty_se * self.stretch,
+            model=self.other.model if self.other.model == "3pl" else curves.model,
+            scale=self.base.scale,
+            ability_mean=self.shift + self.stretch * self.other.ability_mean,
+            ability_sd=self.stretch * self.other.ability_sd,
+        )
+
+    @cached_property
+    def bank(self) -> Bank:
+        """The base unchanged, with the other's new items added."""
+        return self.base.extended(self.linked)
+
+    @cached_property
+    def drift(self) -> Floats:
+        """How much harder each common item is in the other bank."""
+        linked = self.shift + self.stretch * self.other.curves.difficulty[self.in_other]
+        return np.asarray(linked - self.base.curves.difficulty[self.in_base])
+
+    @cached_property
+    def drift_se(self) -> Floats:
+        own = self.base.difficulty_se[self.in_base], self.other.difficulty_se[self.in_other]
+        se = np.hypot(own[0], self.stretch * own[1])
+        # Published parameters come without errors, so the items' own scatter stands in.
+        scatter = 1.4826 * np.median(np.abs(self.drift - np.median(self.drift)))
+        return np.where(np.isnan(se), scatter, se)
+
+    @cached_property
+    def drifting(self) -> Bools:
+        return drifted(self.drift, self.drift_se)
+
+    @cached_property
+    def items(self) -> pl.DataFrame:
+        """The common items."""
+        difficulty = self.base.curves.difficulty[self.in_base]
+        return pl.DataFrame(
+            {
+                "item": pick(self.base.items, self.in_base),
+                "difficulty": difficulty,
+                "other_difficulty": difficulty + self.drift,
+                "drift": self.drift,
+                "drift_se": self.drift_se,
+                "drifting": self.drifting,
+            }
+        )
+
+    @property
+    def weights(self) -> Floats:
+        """Each common item's say in the link. No item is taken to be known exactly."""
+        return np.asarray(~self.drifting / (self.drift_se**2 + 0.1**2))
+
+    @property
+    def shift_se(self) -> float:
+        """From the scatter of the steady items: other common items would give another link."""
+        share, n = self.weights / self.weights.sum(), np.count_nonzero(self.weights)
+        return float(np.sqrt(share**2 @ self.drift**2 * n / (n - 1)))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        steady = self.items.filter(~pl.col("drifting"))
+        return {
+            "shift": self.shift,
+            "shift_se": self.shift_se,
+            "stretch": self.stretch,
+            "n_common": len(self.in_base),
+            "n_drifting": int(self.drifting.sum()),
+            "n_added": len(self.other.items) - len(self.in_other),
+            "difficulty_r": steady.select(pl.corr("difficulty", "other_difficulty")).item(),
+            "other_ability_mean": self.linked.ability_mean,
+            "scale": self.base.scale,
+        }
+
+
+def link(base: Bank, other: Bank) -> Linking:
+    """Link on the common items, leaving out those that drift."""
+    found = positions(base.items, other.items)
+    in_base, in_other = np.flatnonzero(found >= 0), found[found >= 0]
+    _require_common(len(in_base), "items in common", base, other)
+    ours, theirs = base.curves[in_base], other.curves[in_other]
+    # Two Rasch banks share a unit unless a guessing floor has stretched one of them.
+    same_unit = base.model == other.model == "rasch" and ours.has_floor == theirs.has_floor
+    # Medians give a start that the drifting items cannot pull.
+    slopes = np.median(np.abs(theirs.discrimination)) / np.median(np.abs(ours.discrimination))
+    stretch = 1.0 if same_unit else float(slopes)
+    shift = float(np.median(ours.difficulty - stretch * theirs.difficulty))
+    linking = Linking(base, other, in_base, in_other, shift, stretch)
+    for _ in range(10):
+        before = linking
+        _require_common(int((~before.drifting).sum()), "common items that agree", base, other)
+        if same_unit:
+            shift = before.shift - float(np.average(before.drift, weights=before.weights))
+        else:
+            shift, stretch = _match_curves(ours[~before.drifting], theirs[~before.drifting], before)
+        linking = replace(before, shift=shift, stretch=stretch)
+        if (linking.drifting == before.drifting).all():
+            break
+    _require_common(int((~linking.drifting).sum()), "common items that agree", base, other)
+    return linking
+
+
+def _match_curves(ours: Curves, theirs: Curves, start: Linking) -> tuple[float, float]:
+    """Haebara's method: the least squared distance between the two sets of item curves."""
+    from scipy.optimize import least_squares
+
+    z = np.linspace(-3.0, 3.0, 31)
+    nodes, weight = start.base.ability_mean + start.base.ability_sd * z, np.exp(-0.25 * z**2)
+    target = ours.probability(nodes)
+
+    def gaps(guess: Floats) -> Floats:
+        moved = theirs.rescaled(guess[0], np.exp(guess[1])).probability(nodes)
+        return np.asarray(((moved - target) * weight[:, None]).ravel())
+
+    first = np.clip([start.shift, np.log(start.stretch)], [-19, -2.9], [19, 2.9])
+    shift, log_stretch = least_squares(gaps, first, bounds=([-20, -3], [20, 3])).x
+    return float(shift), float(np.exp(log_stretch))
+
+
+def _require_common(count: int, what: str, base: Bank, other: Bank) -> None:
+    if count < FEWEST_COMMON:
+        raise InputError(
+            f"it has {count} {what} with {base.origin.name}, and a link needs {FEWEST_COMMON}. "
+            "Scores from unlinked banks cannot be compared",
+            "Have one group answer items of both banks, and use calibrate --anchor.",
+            source=other.origin.name,
+        )

@@ -1,0 +1,188 @@
+"""Marginal maximum likelihood by accelerated EM."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from facegauge.numerics.arrays import Answers, Bools, Floats
+from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.evidence import Evidence, Expected
+from facegauge.numerics.irt.grid import Grid
+from facegauge.numerics.irt.m_step import (
+    SMALLEST_SD,
+    Step,
+    item_derivatives,
+    maximise,
+    within_bounds,
+)
+from facegauge.numerics.irt.model import FLOOR, INTERCEPT, SLOPE, Model, Point, Prior, Tables
+from facegauge.numerics.irt.tally import Tally
+from facegauge.progress import track
+
+MOST_CYCLES = 1000
+_TOLERANCE = 2e-6
+_MEMORY = 8
+# A slope of exactly 0 would have no difficulty.
+_SMALLEST_SLOPE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Model
+    point: Point
+    grid: Grid
+    log_likelihood: float
+    converged: bool
+    cycles: int
+    #: Those who answered anything.
+    n_people: int
+
+    @property
+    def n_parameters(self) -> int:
+        return self.model.n_parameters(self.point.items.shape[1])
+
+    @property
+    def aic(self) -> float:
+        return 2.0 * (self.n_parameters - self.log_likelihood)
+
+    @property
+    def bic(self) -> float:
+        return float(self.n_parameters * np.log(self.n_people) - 2.0 * self.log_likelihood)
+
+    @cached_property
+    def unit(self) -> float:
+        """Logits of reported ability for each unit of the fit's own: Rasch slopes become 1."""
+        shared = self.model.slope == "shared"
+        return max(abs(float(self.point.items[SLOPE, 0])), SMALLEST_SD) if shared else 1.0
+
+    @property
+    def ability_sd(self) -> float:
+        return self.point.sd * self.unit
+
+    @cached_property
+    def curves(self) -> Curves:
+        intercept, slope, floor = self.point.items.copy()
+        if self.model.slope == "shared":
+            slope = np.ones_like(slope)
+        elif self.model.anchors is None and slope.sum() < 0:
+            # The likelihood cannot tell ability from its negative; more right means more able.
+            slope = -slope
+        slope[np.abs(slope) < _SMALLEST_SLOPE] = _SMALLEST_SLOPE
+        return Curves(slope, -intercept / slope, floor)
+
+    def revisit(self, evidence: Evidence) -> tuple[Tables, Expected]:
+        """The E-step at the fitted parameters."""
+        tables = self.point.tables(self.grid.nodes)
+        return tables, evidence.expect(self.point, tables, self.grid.log_weights)
+
+
+def extreme_items(tally: Tally) -> Bools:
+    """Items that everyone got right, or everyone got wrong."""
+    return np.asarray((tally.item_right == 0) | (tally.item_right == tally.item_answered))
+
+
+def fit_model(answers: Answers, tally: Tally, model: Model) -> Fit:
+    """Every item must have an answer."""
+    evidence, prior = Evidence(answers, tally, model), Prior(model, extreme_items(tally))
+    point, grid = _start(tally, model)
+    mixer, n_people = _Mixer(), int(np.count_nonzero(tally.answered))
+    best, best_point, retreat = -np.inf, point, None
+    for cycle in track(range(1, MOST_CYCLES + 1), "Fitting", MOST_CYCLES):
+        tables = point.tables(grid.nodes)
+        expected = evidence.expect(point, tables, grid.log_weights)
+        objective = expected.log_likelihood + prior.at(point.items)[0]
+        if not objective >= best - evidence.noise - 1e-7:
+            # Fall back on the plain step, and failing that on part of it.
+            point = retreat or Point(0.5 * (point.vector + best_point.vector))
+            mixer, retreat = _Mixer(), None
+            continue
+        best, best_point, log_likelihood = objective, point, expected.log_likelihood
+        step = maximise(model, prior, point, tables, expected, grid.nodes)
+        settled = step.gain < _TOLERANCE + 1e-4 * evidence.noise
+        if settled or cycle % 10 == 3:
+            narrowest = _narrowest_posterior(tally, point, tables, expected)
+            enough = grid.is_enough(expected.people, narrowest)
+            if settled and enough:
+                return Fit(model, step.point, grid, log_likelihood, True, cycle, n_people)
+            if cycle == 3 or not enough:
+                grid, best = grid.following(expected.people, narrowest), -np.inf
+        point, retreat = within_bounds(model, mixer.mix(point, step), step.point), step.point
+    return Fit(model, best_point, grid, log_likelihood, False, MOST_CYCLES, n_people)
+
+
+def promise_of_floor(answers: Answers, tally: Tally, rasch: Fit) -> float:
+    """The gain that a first step towards a shared floor promises: half a score statistic."""
+    model = replace(rasch.model, floor="shared")
+    tables, expected = rasch.revisit(Evidence(answers, tally, model))
+    prior = Prior(rasch.model, extreme_items(tally))
+    step = maximise(model, prior, rasch.point, tables, expected, rasch.grid.nodes)
+    return step.gain if step.point.items[FLOOR, 0] > 0 else 0.0
+
+
+def displacement(answers: Answers, tally: Tally, fit: Fit) -> tuple[Floats, Floats]:
+    """How much harder each item would become if it alone were set free, and the error of that."""
+    gradient, information = item_derivatives(
+        fit.model, *fit.revisit(Evidence(answers, tally, fit.model))
+    )
+    weight, slope = information[INTERCEPT, INTERCEPT] + 1e-9, fit.curves.discrimination
+    return -gradient[INTERCEPT] / (weight * slope), 1.0 / np.sqrt(weight * slope**2)
+
+
+class _Mixer:
+    """Anderson acceleration: the blend of recent steps that would leave the least still to do."""
+
+    def __init__(self) -> None:
+        self.ends: list[Floats] = []
+        self.moves: list[Floats] = []
+
+    def mix(self, point: Point, step: Step) -> Point:
+        end = step.point.vector
+        self.ends = [*self.ends[-_MEMORY:], end]
+        self.moves = [*self.moves[-_MEMORY:], end - point.vector]
+        if len(self.ends) == 1:
+            return step.point
+        moves = np.array(self.moves) * step.weights
+        turns = moves[:-1] - moves[-1]
+        gram = turns @ turns.T
+        gram.flat[:: len(gram) + 1] = gram.diagonal() * (1.0 + 1e-9) + 1e-30
+        blend = np.linalg.solve(gram, turns @ moves[-1])
+        leap = blend @ (end - np.array(self.ends[:-1]))
+        return Point(end + leap / max(1.0, np.abs(leap).max()))
+
+
+def _start(tally: Tally, model: Model) -> tuple[Point, Grid]:
+    """Parameters that roughly reproduce the items' and the people's shares right."""
+    share = (tally.item_right + 0.5) / (tally.item_answered + 1.0)
+    floor = np.full(len(share), model.guessing)
+    knowing = np.clip((share - floor) / (1.0 - floor), 0.05 * floor + 1e-7, None)
+    noise = float(np.mean(share * (1.0 - share)))
+    rise = float(np.mean((1.0 - share) * knowing))
+    counts = tally.answered[tally.answered > 0]
+    scatter = np.var(tally.right[tally.answered > 0] / counts) - noise * np.mean(1.0 / counts)
+    spread = float(np.clip(np.sqrt(max(scatter, 0.0)) / rise, 0.2, 2.5))
+    intercept = np.log(knowing / (1.0 - knowing)) * np.sqrt(1.0 + 0.2 * spread**2)
+    items = np.array([intercept, np.full_like(share, spread), floor])
+    narrowest = 1.0 / np.sqrt(1.0 + 1.2 * spread**2 * rise * counts.max())
+    grid = Grid.spanning(-5.5, 5.5, narrowest)
+    if model.anchors is None:
+        return Point.of(items), grid
+    anchors = model.anchors
+    unit = max(float(np.abs(anchors.discrimination).mean()), 0.1)
+    anchor_intercept = -anchors.discrimination * anchors.difficulty
+    mean = float(np.mean(intercept[model.anchored] - anchor_intercept)) / unit
+    items[SLOPE] = 1.0 if model.slope == "fixed" else unit
+    items[INTERCEPT] -= items[SLOPE] * mean
+    items[:, model.anchored] = anchor_intercept, anchors.discrimination, anchors.guessing
+    return Point.of(items, mean, spread / unit), grid
+
+
+def _narrowest_posterior(tally: Tally, point: Point, tables: Tables, expected: Expected) -> float:
+    """The posterior SD, in the grid's units, of whoever answered the most items."""
+    slope = point.items[SLOPE] * point.sd
+    information = slope**2 * tables.wrong * tables.knowing**2 / tables.right
+    typical = (expected.answered * information).sum(axis=1) / (expected.people + 1e-3)
+    longest = tally.answered.max() / (tally.answered.sum() / expected.people.sum())
+    most = np.minimum(typical * longest, information.sum(axis=1)).max()
+    # One very steep item needs a fine grid even in a short test.
+    return float(1.0 / max(np.sqrt(1.0 + most), np.abs(slope).max()))

@@ -1,0 +1,139 @@
+"""The M-step: one Fisher-scoring step for every item, then the population."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facegauge.numerics.arrays import Floats
+from facegauge.numerics.irt.evidence import Expected
+from facegauge.numerics.irt.model import FLOOR, INTERCEPT, SLOPE, Model, Point, Prior, Tables
+
+_LONGEST_STEP = np.array([2.0, 1.0, 0.15])[:, None]
+_HIGHEST_FLOOR = 0.9
+# A floor or an SD keeps at least this share of its size in one step, and so stays positive.
+_KEPT = 0.25
+SMALLEST_SD = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    point: Point
+    #: The rise in the objective that the step promises; 0 at a maximum.
+    gain: float
+    #: For each entry of the point, one over its standard error if abilities were known.
+    weights: Floats
+
+
+def maximise(
+    model: Model, prior: Prior, point: Point, tables: Tables, expected: Expected, z: Floats
+) -> Step:
+    gradient, information = item_derivatives(model, tables, expected)
+    _, pull, curvature = prior.at(point.items)
+    gradient += pull
+    diagonal = np.einsum("iij->ij", information)
+    diagonal += curvature + 1e-9
+    if model.has_floor:
+        # An item below the floor has almost no expected information, and steps would overshoot.
+        shortfall = (expected.answered - expected.right / tables.right) * tables.knowing
+        diagonal[INTERCEPT] += np.maximum((shortfall * (1.0 - 2.0 * tables.knowing)).sum(axis=0), 0)
+    change = _newton(model, gradient, information, point.items[FLOOR, 0])
+    gain = 0.5 * float(np.vdot(gradient, change))
+    # A shared parameter must move alike for every item.
+    excess = np.maximum(np.abs(change / _LONGEST_STEP).max(axis=0), 1.0)
+    items = point.items + change / (excess.max() if model.rows("shared") else excess)
+
+    n_people = expected.people.sum()
+    mean = expected.people @ z / n_people
+    variance = expected.people @ z**2 / n_people - mean**2
+    if model.anchors is None:
+        shift, stretch = _standardise(items, n_people, mean, variance, pull, curvature)
+        moved = Point.of(items)
+    else:
+        shift, stretch = mean, max(np.sqrt(variance), SMALLEST_SD / point.sd)
+        moved = Point.of(items, point.mean + point.sd * shift, point.sd * stretch)
+    gain += n_people * (0.5 * shift**2 + np.log(stretch) ** 2)
+    weights = np.sqrt(np.concatenate([diagonal.ravel(), [n_people / point.sd**2] * 2]))
+    return Step(within_bounds(model, moved, point), gain, weights)
+
+
+def within_bounds(model: Model, proposal: Point, previous: Point) -> Point:
+    proposal.vector[-1] = max(proposal.sd, _KEPT * previous.sd, SMALLEST_SD)
+    if model.floor != "fixed":
+        floor, was = proposal.items[FLOOR], previous.items[FLOOR]
+        np.clip(floor, _KEPT * was, np.maximum(was, _HIGHEST_FLOOR), out=floor)
+    return proposal
+
+
+def item_derivatives(model: Model, tables: Tables, expected: Expected) -> tuple[Floats, Floats]:
+    """The log-likelihood's gradient (3 by items) and its information if abilities were known."""
+    powers = np.vander(tables.ability, 3, increasing=True).T
+    n_items = tables.logit.shape[1]
+    gradient, information = np.zeros((3, n_items)), np.zeros((3, 3, n_items))
+    predicted = expected.answered * tables.right
+    if model.has_floor:
+        surplus = (expected.right - predicted) / tables.right
+        odds = expected.answered * tables.wrong / tables.right
+        mixed, room = odds * tables.knowing, 1.0 - tables.floor
+        gradient[:FLOOR] = powers[:2] @ (surplus * tables.knowing)
+        gradient[FLOOR] = surplus.sum(axis=0) / room
+        information[FLOOR, :FLOOR] = information[:FLOOR, FLOOR] = powers[:2] @ mixed / room
+        information[FLOOR, FLOOR] = odds.sum(axis=0) / room**2
+        moments = powers @ (mixed * tables.knowing)
+    else:
+        gradient[:FLOOR] = expected.right - powers[:2] @ predicted
+        moments = powers @ (predicted * tables.wrong)
+    information[INTERCEPT, :FLOOR], information[SLOPE, :FLOOR] = moments[:2], moments[1:]
+    return gradient, information
+
+
+def _newton(model: Model, gradient: Floats, information: Floats, floor: float) -> Floats:
+    """Solve each item's own parameters, and the shared ones through their Schur complement."""
+    own, shared = model.rows("own"), model.rows("shared")
+    of_own, change = information[own], np.zeros_like(gradient)
+    cross = of_own[:, shared]
+    solved = _solve_each(of_own[:, own], np.concatenate([gradient[own, None], cross], axis=1))
+    change[own] = solved[:, 0]
+    if shared:
+        absorbed = np.einsum("osj,otj->st", cross, solved)
+        remaining = information[shared][:, shared].sum(axis=2) - absorbed[:, 1:]
+        unexplained = gradient[shared].sum(axis=1) - absorbed[:, 0]
+        common = np.linalg.solve(remaining, unexplained)
+        if FLOOR in shared and common[-1] < (_KEPT - 1.0) * floor:
+            # The floor is heading below zero: hold it back, and let the slope allow for that.
+            common[-1] = (_KEPT - 1.0) * floor
+            common[:-1] = (unexplained[:-1] - remaining[:-1, -1] * common[-1]) / remaining[0, 0]
+        change[shared] = common[:, None]
+        change[own] -= np.einsum("osj,s->oj", solved[:, 1:], common)
+    if model.anchored is not None:
+        change[:, model.anchored] = 0.0
+    return change
+
+
+def _solve_each(matrices: Floats, sides: Floats) -> Floats:
+    """Elimination along the last axis: for 1 to 3 unknowns it is far quicker than LAPACK's loop."""
+    size = len(matrices)
+    rows = np.concatenate([matrices, sides], axis=1)
+    for pivot in range(size):
+        rows[pivot] /= np.maximum(rows[pivot, pivot], 1e-12)
+        for other in range(size):
+            if other != pivot:
+                rows[other] -= rows[other, pivot] * rows[pivot]
+    return rows[:, size:]
+
+
+def _standardise(
+    items: Floats, n_people: float, mean: float, variance: float, pull: Floats, curvature: Floats
+) -> tuple[float, float]:
+    """Move the items, in place, so that ability stays standard normal (parameter expansion).
+
+    Plain EM creeps along the scale's origin and unit; this takes them in one step. The priors
+    pull on both, and must be counted for the step to leave the maximum where it is.
+    """
+    slope = items[SLOPE]
+    square = slope * slope
+    shift = (n_people * mean + slope @ pull[INTERCEPT]) / (n_people + square @ curvature[INTERCEPT])
+    excess = n_people * (variance + mean * mean - 1.0) + slope @ pull[SLOPE]
+    stretch = np.sqrt(max(1.0 + 2.0 * excess / (2.0 * n_people + square @ curvature[SLOPE]), 0.1))
+    items[INTERCEPT] += slope * shift
+    slope *= stretch
+    return float(shift), float(stretch)

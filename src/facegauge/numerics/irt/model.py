@@ -1,0 +1,164 @@
+"""Which item parameters a calibration estimates, and what it believes about them beforehand.
+
+While fitting, an item's logit is `intercept + slope · ability`. Without anchors, ability is
+standard normal, and the Rasch model's ability SD appears as a slope that all items share.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.irt.curves import LARGEST_LOGIT, Curves, logistic, with_floor
+
+INTERCEPT, SLOPE, FLOOR = range(3)
+Role = Literal["fixed", "shared", "own"]
+
+INTERCEPT_PRIOR_SD = 4.0
+SLOPE_PRIOR_SD = 0.75
+FLOOR_PRIOR_SD = 0.7
+# Inside these the fit is plain maximum likelihood. Beyond them a unit normal prior stops an item
+# that separates a small sample perfectly from running off to infinity.
+INTERCEPT_WALL, SLOPE_WALL = 20.0, 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Every item has its own intercept. The slope and the floor each have a role."""
+
+    slope: Role = "shared"
+    floor: Role = "fixed"
+    #: The floor if it is fixed; otherwise where it starts, and the centre of its prior.
+    guessing: float = 0.0
+    #: Items that keep the given curves and so set the scale. The population is then estimated.
+    anchored: Bools | None = None
+    anchors: Curves | None = None
+
+    @property
+    def has_floor(self) -> bool:
+        anchor_floor = self.anchors is not None and self.anchors.has_floor
+        return self.floor != "fixed" or self.guessing > 0 or anchor_floor
+
+    @property
+    def totals_suffice(self) -> bool:
+        equal_anchors = self.anchors is None or self.anchors.model == "rasch"
+        return self.slope != "own" and not self.has_floor and equal_anchors
+
+    def rows(self, role: Role) -> list[int]:
+        return [row for row, its in enumerate(("own", self.slope, self.floor)) if its == role]
+
+    def columns(self, n_items: int) -> Ints:
+        """Numbers the free parameters, own ones first: 3 by items, with −1 where fixed."""
+        free = np.arange(n_items) if self.anchored is None else np.flatnonzero(~self.anchored)
+        columns, used = np.full((3, n_items), -1, np.intp), 0
+        for row in self.rows("own"):
+            columns[row, free] = used + np.arange(len(free))
+            used += len(free)
+        for offset, row in enumerate(self.rows("shared")):
+            columns[row, free] = used + offset
+        return columns
+
+    def n_parameters(self, n_items: int) -> int:
+        return int(self.columns(n_items).max()) + 1 + (0 if self.anchors is None else 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Every parameter in one vector: intercepts, slopes, floors, the population's mean and SD."""
+
+    vector: Floats
+
+    @classmethod
+    def of(cls, items: Floats, mean: float = 0.0, sd: float = 1.0) -> "Point":
+        return cls(np.concatenate([items.ravel(), (mean, sd)]))
+
+    @cached_property
+    def items(self) -> Floats:
+        return self.vector[:-2].reshape(3, -1)
+
+    @property
+    def mean(self) -> float:
+        return float(self.vector[-2])
+
+    @property
+    def sd(self) -> float:
+        return float(self.vector[-1])
+
+    def abilities(self, z: Floats) -> Floats:
+        return self.mean + self.sd * z
+
+    def tables(self, z: Floats) -> "Tables":
+        ability = self.abilities(z)
+        logit = np.multiply.outer(ability, self.items[SLOPE])
+        logit += self.items[INTERCEPT]
+        return Tables(ability, logit, logistic(logit), self.items[FLOOR])
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """The items' curves at the grid's abilities: nodes by items."""
+
+    ability: Floats
+    logit: Floats
+    knowing: Floats
+    floor: Floats
+
+    @cached_property
+    def right(self) -> Floats:
+        return with_floor(self.knowing, self.floor)
+
+    @cached_property
+    def wrong(self) -> Floats:
+        return 1.0 - self.right
+
+    @cached_property
+    def log_wrong(self) -> Floats:
+        # Exact however steep the item, where log(1 − P) would level off.
+        log_unknown = np.log(self.knowing) - np.maximum(self.logit, -LARGEST_LOGIT)
+        return log_unknown + np.log1p(-self.floor) if self.floor.any() else log_unknown
+
+    def slopes(self) -> Floats:
+        """How the chance of a right answer moves with each parameter: 3 by nodes by items."""
+        rise = self.wrong * self.knowing
+        return np.array([rise, rise * self.ability[:, None], 1.0 - self.knowing])
+
+
+class Prior:
+    """Normal priors on the item parameters, flat wherever the model allows plain likelihood."""
+
+    def __init__(self, model: Model, extreme: Bools) -> None:
+        """`extreme` marks items that everyone got right or everyone got wrong."""
+        # An item below the floor has no finite difficulty either.
+        on_intercept = extreme | model.has_floor
+        on_slope = (extreme | (model.floor == "own")) & (model.slope == "own")
+        free = np.ones(len(extreme)) if model.anchored is None else 1.0 * ~model.anchored
+        self.centre = np.array([np.zeros(len(extreme)), 1.0 * on_slope])
+        self.flat = np.array([INTERCEPT_WALL * ~on_intercept, SLOPE_WALL * ~on_slope])
+        self.precision = free * np.array(
+            [
+                np.where(on_intercept, INTERCEPT_PRIOR_SD**-2, 1.0),
+                np.where(on_slope, SLOPE_PRIOR_SD**-2, 1.0),
+            ]
+        )
+        self.floor_precision = free * FLOOR_PRIOR_SD**-2 if model.floor == "own" else None
+        self.guessing = model.guessing
+
+    def at(self, items: Floats) -> tuple[float, Floats, Floats]:
+        """The log density, its gradient, and its curvature (positive), each 3 by items."""
+        gradient, curvature = np.zeros((2, *items.shape))
+        away = items[:FLOOR] - self.centre
+        excess = away - np.minimum(np.maximum(away, -self.flat), self.flat)
+        gradient[:FLOOR] = -self.precision * excess
+        curvature[:FLOOR] = self.precision * (np.abs(away) >= self.flat)
+        value = 0.5 * np.vdot(gradient[:FLOOR], excess)
+        if self.floor_precision is not None:
+            floor = np.maximum(items[FLOOR], 1e-9)
+            spread = floor * (1.0 - floor)
+            odds = np.log(floor / (1.0 - floor) * (1.0 - self.guessing) / self.guessing)
+            gradient[FLOOR] = -self.floor_precision * odds / spread
+            bend = np.maximum(1.0 + odds * (2.0 * floor - 1.0), 0.1)
+            curvature[FLOOR] = self.floor_precision * bend / spread**2
+            value -= 0.5 * self.floor_precision @ odds**2
+        return float(value), gradient, curvature

@@ -1,0 +1,50 @@
+"""What is needed to compare two of one person's scores."""
+
+import numpy as np
+
+from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, row_blocks
+from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.lattice import Lattice
+from facegauge.numerics.irt.posterior import sum_answered, sum_right
+
+# Scores move in whole answers, so without this allowance (in answers) the false alarms of a
+# short test swing either side of their nominal rate as ability changes.
+_CONTINUITY = 0.2
+
+
+def score_limits(
+    curves: Curves, answers: Answers, ability: Floats, z: float
+) -> tuple[Floats, Floats]:
+    """The nearest abilities, below and above each estimate, that the score test rejects at `z`.
+
+    These are Wilson's limits for a test of unequal items. They follow the lopsided likelihood of
+    a high score or of one near chance, and are infinite on a side that the answers do not bound.
+    """
+    nodes = Lattice.around(curves, 0.0).nodes
+    loss = curves.discrimination * curves.knowing(nodes)
+    gain, information = loss / curves.probability(nodes), curves.information(nodes)
+    lower, upper = np.empty((2, len(answers)))
+    for rows in row_blocks(len(answers), max(len(nodes), len(curves) // 4)):
+        block = answers[rows]
+        slope = sum_right(gain, block) - sum_answered(loss, block)
+        total = sum_answered(information, block) + 1e-300
+        one_answer = sum_answered(information * np.abs(gain), block) / total
+        bound = z * np.sqrt(total) + _CONTINUITY * one_answer
+        upper[rows] = _first_rejected(nodes, -slope / bound - 1, ability[rows])
+        lower[rows] = -_first_rejected(-nodes[::-1], (slope / bound - 1)[::-1], -ability[rows])
+    return lower, upper
+
+
+def _first_rejected(nodes: Floats, excess: Floats, start: Floats) -> Floats:
+    """Where each column of `excess` first rises above zero beyond its `start`, between nodes."""
+    rejected = (excess[1:] > 0) & (nodes[1:, None] > start)
+    cell, people = rejected.argmax(axis=0), np.arange(len(start))
+    inside, outside = np.minimum(excess[cell, people], 0.0), excess[cell + 1, people]
+    share = -inside / np.maximum(outside - inside, 1e-12)
+    limit = np.maximum(nodes[cell] + share * np.diff(nodes)[cell], start)
+    return np.where(rejected[cell, people], limit, np.inf)
+
+
+def answered_information(curves: Curves, answers: Answers, ability: Floats) -> Floats:
+    """People by items: each answered item's information at that person's ability."""
+    return np.where(answers != UNANSWERED, curves.information(ability), 0.0)

@@ -1,0 +1,148 @@
+"""Standard errors of a fit, from its observed information.
+
+By Louis's identity that is the information if abilities were known, less each person's posterior
+covariance of the score. The score is smooth in ability, so its projections on a few orthogonal
+polynomials of the posterior carry that covariance.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from facegauge.numerics.arrays import Answers, Floats
+from facegauge.numerics.irt.evidence import Evidence, Expected
+from facegauge.numerics.irt.fitting import Fit, extreme_items
+from facegauge.numerics.irt.m_step import item_derivatives
+from facegauge.numerics.irt.model import FLOOR, INTERCEPT, SLOPE, Prior, Tables
+from facegauge.numerics.irt.tally import Tally
+from facegauge.progress import track
+
+#: Beyond this many parameters, items are taken one at a time instead of jointly.
+MOST_JOINT_PARAMETERS = 2500
+
+#: People by items for each free row of parameters, and people by the population's two.
+Projections = Iterator[tuple[dict[int, Floats], Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class StandardErrors:
+    """NaN for a parameter that was not estimated."""
+
+    difficulty: Floats
+    discrimination: Floats
+    guessing: Floats
+
+
+def standard_errors(answers: Answers, tally: Tally, fit: Fit) -> StandardErrors:
+    model, point = fit.model, fit.point
+    evidence = Evidence(answers, tally, model, exact=True)
+    tables, expected = fit.revisit(evidence)
+    known = _known_ability_information(fit, tables, expected)
+    np.einsum("iij->ij", known)[...] += Prior(model, extreme_items(tally)).at(point.items)[2]
+    scores = _score_projections(evidence, fit, tables)
+    jointly = fit.n_parameters <= MOST_JOINT_PARAMETERS
+    covariance = (_joint if jointly else _item_by_item)(fit, known, scores)
+
+    difficulty, own_slopes = fit.curves.difficulty, model.slope == "own"
+    variance = np.einsum("iij->ij", covariance).copy()
+    if own_slopes:
+        # The delta method, for difficulty = −intercept / slope.
+        place = -point.items[INTERCEPT] / point.items[SLOPE]
+        variance[INTERCEPT] += place * (
+            2.0 * covariance[INTERCEPT, SLOPE] + place * variance[SLOPE]
+        )
+        variance[INTERCEPT] /= fit.curves.discrimination**2
+    else:
+        variance[SLOPE] = 0.0
+    if not jointly and model.anchors is None:
+        # What items share: the uncertainty of the scale's origin, and of its unit.
+        variance[INTERCEPT] += (fit.ability_sd**2 + 0.5 * own_slopes * difficulty**2) / fit.n_people
+    return StandardErrors(*np.sqrt(np.where(variance > 0, variance, np.nan)))
+
+
+def _known_ability_information(fit: Fit, tables: Tables, expected: Expected) -> Floats:
+    information = item_derivatives(fit.model, tables, expected)[1]
+    if fit.model.has_floor:
+        # With a floor, observed information departs from expected by a term in the residuals.
+        residual = (expected.right - expected.answered * tables.right) / tables.right**2
+        powers = np.vander(tables.ability, 3, increasing=True).T
+        bend = powers @ (residual * tables.knowing * (1.0 - tables.knowing))
+        information[INTERCEPT, :FLOOR] -= tables.floor * bend[:2]
+        information[SLOPE, :FLOOR] -= tables.floor * bend[1:]
+        information[FLOOR, :FLOOR] += bend[:2]
+        information[:FLOOR, FLOOR] += bend[:2]
+        lean = (residual * (2.0 * tables.right - 1.0)).sum(axis=0)
+        information[FLOOR, FLOOR] -= lean / (1.0 - tables.floor) ** 2
+    return information
+
+
+def _score_projections(evidence: Evidence, fit: Fit, tables: Tables) -> Projections:
+    """One projection for each batch of people and each polynomial."""
+    z, rows = fit.grid.nodes, fit.model.rows("own") + fit.model.rows("shared")
+    # The score is gain for a right answer less loss for any answer.
+    loss = np.array(
+        [tables.knowing, tables.knowing * tables.ability[:, None], 0.0 * tables.knowing]
+    )
+    loss[FLOOR] = 1.0 / (1.0 - tables.floor)
+    gain = loss / tables.right
+    population = np.column_stack([z, z * z]) / fit.point.sd
+    # The wider the posteriors, the less like a straight line the score is across them.
+    degrees = int(
+        np.clip(120 // np.median(evidence.tally.answered[evidence.tally.answered > 0]), 2, 6)
+    )
+    batches = evidence.posteriors(fit.point, tables, fit.grid.log_weights)
+    for batch, posterior, _ in track(batches, "Standard errors", len(evidence.parts)):
+        # Where totals suffice, only the sum over items of the right answers' part is used.
+        right = batch.counts[2, :, None] / loss.shape[2] if batch.right is None else batch.right
+        answered = 1.0 if batch.answered is None else batch.answered
+        for polynomial in _orthonormal(posterior, z, degrees):
+            weights = (posterior * polynomial * np.sqrt(batch.weights)).T
+            items = {
+                row: right * (weights @ gain[row]) - answered * (weights @ loss[row])
+                for row in rows
+            }
+            yield items, weights @ population
+
+
+def _orthonormal(posterior: Floats, z: Floats, degrees: int) -> Iterator[Floats]:
+    """Each person's orthonormal polynomials of degree 1 upwards, by their three-term recurrence."""
+    before, current = np.zeros_like(posterior), np.ones_like(posterior)
+    norm = np.zeros(posterior.shape[1])
+    for _ in range(degrees):
+        centre = z @ (posterior * current**2)
+        following = (z[:, None] - centre) * current - norm * before
+        norm = np.sqrt((posterior * following**2).sum(axis=0)) + 1e-100
+        before, current = current, following / norm
+        yield current
+
+
+def _joint(fit: Fit, known: Floats, scores: Projections) -> Floats:
+    model = fit.model
+    columns = model.columns(known.shape[2])
+    free, size = columns[INTERCEPT] >= 0, fit.n_parameters
+    # One spare last row and column soak up the fixed parameters, which are numbered −1.
+    information = np.zeros((size + 1, size + 1))
+    np.add.at(information, (columns[:, None], columns[None]), known)
+    inner = information[:size, :size]
+    if model.anchors is not None:
+        inner[[-2, -1], [-2, -1]] += np.array([1.0, 2.0]) * fit.n_people / fit.point.sd**2
+    for items, population in scores:
+        parts = [items[row] if free.all() else items[row][:, free] for row in model.rows("own")]
+        parts += [items[row].sum(axis=1, keepdims=True) for row in model.rows("shared")]
+        stacked = np.hstack(parts if model.anchors is None else [*parts, population])
+        inner -= stacked.T @ stacked
+    covariance = np.zeros_like(information)
+    covariance[:size, :size] = np.linalg.inv(inner + 1e-9 * np.eye(size))
+    return covariance[columns[:, None], columns[None]]
+
+
+def _item_by_item(fit: Fit, known: Floats, scores: Projections) -> Floats:
+    own = fit.model.rows("own")
+    information = known[np.ix_(own, own)]
+    for items, _population in scores:
+        stacked = np.array([items[row] for row in own])
+        information -= np.einsum("spj,tpj->stj", stacked, stacked)
+    covariance = np.zeros_like(known)
+    covariance[np.ix_(own, own)] = np.linalg.inv(information.T + 1e-9 * np.eye(len(own))).T
+    return np.asarray(covariance * (fit.model.columns(known.shape[2])[INTERCEPT] >= 0))

@@ -1,0 +1,180 @@
+"""The calibration report: the scale, whether the test is sound, and the tables."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from facegauge.errors import name_some
+from facegauge.measure.calibrate import Calibration, items
+from facegauge.report import scale_charts
+from facegauge.report.page import Findings, Page, Section, Table, Tile
+from facegauge.report.words import count, number, percent, span
+
+
+def _model_in_words(calibration: Calibration) -> str:
+    floor = float(calibration.fit.curves.guessing[0])
+    if calibration.model == "3pl":
+        return "3PL, with priors"
+    name = "Rasch" if calibration.model == "rasch" else "2PL"
+    return f"{name} with a guessing floor of {number(floor)}" if floor else name
+
+
+def findings(calibration: Calibration) -> Findings:
+    fit, tally = calibration.fit, calibration.tally
+    scored = calibration.people.drop_nulls("ability")
+    n_people, n_items = scored["person"].n_unique(), len(calibration.responses.items)
+    low, high = np.quantile(scored["proportion_correct"].to_numpy(), [0.05, 0.95])
+    typical_se = float(np.median(scored["se"].to_numpy()))
+    who = count(n_people, "person") + (
+        f" in {scored.height:,} sittings" * (scored.height > n_people)
+    )
+    headline = (
+        f"{who} answered {count(n_items, 'item')}. Nine in ten got between {percent(low)} and "
+        f"{percent(high)} right."
+    )
+    points = [
+        f"Abilities are in logits, the unit that item difficulty also uses. People differ with a "
+        f"standard deviation of {number(fit.ability_sd)}, and a typical score is within "
+        f"{number(1.96 * typical_se)} of the truth 95% of the time.",
+        _targeting(calibration),
+        *_anchoring(calibration),
+        *_item_notes(calibration),
+    ]
+    if blank := int((tally.answered == 0).sum()):
+        points.append(f"{count(blank, 'person')} answered nothing and so got no score.")
+    tiles = [
+        Tile(
+            "People",
+            f"{n_people:,}",
+            f"{percent(tally.right.sum() / tally.answered.sum())} right on average",
+        ),
+        Tile("Items", f"{n_items:,}", _model_in_words(calibration)),
+        Tile("Typical standard error", number(typical_se), "logits"),
+    ]
+    return Findings(
+        headline, points, [*calibration.bank.cautions, *_key_doubts(calibration)], tiles
+    )
+
+
+def full_findings(calibration: Calibration) -> Findings:
+    from facegauge.report.pages import calibrate_soundness as soundness
+
+    quick, reliability = findings(calibration), calibration.soundness.reliability
+    cautions = [*quick.cautions, *soundness.cautions(calibration)]
+    return replace(
+        quick,
+        headline=f"{soundness.verdict(calibration)} {quick.headline}",
+        points=[*quick.points, *soundness.points(calibration)],
+        cautions=cautions,
+        tiles=[
+            *quick.tiles,
+            Tile("Reliability", number(reliability), "0.80 suits decisions on people"),
+        ],
+    )
+
+
+def _targeting(calibration: Calibration) -> str:
+    fit = calibration.fit
+    grid = fit.point.mean + np.linspace(-6, 6, 241)
+    best = float(grid[fit.curves.information(grid).sum(axis=1).argmax()])
+    offset = (best - fit.point.mean) / max(fit.ability_sd, 0.3)
+    suits = "about this group's average"
+    if abs(offset) > 1:
+        side, need = ("below", "harder") if offset < 0 else ("above", "easier")
+        suits = f"{side} this group's average; {need} items would measure these people better"
+    middle = np.quantile(fit.curves.difficulty, [0.05, 0.95])
+    return (
+        f"Most items have difficulties from {span(*middle, 1)}. The test is most precise at an "
+        f"ability of {number(best, 1)}, {suits}."
+    )
+
+
+def _anchoring(calibration: Calibration) -> list[str]:
+    if calibration.anchor is None:
+        return []
+    held = calibration.summary["n_anchors"]
+    added = len(calibration.responses.items) - held
+    return [
+        f"{count(held, 'anchor item')} held the scale of {calibration.anchor.origin.name}, and the "
+        f"bank gained {count(added, 'item')}. This group's mean on that scale is "
+        f"{number(calibration.fit.point.mean)}; percentiles still refer to the bank's own group."
+    ]
+
+
+def _noted(calibration: Calibration, *notes: str) -> list[str]:
+    return calibration.items.filter(pl.col("note").is_in(notes))["item"].to_list()
+
+
+def _item_notes(calibration: Calibration) -> list[str]:
+    texts = {
+        items.ALL_RIGHT: "Everyone got {} right ({}); only a rough difficulty can be given.",
+        items.BELOW_CHANCE: "People did worse than chance on {} ({}). A convincing foil can do "
+        "that, but so can a wrong key.",
+        items.UNANSWERED: "Nobody answered {} ({}), so the bank leaves them out.",
+    }
+    return [
+        text.format(count(len(names), "item"), name_some(names, 4))
+        for note, text in texts.items()
+        if (names := _noted(calibration, note))
+    ]
+
+
+def _key_doubts(calibration: Calibration) -> list[str]:
+    doubts = []
+    if names := _noted(calibration, items.BACKWARDS, items.ALL_WRONG):
+        doubts.append(
+            f"Check the key of {count(len(names), 'item')} that abler people, or all people, got "
+            f"wrong: {name_some(names, 4)}."
+        )
+    if names := _noted(calibration, items.DRIFTED):
+        doubts.append(
+            f"{count(len(names), 'anchor')} no longer had the bank's difficulty: "
+            f"{name_some(names, 4)}. Leave such items out and calibrate again, as they pull the scale."
+        )
+    return doubts
+
+
+def sections(calibration: Calibration) -> list[Section]:
+    from facegauge.report.pages import calibrate_soundness as soundness
+
+    ability, curves = calibration.scores.estimates.ability, calibration.fit.curves
+    item_table = calibration.items.join(calibration.item_fit.drop("misfits"), "item", "left")
+    hidden = ["discrimination_se", "guessing_se"]
+    hidden += ["discrimination", "guessing"] * (calibration.model == "rasch")
+    item_table = item_table.select(pl.exclude(*hidden, "note"), "note").sort("difficulty", "item")
+    people = calibration.people.sort("ability", "person", descending=[True, False], nulls_last=True)
+    return [
+        Section(
+            "The scale",
+            [
+                scale_charts.person_item_map(ability, curves),
+                scale_charts.item_curves(ability, curves),
+                scale_charts.precision(ability, curves),
+            ],
+        ),
+        soundness.section(calibration),
+        Section(
+            "Items and people",
+            [
+                Table(
+                    "Items, easiest first",
+                    item_table,
+                    "Item rest is the correlation with the other items' score. Infit and outfit "
+                    "are near 1 where the model holds.",
+                    "items.csv",
+                    decimals=2,
+                ),
+                Table(
+                    "People, ablest first",
+                    people,
+                    f"Scored by {calibration.method.upper()}; lower and upper bound a 95% interval.",
+                    "people.csv",
+                    decimals=2,
+                ),
+            ],
+        ),
+    ]
+
+
+PAGE = Page("Test calibration", findings, sections, full_findings)

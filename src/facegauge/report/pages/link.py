@@ -1,0 +1,76 @@
+"""The report on linking two banks."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from facegauge.errors import name_some
+from facegauge.measure.link import DRIFT_LOGITS, Linking
+from facegauge.report.page import Chart, Findings, Page, Section, Table, Tile
+from facegauge.report.palette import BLUE, GREY, VERMILION
+from facegauge.report.words import count, number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FIRM_LINK = 15
+
+
+def findings(linking: Linking) -> Findings:
+    summary = linking.summary
+    steady = summary["n_common"] - summary["n_drifting"]
+    stretched = f"multiplied by {number(linking.stretch)} and " * (linking.stretch != 1)
+    points = [
+        f"A score from the second bank is {stretched}moved by {number(linking.shift, signed=True)} "
+        "to reach the first bank's scale.",
+        f"The new bank keeps every item of the first unchanged and adds {summary['n_added']:,}. "
+        "Score everyone with it, and their scores can be compared.",
+    ]
+    cautions = list(linking.bank.cautions)
+    if names := linking.items.filter("drifting")["item"].to_list():
+        cautions.append(
+            f"The difficulty of {count(len(names), 'item')} changed: {name_some(names)}. The link "
+            "ignores them, but the bank keeps their first values, so leave them out of new forms."
+        )
+    if steady < _FIRM_LINK:
+        cautions.append(
+            f"The link rests on only {count(steady, 'item')}; {_FIRM_LINK} would be firmer."
+        )
+    tiles = [
+        Tile("Common items", f"{summary['n_common']:,}", f"{summary['n_drifting']:,} drifting"),
+        Tile(
+            "Shift",
+            number(linking.shift, signed=True),
+            f"standard error {number(linking.shift_se)}",
+        ),
+        Tile("Items added", f"{summary['n_added']:,}"),
+    ]
+    headline = (
+        f"The two banks are now on one scale, tied by {count(steady, 'common item')} to within "
+        f"{number(1.96 * linking.shift_se)} logits."
+    )
+    return Findings(headline, points, cautions, tiles)
+
+
+def sections(linking: Linking) -> list[Section]:
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        for drifting, style, colour in ((False, "o", BLUE), (True, "x", VERMILION)):
+            part = linking.items.filter(pl.col("drifting") == drifting)
+            x, y = part["difficulty", "other_difficulty"].to_numpy().T
+            axes.plot(x, y, style, color=colour, markersize=4 + 3 * drifting)
+        axes.axline((0, 0), slope=1, color=GREY, linewidth=1)
+        axes.set(xlabel="Difficulty in the first bank", ylabel="In the second, after linking")
+
+    caption = (
+        f"Steady items lie near the line. Crosses moved by over {DRIFT_LOGITS} logit, and by more "
+        "than chance allows."
+    )
+    by_drift = linking.items.sort(pl.col("drift").abs(), descending=True)
+    chart = Chart("drift", "Each item's two difficulties", caption, draw, height=4.0)
+    return [
+        Section("Common items", [chart, Table("Largest drift first", by_drift, file="items.csv")])
+    ]
+
+
+PAGE = Page("Linking two banks", findings, sections)

@@ -1,0 +1,106 @@
+"""Figures on the ability scale, shared by the calibration and score reports."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from facegauge.numerics.arrays import Floats
+from facegauge.numerics.irt.curves import Curves
+from facegauge.report.page import Chart
+from facegauge.report.palette import BLUE, GREY, INK, ORANGE, RAMP
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ABILITY_AXIS = "Ability (logits)"
+_MOST_CURVES = 80
+
+
+def scale_range(ability: Floats, difficulty: Floats) -> tuple[float, float]:
+    """Wide enough for nearly all people and items; a few wild values would squash the rest."""
+    ends = [
+        np.nanquantile(ability, [0.002, 0.998]),
+        np.quantile(difficulty, [0.02, 0.98]).clip(-7, 7),
+    ]
+    return float(np.min(ends)) - 0.6, float(np.max(ends)) + 0.6
+
+
+def person_item_map(ability: Floats, curves: Curves) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        low, high = scale_range(ability, curves.difficulty)
+        edges = np.linspace(low, high, 41)
+        sides = (
+            (ability[~np.isnan(ability)], 1, BLUE, "People", 0.94),
+            (curves.difficulty, -1, ORANGE, "Items", 0.04),
+        )
+        for values, side, colour, label, height in sides:
+            share = np.histogram(values.clip(low, high), edges)[0] / len(values)
+            axes.stairs(side * 100 * share, edges, fill=True, color=colour)
+            axes.text(
+                0.01, height, f"{label} ({len(values):,})", transform=axes.transAxes, weight="bold"
+            )
+        axes.axhline(0, color=INK, linewidth=0.8)
+        axes.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}%")
+        axes.margins(y=0.15)
+        axes.set(xlim=(low, high), xlabel="Ability of people and difficulty of items (logits)")
+
+    return Chart(
+        "person_item_map",
+        "People and items on one scale",
+        "Abler people and harder items lie to the right. A test measures best where its items "
+        "lie under its people. Values beyond the axis are counted at its ends.",
+        draw,
+        height=3.1,
+    )
+
+
+def item_curves(ability: Floats, curves: Curves) -> Chart:
+    order = np.argsort(curves.difficulty)
+    shown = order[np.unique(np.linspace(0, len(order) - 1, _MOST_CURVES).astype(np.intp))]
+
+    def draw(figure: "Figure") -> None:
+        from matplotlib.collections import LineCollection
+
+        axes = figure.subplots()
+        x = np.linspace(*scale_range(ability, curves.difficulty), 50)
+        lines = [np.column_stack([x, y]) for y in curves[shown].probability(x).T]
+        ranks = np.arange(len(lines))
+        axes.add_collection(LineCollection(lines, array=ranks, cmap=RAMP, linewidths=0.8))
+        axes.set(
+            xlim=(x[0], x[-1]), ylim=(0, 1), xlabel=ABILITY_AXIS, ylabel="Chance of a right answer"
+        )
+
+    which = (
+        "each item" if len(shown) == len(curves) else f"{len(shown)} items, from easiest to hardest"
+    )
+    return Chart(
+        "item_curves", "Item curves", f"One line for {which}; darker is easier.", draw, 3.2, True
+    )
+
+
+def precision(ability: Floats, curves: Curves) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        x = np.linspace(*scale_range(ability, curves.difficulty), 100)
+        information = curves.information(x).sum(axis=1)
+        lines = axes.plot(x, information, color=BLUE, label="Information")
+        axes.axvspan(*np.nanquantile(ability, [0.05, 0.95]), color=GREY, alpha=0.13, linewidth=0)
+        axes.set(xlim=(x[0], x[-1]), ylim=(0, 1.25 * information.max()))
+        axes.set(xlabel=ABILITY_AXIS, ylabel="Information")
+        second = axes.twinx()
+        lines += second.plot(x, information**-0.5, "--", color=ORANGE, label="Standard error")
+        second.set(ylim=(0, 4 * information.max() ** -0.5), ylabel="Standard error")
+        second.grid(False)
+        second.spines["right"].set_visible(True)
+        axes.legend(handles=lines, loc="upper center", ncols=2)
+
+    return Chart(
+        "information",
+        "Information and standard error",
+        "For someone who answers every item. The standard error is 1/√information. The grey band "
+        "holds the middle 90% of these people.",
+        draw,
+        3.2,
+        True,
+    )

@@ -1,0 +1,136 @@
+"""Calibration, scores and fit statistics against stored output of R's mirt on simulated answers."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from facegauge.data import Bank, Responses
+from facegauge.measure.calibrate import calibrate
+from facegauge.measure.score import Scores
+from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.dif import mantel_haenszel
+from facegauge.numerics.irt.m2 import m2
+from facegauge.numerics.irt.model import Point
+from facegauge.numerics.irt.residuals import misfit
+from facegauge.numerics.irt.scoring import estimate_abilities
+from tests.irt import plain
+
+MIRT = json.loads((Path(__file__).parents[1] / "reference/irt/mirt.json").read_text())
+OPTIONS = {
+    "rasch": {"model": "rasch"},
+    "rasch_gaps": {"model": "rasch"},
+    "two_pl": {"model": "2pl"},
+    "two_pl_gaps": {"model": "2pl"},
+    "three_pl": {"model": "3pl"},
+    "fixed_floor": {"model": "rasch", "guessing": 1 / 3},
+    "anchored": {},
+}
+ITEMS = tuple(f"i{number:02}" for number in range(1, 17))
+
+
+def floats(values):
+    return np.array(values, dtype=float)
+
+
+@cache
+def fitted(name):
+    case, options = MIRT[name], dict(OPTIONS[name])
+    answers = np.array(
+        [[".01".index(mark) - 1 for mark in row] for row in case["answers"]], np.int8
+    )
+    if "anchors" in case:
+        held = [case["difficulty"][ITEMS.index(item)] for item in case["anchors"]]
+        options["anchor"] = Bank(tuple(case["anchors"]), Curves.rasch(held), np.zeros(len(held)))
+    return calibrate(Responses(tuple(map(str, range(len(answers)))), ITEMS, answers), **options)
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_parameters_and_likelihood(name):
+    case, found = MIRT[name], fitted(name)
+    assert found.fit.converged
+    assert found.fit.log_likelihood == pytest.approx(case["log_likelihood"], abs=0.01)
+    assert found.fit.n_parameters == case["n_parameters"]
+    assert (found.fit.aic, found.fit.bic) == pytest.approx((case["aic"], case["bic"]), abs=0.02)
+    population = (found.fit.point.mean, found.fit.ability_sd)
+    assert population == pytest.approx((case["mean"], case["sd"]), abs=0.001)
+    for parameter in ("difficulty", "discrimination", "guessing"):
+        assert_allclose(getattr(found.fit.curves, parameter), case[parameter], atol=0.002)
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_standard_errors(name):
+    for parameter in ("difficulty", "discrimination", "guessing"):
+        expected = floats(MIRT[name][f"{parameter}_se"])
+        assert_allclose(getattr(fitted(name).errors, parameter), expected, rtol=0.01)
+
+
+@pytest.mark.parametrize("method", ["wle", "eap", "map", "ml"])
+@pytest.mark.parametrize("name", OPTIONS)
+def test_abilities(name, method):
+    case, expected = MIRT[name], MIRT[name]["scores"][method]
+    curves = Curves(*(floats(case[part]) for part in ("discrimination", "difficulty", "guessing")))
+    answers = fitted(name).responses.answers[:40]
+    found = estimate_abilities(curves, answers, method, case["mean"], case["sd"])
+    if method == "wle" and curves.has_floor:
+        # With a floor mirt maximises under Jeffreys's prior, which is not Warm's unbiased equation.
+        for row, ability in zip(answers, found.ability, strict=True):
+            assert ability == pytest.approx(plain.warm_estimate(curves, row, ability)[0], abs=1e-5)
+        return
+    finite = ~found.unbounded
+    assert finite.sum() >= 30
+    assert_allclose(found.ability[finite], floats(expected["ability"])[finite], atol=0.001)
+    # mirt takes other errors from the curvature of its objective; ours come from information.
+    if method == "eap" or (method != "wle" and not curves.has_floor):
+        assert_allclose(found.se[finite], floats(expected["se"])[finite], atol=0.001)
+
+
+@pytest.mark.parametrize("name", ["rasch", "two_pl", "three_pl", "fixed_floor"])
+def test_m2_and_fit_statistics(name):
+    case, found = MIRT[name], fitted(name)
+    test = found.soundness.m2
+    assert test.df == case["m2"]["df"]
+    # With a floor, mirt is up to 1% from the textbook formula, which the next test holds us to.
+    slack = 10 if found.fit.curves.has_floor else 1
+    assert test.statistic == pytest.approx(case["m2"]["statistic"], rel=0.001 * slack)
+    assert test.rmsea == pytest.approx(case["m2"]["rmsea"], abs=0.0003 * slack)
+    assert test.srmsr == pytest.approx(case["m2"]["srmsr"], abs=0.0002)
+    ability = Scores(found.bank, found.responses, "eap").estimates.ability
+    ours = misfit(found.fit.curves, found.responses.answers, ability)
+    # mirt raises any variance below 0.0032 to that, so such items and people are not comparable.
+    right = found.fit.curves.probability(ability)
+    raised = right * (1 - right) < 1e-5**0.5
+    for statistic, expected in case["misfit"].items():
+        kept = ~raised.any(axis=0 if statistic.startswith("item") else 1)[: len(expected)]
+        assert kept.mean() > 0.6
+        values = getattr(ours, statistic)[: len(expected)]
+        assert_allclose(values[kept], floats(expected)[kept], atol=0.001)
+    assert found.soundness.alpha == pytest.approx(case["alpha"], abs=1e-6)
+    assert_allclose(found.items["item_rest"], case["item_rest"], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["rasch", "two_pl", "three_pl", "fixed_floor"])
+def test_m2_equals_the_textbook_formula(name):
+    fit, answers = fitted(name).fit, fitted(name).responses.answers[:, :8]
+    items, columns = fit.point.items[:, :8], fit.model.columns(8)
+    free = np.zeros(columns.max() + 1)
+    free[columns[columns >= 0]] = items[columns >= 0]
+
+    def curves_of(values):
+        intercept, slope, floor = np.where(columns >= 0, values[columns], items)
+        return Curves(slope, -intercept / slope, floor)
+
+    found = m2(answers, Point.of(items).tables(fit.grid.nodes), fit.grid.log_weights, columns)
+    assert found.statistic == pytest.approx(plain.m2(curves_of, free, answers), rel=5e-4)
+
+
+def test_mantel_haenszel():
+    answers = fitted("rasch").responses.answers
+    focal = np.arange(1, 401) % 3 == 0
+    found = mantel_haenszel(answers, focal, answers.sum(axis=1).clip(5, 13))
+    for statistic in ("logits", "se", "chi_square"):
+        expected = [item[statistic] for item in MIRT["rasch"]["dif"]]
+        assert_allclose(getattr(found, statistic), expected, atol=1e-5)
