@@ -12,16 +12,13 @@ from pathlib import Path
 
 from PIL import Image
 
+from facegauge.data.photos import BOX_COLUMNS, Box
 from facegauge.errors import InputError, name_some
 from facegauge.files.images import BACKGROUND, UnusableImageError, decode, image_bytes
 from facegauge.files.options import Source
 from facegauge.files.table import read_table
 from facegauge.numerics.arrays import row_blocks
 from facegauge.progress import track
-
-#: A face's left, top, right and bottom, as shares of the upright picture's width and height.
-Box = tuple[float, float, float, float]
-BOX_COLUMNS = ("left", "top", "right", "bottom")
 
 _WIDTH_TO_HEIGHT = 0.8
 #: A picture of another shape loses this share at most; beyond that its frame is padded.
@@ -37,7 +34,7 @@ class Stimuli:
     """Prepares the images of one folder. Image ids are paths within it."""
 
     folder: Path
-    height: int
+    height: int = 500
     grey: bool = False
     #: Where to crop; None to show whole pictures.
     faces: Mapping[str, Box] | None = None

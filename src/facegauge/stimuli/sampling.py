@@ -11,6 +11,7 @@ from facegauge.stimuli.stock import Stock
 ROUND = 256
 #: Foils that each candidate is compared with.
 FOIL_COLUMNS = 1024
+_LEAST_ALIKE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class MatedPairs:
 
 
 def sample_mated_pairs(stock: Stock, free: Ints, need: int, rng: np.random.Generator) -> MatedPairs:
-    """The most confusable images and a random few, each with its least alike and a random mate."""
+    """The most confusable images and a random few, with their least alike and random mates."""
     gallery, size = stock.gallery, 128 + 4 * min(need, ROUND)
     mated = free[(stock.n_free[gallery.identity[free]] >= 2) & ~np.isnan(gallery.mates.least[free])]
     confusion = gallery.foils.score[mated, 0] - gallery.mates.least[mated]
@@ -32,11 +33,12 @@ def sample_mated_pairs(stock: Stock, free: Ints, need: int, rng: np.random.Gener
     pairs, ordinary = [np.empty((0, 2), np.intp)], [np.empty(0)]
     for rows, columns, scores in gallery.mate_blocks(np.union1d(hard, random), free):
         known = np.isfinite(scores)
-        has_mate = known.any(axis=1)
-        least = np.where(known, scores, np.inf).argmin(axis=1)
-        any_mate = np.where(known, rng.random(scores.shape), -1).argmax(axis=1)
-        pairs += [np.c_[rows, columns[mate]][has_mate] for mate in (least, any_mate)]
-        ordinary.append(scores[np.arange(len(rows)), any_mate][has_mate & np.isin(rows, random)])
+        least = np.argsort(scores, axis=1, kind="stable")[:, :_LEAST_ALIKE]
+        mates = np.c_[least, np.where(known, rng.random(scores.shape), -1).argmax(axis=1)]
+        row, place = np.nonzero(np.take_along_axis(known, mates, axis=1))
+        pairs.append(np.c_[rows[row], columns[mates[row, place]]])
+        by_chance = scores[np.arange(len(rows)), mates[:, -1]]
+        ordinary.append(by_chance[np.isfinite(by_chance) & np.isin(rows, random)])
     images = np.unique(np.sort(np.vstack(pairs), axis=1), axis=0)
     return MatedPairs(images, gallery.similarity.between(*images.T), np.concatenate(ordinary))
 

@@ -123,7 +123,7 @@ def _read_gallery(
     elif reverse:
         raise InputError("--reverse is for a table of distances", "Add --from-scores, or drop it.")
     else:
-        gallery = read_embeddings(earlier(source, "gallery_embeddings"))
+        gallery = read_embeddings(earlier(source, "embeddings"))
     return replace(gallery, model=model) if model else gallery
 
 

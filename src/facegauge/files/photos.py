@@ -1,0 +1,102 @@
+"""Lists labelled photographs, from a folder for each identity or from a manifest."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from facegauge.data import Origin
+from facegauge.data.ids import require_unique
+from facegauge.data.photos import Photos
+from facegauge.errors import InputError, name_some
+from facegauge.files.options import Source
+from facegauge.files.table import read_table
+
+# The last few cannot be decoded, but are photographs, and so are reported rather than ignored.
+_ENDINGS = {
+    *(".jpg", ".jpeg", ".jfif", ".png", ".pgm", ".ppm", ".pnm", ".bmp", ".tif", ".tiff"),
+    *(".webp", ".gif", ".jp2", ".heic", ".heif", ".avif", ".cr2", ".cr3", ".nef", ".arw", ".dng"),
+}
+_LAYOUT = "Put each identity's images in a folder of its own, or list them in a manifest."
+
+
+def read_photos(source: Source) -> Photos:
+    """A folder, or a manifest of `image,identity` and optional `group`.
+
+    A manifest's paths start from its own folder; a data frame's from the working folder.
+    """
+    if not isinstance(source, str | PathLike):
+        return _from_manifest(source, Path())
+    path = Path(source)
+    if not path.is_dir():
+        return _from_manifest(path, path.parent)
+    try:
+        return _manifest_within(path) or _from_folders(path)
+    except OSError as error:
+        raise InputError(
+            f"cannot be listed ({error.strerror})", "Check its permissions.", source=error.filename
+        ) from error
+
+
+def _from_manifest(source: Source, folder: Path) -> Photos:
+    table = read_table(
+        source, what="manifest", text=["image", "identity", "group"], optional=["group"]
+    )
+    frame = table.frame.with_columns(table.frame["image"].str.replace_all("\\", "/", literal=True))
+    frame = frame.sort("image")
+    require_unique(frame["image"].to_list(), "image", table.origin)
+    groups = tuple(frame["group"].fill_null("")) if "group" in frame.columns else None
+    return Photos(folder, tuple(frame["image"]), tuple(frame["identity"]), groups, (), table.origin)
+
+
+def _manifest_within(folder: Path) -> Photos | None:
+    """Beside a manifest, the folders are often poses or sessions and not identities."""
+    found = []
+    for path in _visible(folder):
+        if path.suffix.lower() == ".csv":
+            with suppress(InputError):
+                found.append(_from_manifest(path, folder))
+    if len(found) > 1:
+        raise InputError(
+            f"it holds the manifests {name_some(photos.origin.name for photos in found)}",
+            "Give the path of the one to use.",
+            source=str(folder),
+        )
+    if not found:
+        return None
+    description = f"the manifest in {folder.resolve().name}, {len(found[0].images):,} images"
+    return replace(found[0], origin=replace(found[0].origin, description=description))
+
+
+def _from_folders(folder: Path) -> Photos:
+    images, unlabelled = [], []
+    for path in _images_under(folder):
+        name = path.relative_to(folder).as_posix()
+        if (legible := name.encode(errors="replace").decode()) != name:
+            unlabelled.append((legible, "its name is not valid text"))
+        elif name.count("/") == 1:
+            images.append(name)
+        else:
+            unlabelled.append((name, "not directly inside an identity's folder"))
+    if not images:
+        cause = "no image is directly inside a folder" if unlabelled else "it holds no images"
+        raise InputError(cause, _LAYOUT, source=str(folder))
+    identities = tuple(name.partition("/")[0] for name in images)
+    description = f"{len(images):,} images in {len(set(identities)):,} identities' folders"
+    origin = Origin(folder.resolve().name, description=description)
+    return Photos(folder, tuple(images), identities, None, tuple(unlabelled), origin)
+
+
+def _images_under(folder: Path, depth: int = 0) -> Iterator[Path]:
+    for path in _visible(folder):
+        # An identity's folder may be a link. Deeper links could lead in a circle.
+        if path.is_dir() and not (depth and path.is_symlink()):
+            yield from _images_under(path, depth + 1)
+        elif path.suffix.lower() in _ENDINGS:
+            yield path
+
+
+def _visible(folder: Path) -> list[Path]:
+    """Without hidden files, such as the `._*` twins that macOS leaves in archives."""
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))

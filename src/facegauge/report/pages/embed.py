@@ -1,0 +1,80 @@
+"""What became of each photograph."""
+
+from functools import partial
+
+from facegauge.report import words
+from facegauge.report.page import (
+    Block,
+    Card,
+    Findings,
+    Gallery,
+    Page,
+    Picture,
+    Section,
+    Table,
+    Tile,
+)
+from facegauge.report.pages.build_sheets import Thumbnails
+from facegauge.stimuli.faces.embed import Embedded
+from facegauge.stimuli.faces.reading import NO_FACE, SEVERAL_FACES
+
+_SKIPPED_SHOWN = 60
+_PICTURES_PER_CARD = 3
+
+
+def findings(embedded: Embedded) -> Findings:
+    summary = embedded.summary
+    identities = words.count(summary["n_identities"], "identity", "identities")
+    headline = f"Embedded {words.count(summary['n_images'], 'face')} of {identities} with {embedded.model}."
+    points, cautions = [], []
+    if summary["n_skipped"]:
+        reasons = "; ".join(f"{why}: {n:,}" for why, n in summary["skipped"].items())
+        skipped = words.count(summary["n_skipped"], "image")
+        cautions.append(f"Left out {skipped} ({reasons}). They are listed in skipped.csv.")
+    if not summary["n_identities_with_two_images"]:
+        cautions.append("No identity has two usable images, so no test can be built yet.")
+    if summary["n_from_cache"]:
+        points.append(f"Reused earlier work on {words.count(summary['n_from_cache'], 'image')}.")
+    if embedded.photos.groups is None:
+        points.append(
+            "To match foils on sex or ethnicity, list the images in a CSV with a group column."
+        )
+    points.append("The vectors can identify people: keep them as safe as the photographs.")
+    tiles = [
+        Tile("Faces", f"{summary['n_images']:,}", f"model: {embedded.model}"),
+        Tile(
+            "Identities",
+            f"{summary['n_identities']:,}",
+            f"{summary['n_identities_with_two_images']:,} with two or more images",
+        ),
+        Tile("Left out", f"{summary['n_skipped']:,}"),
+    ]
+    return Findings(headline, points, cautions, tiles)
+
+
+def sections(embedded: Embedded, thumbnails: Thumbnails) -> list[Section]:
+    counts = Table("Usable images, fewest first", embedded.identities, file="identities.csv")
+    return [Section("Left out", _skipped(embedded, thumbnails)), Section("Identities", [counts])]
+
+
+def _skipped(embedded: Embedded, thumbnails: Thumbnails) -> list[Block]:
+    if embedded.skipped.is_empty():
+        return ["Every image shows exactly one face."]
+    blocks: list[Block] = [Table("Images and reasons", embedded.skipped, file="skipped.csv")]
+    cards = []
+    for reason in (SEVERAL_FACES, NO_FACE):
+        matching = embedded.skipped["reason"].str.starts_with(reason)
+        images = embedded.skipped["image"].filter(matching).head(_SKIPPED_SHOWN).to_list()
+        pictures = list(map(Picture, thumbnails(images), images))
+        cards += [
+            Card(reason.capitalize(), pictures[start : start + _PICTURES_PER_CARD])
+            for start in range(0, len(pictures), _PICTURES_PER_CARD)
+        ]
+    if cards:
+        note = "Crop these to one upright face, and run again: only changed files are redone."
+        blocks.append(Gallery("Pictures without exactly one face", cards, note))
+    return blocks
+
+
+def page(thumbnails: Thumbnails) -> Page[Embedded]:
+    return Page("Faces as vectors", findings, partial(sections, thumbnails=thumbnails))

@@ -1,0 +1,95 @@
+"""The two face models. Each finds the faces in a picture, and describes one as a vector."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from facegauge.numerics.arrays import Floats
+
+#: Points (x, y) in the picture's pixels: two corners of the box, then any landmarks.
+Face = Floats
+
+
+class SFace:
+    """OpenCV's YuNet detector and SFace recogniser."""
+
+    #: YuNet's file declares this input size, and some of OpenCV's engines accept no other.
+    _CANVAS = 640
+    #: YuNet finds faces of about 10 to 300 pixels, so a portrait must be made small first.
+    _SIZES = (320, 640)
+    _CONFIDENCE = 0.8
+    #: About twice the aligned face, which OpenCV samples without smoothing.
+    _FACE_WIDTH = 160
+
+    def __init__(self, detector: Path, recogniser: Path) -> None:
+        import cv2
+
+        size = (self._CANVAS, self._CANVAS)
+        self.detector = cv2.FaceDetectorYN.create(str(detector), "", size, self._CONFIDENCE)
+        self.recogniser = cv2.FaceRecognizerSF.create(str(recogniser), "")
+
+    def find(self, picture: Image.Image) -> list[Face]:
+        for size in self._SIZES:
+            small, scale = _scaled(picture, size / max(picture.size))
+            corner = (self._CANVAS - small.width) // 2, (self._CANVAS - small.height) // 2
+            canvas = Image.new("RGB", (self._CANVAS, self._CANVAS))
+            canvas.paste(small, corner)
+            rows: Any = self.detector.detect(_bgr(canvas))[1]
+            if rows is not None and len(rows):
+                # Each row is x, y, width, height, five landmarks and a score.
+                faces = rows[:, :14].astype(np.float64).reshape(-1, 7, 2)
+                faces[:, 1] += faces[:, 0]
+                return list((faces - corner) / scale)
+        return []
+
+    def describe(self, picture: Image.Image, face: Face) -> Floats:
+        small, scale = _scaled(picture, min(1, self._FACE_WIDTH / (face[1, 0] - face[0, 0])))
+        points = face * scale
+        points[1] -= points[0]
+        row = np.append(points, 1).astype(np.float32)[None]
+        aligned = self.recogniser.alignCrop(_bgr(small), row)
+        return np.array(self.recogniser.feature(aligned), np.float64).ravel()
+
+
+class DlibResNet:
+    """dlib's frontal detector, five landmarks and ResNet."""
+
+    #: The detector needs faces of 80 pixels, so small pictures are enlarged up to this size.
+    _SIZE, _MOST_ENLARGED = 800, 2.5
+    #: Lets the detector see a face that fills its picture.
+    _MARGIN = 32
+
+    def __init__(self, landmarks: Path, recogniser: Path) -> None:
+        import dlib
+
+        self.detector = dlib.get_frontal_face_detector()
+        self.landmarks = dlib.shape_predictor(str(landmarks))
+        self.recogniser = dlib.face_recognition_model_v1(str(recogniser))
+        self.rectangle = dlib.rectangle
+
+    def find(self, picture: Image.Image) -> list[Face]:
+        first = min(self._SIZE / max(picture.size), self._MOST_ENLARGED)
+        for factor in (first, min(2 * first, self._MOST_ENLARGED)) if first < 2 else (first,):
+            resized, scale = _scaled(picture, factor)
+            padded = np.pad(np.asarray(resized.convert("L")), self._MARGIN, mode="edge")
+            if boxes := self.detector(padded):
+                corners = [[(box.left(), box.top()), (box.right(), box.bottom())] for box in boxes]
+                return list((np.array(corners) - self._MARGIN) / scale)
+        return []
+
+    def describe(self, picture: Image.Image, face: Face) -> Floats:
+        pixels = np.array(picture)
+        shape = self.landmarks(pixels, self.rectangle(*face.round().astype(int).ravel().tolist()))
+        return np.array(self.recogniser.compute_face_descriptor(pixels, shape))
+
+
+def _scaled(picture: Image.Image, factor: float) -> tuple[Image.Image, Floats]:
+    """The resized picture, and its exact scale across and down."""
+    size = max(1, round(picture.width * factor)), max(1, round(picture.height * factor))
+    return picture.resize(size, Image.Resampling.BICUBIC), np.divide(size, picture.size)
+
+
+def _bgr(picture: Image.Image) -> np.ndarray:
+    return np.ascontiguousarray(np.asarray(picture)[:, :, ::-1])
