@@ -152,17 +152,17 @@ def _select(
     curves: Curves, aim: Floats, available: Bools, n_available: Ints, draws: Floats
 ) -> Ints:
     """One of the most informative items left, at random, so that no item is shown to everyone."""
-    variety = max(5, len(curves) // 50)
+    variety = np.minimum(n_available, np.maximum(5, n_available // 50))
     levels, level_of = np.unique(np.round(aim / _ABILITY_STEP), return_inverse=True)
     information = curves.information(levels * _ABILITY_STEP)
     # No one's shortlist can reach further down the ranking than this.
-    depth = min(len(curves), len(curves) - int(n_available.min()) + variety)
+    depth = int((len(curves) - n_available + variety).max())
     best = np.argpartition(-information, depth - 1, axis=1)[:, :depth]
     # Ties go by position in the bank, whoever else is in the crowd.
     order = np.lexsort((best, -np.take_along_axis(information, best, axis=1)))
     ranked = np.take_along_axis(best, order, axis=1)[level_of]
     place = np.take_along_axis(available, ranked, axis=1).cumsum(axis=1)
-    wanted = (draws * np.minimum(variety, n_available)).astype(np.intp)
+    wanted = (draws * variety).astype(np.intp)
     return np.asarray(ranked[np.arange(len(aim)), (place > wanted[:, None]).argmax(axis=1)])
 
 

@@ -1,0 +1,157 @@
+"""Which form and which items a person gets: never an item twice, and new faces where possible."""
+
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, select
+
+from facegauge.data.ids import positions
+from facegauge.measure.adaptive import next_item
+from facegauge.numerics.arrays import UNANSWERED
+from facegauge.server.catalogue import StoredItem, StoredTest
+from facegauge.server.store.schema import items, people, trials
+
+_CHANCE = secrets.SystemRandom()
+
+_HOLD_PERSON = (
+    select(people.c.id).where(people.c.id == bindparam("person")).with_for_update(key_share=True)
+)
+_ELSEWHERE = (
+    select(trials.c.fingerprint, items.c.identities)
+    .join(items)
+    .where(trials.c.person_id == bindparam("person"), trials.c.fingerprint.is_not(None))
+    .where(trials.c.sitting_id != bindparam("sitting"))
+)
+_SO_FAR = select(trials.c.item_id, trials.c.response).where(
+    trials.c.sitting_id == bindparam("sitting"), trials.c.number > 0
+)
+
+
+@dataclass(frozen=True)
+class Past:
+    """The items and faces of a person's other sittings, in any test, taken or still to come."""
+
+    fingerprints: frozenset[str]
+    faces: frozenset[str]
+
+    @classmethod
+    def of(cls, connection: Connection, person_id: int, but_sitting: int = 0) -> "Past":
+        """Also holds the person until the transaction ends, so that it stays true."""
+        connection.execute(_HOLD_PERSON, {"person": person_id})
+        rows = connection.execute(_ELSEWHERE, {"person": person_id, "sitting": but_sitting}).all()
+        faces = frozenset(face for row in rows for face in row.identities)
+        return cls(frozenset(row.fingerprint for row in rows), faces)
+
+    def unmet(self, candidates: Sequence[StoredItem]) -> list[StoredItem]:
+        return [item for item in candidates if item.fingerprint not in self.fingerprints]
+
+    def knows_a_face(self, item: StoredItem) -> bool:
+        return not self.faces.isdisjoint(item.identities)
+
+
+def choose_form(
+    test: StoredTest,
+    past: Past,
+    had: Sequence[str | None],
+    in_group: Counter[str | None],
+    overall: Counter[str | None],
+) -> str | None:
+    """A Latin square: newcomers get the least used form, and others the one after their last.
+
+    `had` is the person's earlier forms. The counters say how often each form has been given on
+    this occasion. New items count before the square, and then new faces.
+    """
+    forms = list(test.by_form)
+
+    def cost(form: str | None) -> tuple[float, ...]:
+        members = test.by_form[form]
+        unmet = past.unmet(members)
+        repeats = 1 - len(unmet) / len(members), form in had, any(map(past.knows_a_face, unmet))
+        if had:
+            return *repeats, (forms.index(form) - forms.index(had[-1]) - 1) % len(forms)
+        return *repeats, in_group[form], overall[form]
+
+    return min(forms, key=cost)
+
+
+def opening_trials(
+    test: StoredTest, chosen: Sequence[StoredItem], sitting_id: int, person_id: int
+) -> list[dict[str, Any]]:
+    """Rows for the practice and, unless the test adapts, for all of the chosen items."""
+    order = [] if test.settings.adaptive else list(chosen)
+    if not test.settings.fixed_order:
+        _CHANCE.shuffle(order)
+    numbered = enumerate([*test.practice, *order], 1 - len(test.practice))
+    return [_trial(test, item, sitting_id, person_id, number) for number, item in numbered]
+
+
+def adaptive_trial(
+    connection: Connection, test: StoredTest, sitting_id: int, person_id: int, form: str | None
+) -> dict[str, Any] | str:
+    """The row of the next trial, or the reason to stop."""
+    index = _bank_index(test)
+    past = Past.of(connection, person_id, sitting_id)
+    so_far = connection.execute(_SO_FAR, {"sitting": sitting_id}).all()
+    answers = np.full(len(index.bank.items), UNANSWERED, dtype=np.int8)
+    allowed = index.in_form[form].copy()
+    for item_id, response in so_far:
+        item = test.by_id[item_id]
+        place = index.places[item.fingerprint]
+        allowed[place] = False
+        if response is not None:
+            answers[place] = bool(test.is_right(item, response))
+    allowed[[index.places[each] for each in past.fingerprints if each in index.places]] = False
+    fresh = allowed.copy()
+    fresh[[place for face in past.faces for place in index.showing.get(face, ())]] = False
+    # New faces only, as long as they are enough to finish the test.
+    if fresh.sum() >= test.rule.max_items - (answers != UNANSWERED).sum():
+        allowed = fresh
+    step = next_item(index.bank, answers, test.rule, _CHANCE.random(), allowed)
+    if step.item is None:
+        return step.reason
+    return _trial(test, index.items[step.item], sitting_id, person_id, len(so_far) + 1)
+
+
+class _BankIndex:
+    """Where a test's items stand in its bank, so that no answer has to search for them."""
+
+    def __init__(self, test: StoredTest) -> None:
+        assert test.bank is not None
+        self.bank = test.bank
+        found = positions([item.name for item in test.items], self.bank.items).tolist()
+        self.items: dict[int, StoredItem] = dict(zip(found, test.items, strict=True))
+        self.places = {item.fingerprint: place for place, item in self.items.items()}
+        self.showing: dict[str, list[int]] = {}
+        for place, item in self.items.items():
+            for face in item.identities:
+                self.showing.setdefault(face, []).append(place)
+        self.in_form = {
+            form: np.isin(
+                range(len(self.bank.items)), [self.places[i.fingerprint] for i in members]
+            )
+            for form, members in test.by_form.items()
+        }
+
+
+_bank_index = lru_cache(maxsize=32)(_BankIndex)
+
+
+def _trial(
+    test: StoredTest, item: StoredItem, sitting_id: int, person_id: int, number: int
+) -> dict[str, Any]:
+    order = list("123"[: test.n_images])
+    if not test.settings.fixed_positions:
+        _CHANCE.shuffle(order)
+    return {
+        "sitting_id": sitting_id,
+        "number": number,
+        "item_id": item.id,
+        "person_id": person_id,
+        "fingerprint": None if item.practice else item.fingerprint,
+        "positions": "".join(order),
+    }

@@ -1,0 +1,72 @@
+"""A server with three small tests ready to take, for `demo --serve`."""
+
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+
+from facegauge.files.options import Source
+from facegauge.server import accounts, records
+from facegauge.server.catalogue import StoredTest, create_test, find_test, names_of_tests
+from facegauge.server.enrolment import enrol, links_table, reissue
+from facegauge.server.materials import read_materials
+from facegauge.server.serving import Ready, listen, listening_socket, local_url
+from facegauge.server.settings import Settings
+from facegauge.server.store.database import Database, open_database
+
+_HOST = "127.0.0.1"
+_LINKS_EACH = 3
+_NOTE = "These faces are drawn by a program, and show no real person."
+
+
+def serve_demo(
+    folder: Path,
+    *,
+    triads: Path,
+    pairs: Path,
+    forms: Source,
+    bank: Source,
+    on_ready: Callable[[Ready], object],
+    port: int = 8000,
+) -> None:
+    """Serve a triad, a rating and an adaptive test from `folder`/demo.db until interrupted.
+
+    `triads` and `pairs` are build folders; `forms` and `bank` belong to the triads. A rerun keeps
+    the tests and every answer, and hands out new links and a new password.
+    """
+    adaptive = Settings(instructions=_NOTE, adaptive=True, max_items=36, target_se=0.45)
+    wanted = {
+        "Triad test": (triads, Settings(instructions=_NOTE, break_every=24), forms, bank),
+        "Rating test": (pairs, Settings(instructions=_NOTE), None, None),
+        "Adaptive test": (triads, adaptive, None, bank),
+    }
+    location, links = folder / "demo.db", {}
+    with listening_socket(_HOST, port) as listener:
+        site = local_url(_HOST, listener.getsockname()[1])
+        with open_database(location, create=True) as database:
+            with database.reading() as connection:
+                existing = names_of_tests(connection)
+            for name, sources in wanted.items():
+                if name not in existing:
+                    create_test(database, name, read_materials(*sources))
+                links[name] = _live_links(database, find_test(database, name), site)
+            password = accounts.settle_password(database, reset=True)
+        on_ready(Ready(site, database.name, password, links))
+        listen(listener, location, None)
+
+
+def _live_links(database: Database, test: StoredTest, site: str) -> pl.DataFrame:
+    """New links for those who have not finished, and new simulated staff for those who have."""
+    with database.reading() as connection:
+        progress = records.sittings_table(connection, test.id)
+        known = set(records.people_table(connection)["person"])
+    waiting = progress.filter(
+        pl.col("status").is_in([records.NOT_STARTED, records.IN_PROGRESS]), group="simulated"
+    )
+    links = reissue(database, waiting["sitting_id"].head(_LINKS_EACH), site)
+    unused = (name for number in count(1) if (name := f"P{number:03}") not in known)
+    staff: dict[str, str | None] = {
+        next(unused): "simulated" for _ in range(_LINKS_EACH - len(links))
+    }
+    return links_table([*links, *enrol(database, test, staff, "1", site)])

@@ -1,0 +1,117 @@
+"""The report of `export`: who has taken the test, and whether it was given as intended."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from facegauge.errors import name_some
+from facegauge.report import words
+from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
+from facegauge.report.palette import BLUE, VERMILION
+from facegauge.server.records import MANY_BLANK
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from facegauge.server.exporting import Export
+
+
+def _findings(export: "Export") -> Findings:
+    found = export.summary
+    headline = (
+        f"{found['n_finished']:,} of {words.count(found['n_sittings'], 'sitting')} of "
+        f"“{found['test']}” {'is' if found['n_finished'] == 1 else 'are'} finished, and "
+        f"{words.count(found['n_answered'], 'answer')} saved."
+    )
+    points = []
+    if export.responses is not None:
+        points.append("responses.csv is ready for calibrate, score and change.")
+    if export.ratings is not None:
+        points.append(
+            "ratings.csv is ready for accuracy, pair and fuse. Ratings run from 1 (different) "
+            f"to {export.test.settings.scale} (same)."
+        )
+    if found["n_faults"] or found["n_timed_out"]:
+        points.append(
+            f"Left blank, and not counted as wrong: {words.count(found['n_faults'], 'item')} "
+            f"lost to technical faults, and {found['n_timed_out']:,} not answered in time."
+        )
+    if found["n_tab_hidden"]:
+        points.append(
+            f"The page was hidden during {words.count(found['n_tab_hidden'], 'item')}. The clock "
+            "stopped meanwhile, and the answers count."
+        )
+    tiles = [
+        Tile(
+            "Finished", f"{found['n_finished']:,}", f"of {words.count(found['n_sittings'], 'link')}"
+        ),
+        Tile("Answers", f"{found['n_answered']:,}"),
+        Tile("Technical faults", f"{found['n_faults']:,}", "never scored as wrong"),
+        Tile("Time to answer", _seconds(found["median_response_ms"], 1), "median"),
+    ]
+    if found["median_exposure_ms"] is not None:
+        note = f"median; set to {_seconds(found['exposure_set_ms'], 2)}"
+        tiles.append(Tile("Time on screen", _seconds(found["median_exposure_ms"], 2), note))
+    return Findings(headline, points, _cautions(export), tiles)
+
+
+def _cautions(export: "Export") -> list[str]:
+    found, cautions = export.summary, []
+    if not found["n_answered"]:
+        cautions.append("Nobody has answered yet, so the tables of answers are empty.")
+    if found["n_part_way"]:
+        cautions.append(
+            f"The answers of {words.count(found['n_part_way'], 'unfinished sitting')} are "
+            "included. Use --finished-only to leave them out."
+        )
+    if names := export.sittings.filter(MANY_BLANK)["person"].unique(maintain_order=True).to_list():
+        cautions.append(
+            f"Many items were interrupted or left blank by {name_some(names)}. Ask why before you "
+            "rely on the score: skipping hard items would raise it."
+        )
+    if found["n_exposures_off"]:
+        cautions.append(
+            f"For {words.count(found['n_exposures_off'], 'item')} the time on screen was over "
+            "0.1 s out, as happens on a busy computer. See exposure_ms in trials.csv."
+        )
+    return cautions
+
+
+def _sections(export: "Export") -> list[Section]:
+    columns = ("person", "group", "occasion", "form", "status")
+    counts = {"n_answered": "answered", "n_timed_out": "timed out", "n_faults": "faults"}
+    progress = export.sittings.select(*columns, *counts).rename(counts)
+    sections = [Section("People", [Table("Each sitting", progress, file="sittings.csv")])]
+    timing: list[Block] = []
+    if len(seconds := export.trials["response_ms"].drop_nulls().to_numpy() / 1000):
+        caption = "From the moment that the images appeared. The slowest 1% are in the last bar."
+        draw = partial(_draw_times, seconds, export.test.exposure_ms / 1000)
+        timing.append(Chart("response-times", "Time to answer", caption, draw, 2.8, half=True))
+    if len(errors := export.full_exposures.to_numpy() - export.test.exposure_ms):
+        caption = "Measured in each browser. One frame of an ordinary screen is 17 ms."
+        draw = partial(_draw_errors, errors)
+        timing.append(Chart("exposure", "Error in time on screen", caption, draw, 2.8, half=True))
+    return [Section("Timing", timing), *sections] if timing else sections
+
+
+def _draw_times(seconds: np.ndarray, exposure: float, figure: "Figure") -> None:
+    axes, longest = figure.subplots(), max(float(np.quantile(seconds, 0.99)), 0.1)
+    axes.stairs(*np.histogram(seconds.clip(max=longest), 30, (0, longest)), fill=True, color=BLUE)
+    if exposure < longest:
+        axes.axvline(exposure, color=VERMILION, linestyle="--", label="images go")
+        axes.legend()
+    axes.set(xlabel="Seconds", ylabel="Answers")
+
+
+def _draw_errors(errors: np.ndarray, figure: "Figure") -> None:
+    axes = figure.subplots()
+    axes.stairs(*np.histogram(errors.clip(-100, 100), 41, (-102.5, 102.5)), fill=True, color=BLUE)
+    axes.set(xlabel="Milliseconds too long (capped at ±100)", ylabel="Items")
+
+
+def _seconds(milliseconds: float | None, decimals: int) -> str:
+    return words.DASH if milliseconds is None else f"{milliseconds / 1000:.{decimals}f} s"
+
+
+PAGE: Page["Export"] = Page("Test records", _findings, _sections)

@@ -1,0 +1,208 @@
+"""What a test is made from: items, their images, forms and a bank, checked against each other."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from facegauge.data import Bank, Origin
+from facegauge.data.ids import require_unique
+from facegauge.errors import InputError, name_some
+from facegauge.files.bank import read_bank
+from facegauge.files.images import image_bytes
+from facegauge.files.options import Source
+from facegauge.files.table import read_table
+from facegauge.measure.adaptive import require_adaptable
+from facegauge.server.settings import PAIRS, TRIADS, Settings
+from facegauge.verbs.result import earlier
+
+ITEMS_FILE = "items.csv"
+PRACTICE_FORM = "practice"
+MOST_ITEMS = 20_000
+
+_NUMBERS = (1, 2, 3)
+_OPTIONAL = ("image_3", "answer", "same", "pool", "chosen_by", *(f"identity_{n}" for n in _NUMBERS))
+_ANSWERS = {
+    TRIADS: {"1": 1, "2": 2, "3": 3},
+    PAIRS: {"same": 1, "different": 0, "1": 1, "0": 0, "true": 1, "false": 0},
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    images: tuple[str, ...]
+    #: Triads: the odd image's number. Pairs: 1 for the same identity, else 0.
+    answer: int
+    identities: tuple[str, ...] = ()
+    pool: str | None = None
+    chosen_by: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Materials:
+    kind: str
+    settings: Settings
+    items: Sequence[Item]
+    #: The lab's own practice items, if it named any.
+    practice: Sequence[Item]
+    forms: Mapping[str, Sequence[str]]
+    bank: Bank | None
+    #: Gives the bytes of an image that an item names.
+    open_image: Callable[[str], bytes]
+    origin: Origin
+
+
+def read_materials(
+    items: str | PathLike[str],
+    settings: Settings,
+    forms: Source = None,
+    bank: Source = None,
+    open_image: Callable[[str], bytes] | None = None,
+) -> Materials:
+    """`items` is a table or `build`'s folder. Images lie beside it, unless opened another way."""
+    if not isinstance(items, str | PathLike):
+        raise InputError(
+            "the items must be a path, so that their images can be found",
+            "Save the result of build, and pass its folder.",
+        )
+    path = Path(items) / ITEMS_FILE if Path(items).is_dir() else Path(items)
+    kind, by_name, origin = _read_items(path)
+    members = {} if forms is None else _read_forms(forms, by_name, origin)
+    practice = [by_name.pop(name) for name in members.pop(PRACTICE_FORM, ())]
+    calibrated = None if bank is None else read_bank(earlier(bank, "bank"))
+    _check_scoring(kind, settings, calibrated)
+    if settings.adaptive and calibrated:
+        known = set(calibrated.items)
+        by_name = {name: item for name, item in by_name.items() if name in known}
+    members = members or _pools(by_name, settings, origin)
+    members = {form: [name for name in names if name in by_name] for form, names in members.items()}
+    used = {name for names in members.values() for name in names} if members else by_name.keys()
+    chosen = [item for name, item in by_name.items() if name in used]
+    if not chosen or not all(members.values()):
+        raise InputError(
+            "no item is left to give, in the test or in one of its forms",
+            "Check that the items, forms and bank belong together.",
+            source=origin.name,
+        )
+    if calibrated:
+        calibrated.locate(tuple(item.name for item in chosen), origin)
+    _check_no_pattern(kind, chosen, settings, origin)
+    if practice:
+        settings = replace(settings, practice=min(settings.practice, len(practice)))
+    opener = open_image or partial(_read_file, path.parent)
+    return Materials(
+        kind, settings.for_kind(kind), chosen, practice, members, calibrated, opener, origin
+    )
+
+
+def has_right_answers(kind: str, settings: Settings) -> bool:
+    """Ratings of confidence are judged by AUC, and are not right or wrong one by one."""
+    return kind == TRIADS or settings.scale == 2
+
+
+def _read_file(folder: Path, name: str) -> bytes:
+    return image_bytes(folder / name.replace("\\", "/"))
+
+
+def _read_items(path: Path) -> tuple[str, dict[str, Item], Origin]:
+    required = ("item", "image_1", "image_2")
+    table = read_table(path, what="items", text=(*required, *_OPTIONAL), optional=_OPTIONAL)
+    frame, origin = table.frame, table.origin
+    if not 0 < frame.height <= MOST_ITEMS:
+        raise InputError(
+            f"there are {frame.height:,} items", f"Give 1 to {MOST_ITEMS:,}.", source=origin.name
+        )
+    require_unique(frame["item"].to_list(), "item", origin)
+    rows = frame.to_dicts()
+    kind = TRIADS if any(row.get("image_3") for row in rows) else PAIRS
+    return kind, {row["item"]: _item(row, kind, origin) for row in rows}, origin
+
+
+def _item(row: Mapping[str, Any], kind: str, origin: Origin) -> Item:
+    def refuse(cause: str, remedy: str) -> InputError:
+        return InputError(cause, remedy, source=origin.name, place=f"item {row['item']!r}")
+
+    numbers = _NUMBERS if kind == TRIADS else _NUMBERS[:2]
+    images = tuple(row[f"image_{n}"] for n in numbers)
+    if not all(images):
+        raise refuse("it has fewer images than other items", "Give triads and pairs as two tests.")
+    columns = ("answer",) if kind == TRIADS else ("answer", "same")
+    given = [row[column].strip().lower() for column in columns if row.get(column)]
+    answers = [_ANSWERS[kind].get(text.removesuffix(".0")) for text in given]
+    if len(set(answers)) != 1 or answers[0] is None:
+        need = "the odd image's number: 1, 2 or 3" if kind == TRIADS else "same or different"
+        cause = f"its answer cannot be {' and '.join(map(repr, given))}" if given else "no answer"
+        raise refuse(cause, f"In the column 'answer', give {need}.")
+    identities = tuple(filter(None, (row.get(f"identity_{n}") for n in numbers)))
+    return Item(row["item"], images, answers[0], identities, row.get("pool"), row.get("chosen_by"))
+
+
+def _read_forms(source: Source, items: Mapping[str, Item], origin: Origin) -> dict[str, list[str]]:
+    table = read_table(earlier(source, "forms"), what="forms", text=("form", "item"))
+    members: dict[str, list[str]] = {}
+    for form, item in table.frame.select("form", "item").unique(maintain_order=True).iter_rows():
+        members.setdefault(PRACTICE_FORM if form.lower() == PRACTICE_FORM else form, []).append(
+            item
+        )
+    unknown = [name for names in members.values() for name in names if name not in items]
+    if unknown or not members:
+        raise InputError(
+            f"{name_some(unknown)} is not in {origin.name}" if unknown else "it lists no item",
+            "Use the forms that were made from these items.",
+            source=table.origin.name,
+        )
+    return dict(sorted(members.items()))
+
+
+def _pools(items: Mapping[str, Item], settings: Settings, origin: Origin) -> dict[str, list[str]]:
+    """Pools as forms, if asked for, or if each is large enough for a whole adaptive test."""
+    pools: dict[str, list[str]] = {}
+    for item in items.values():
+        pools.setdefault(f"pool {item.pool}", []).append(item.name)
+    usable = len(pools) > 1 and all(item.pool for item in items.values())
+    if settings.pool_forms and not usable:
+        raise InputError(
+            "the items are not split into pools",
+            "Build them with --pools, or give forms.",
+            source=origin.name,
+        )
+    roomy = usable and min(map(len, pools.values())) >= settings.max_items
+    return (
+        dict(sorted(pools.items())) if settings.pool_forms or (settings.adaptive and roomy) else {}
+    )
+
+
+def _check_scoring(kind: str, settings: Settings, bank: Bank | None) -> None:
+    if bank is None and (settings.adaptive or settings.pass_mark is not None):
+        raise InputError(
+            "an adaptive test or a pass mark needs a bank",
+            "Give the bank.json that calibrate made from these items.",
+        )
+    if settings.target_se is not None and not settings.adaptive:
+        raise InputError(
+            "a target standard error applies only to an adaptive test",
+            "Make the test adaptive, or leave the target out.",
+        )
+    if bank is not None and not has_right_answers(kind, settings):
+        raise InputError(
+            f"a bank scores right and wrong answers, not ratings on {settings.scale} points",
+            "Use a rating scale of 2, or leave the bank out.",
+        )
+    if bank is not None and settings.adaptive:
+        require_adaptable(bank)
+
+
+def _check_no_pattern(kind: str, items: Sequence[Item], settings: Settings, origin: Origin) -> None:
+    """A table sorted by its key is harmless only while it is shuffled."""
+    unshuffled = settings.fixed_positions if kind == TRIADS else settings.fixed_order
+    runs = sum(1 for _ in groupby(item.answer for item in items))
+    if unshuffled and len(items) >= 12 and runs <= len(items[0].images):
+        raise InputError(
+            "the answers are all alike or sorted, so an unshuffled test would give them away",
+            "Let the test shuffle, or mix the table yourself.",
+            source=origin.name,
+        )

@@ -1,0 +1,167 @@
+"""What has been stored, as tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection, Select, case, func, select
+
+from facegauge.server.catalogue import NotFoundError, StoredTest
+from facegauge.server.settings import TRIADS
+from facegauge.server.store.schema import (
+    ANSWERED,
+    IMAGE_FAULT,
+    INTERRUPTED,
+    TIMED_OUT,
+    images,
+    items,
+    people,
+    sittings,
+    tests,
+    trials,
+)
+
+NOT_STARTED, IN_PROGRESS, FINISHED, REVOKED = "not started", "in progress", "finished", "revoked"
+#: Blank items are left out of a score, so someone who could choose them would gain by it.
+MANY_BLANK = (pl.col("n_faults") + pl.col("n_timed_out")) > (pl.col("n_answered") / 20).clip(2)
+
+
+def frame_of(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
+    """Typed by the query, so that an empty result has the same columns as any other."""
+    schema = {column.name: column.type.python_type for column in query.selected_columns}
+    rows = [tuple(row) for row in connection.execute(query)]
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def sittings_table(
+    connection: Connection, test_id: int, person_id: int | None = None
+) -> pl.DataFrame:
+    """One row for each sitting, with its progress and faults, in the order of enrolment."""
+
+    def count(name: str, condition: Any) -> Any:
+        return func.count(case((condition, 1))).label(name)
+
+    status = case(
+        (sittings.c.finished_at.is_not(None), FINISHED),
+        (sittings.c.link_hash.is_(None), REVOKED),
+        (sittings.c.consented_at.is_(None), NOT_STARTED),
+        else_=IN_PROGRESS,
+    )
+    taken = (trials.c.sitting_id == sittings.c.id) & (trials.c.number > 0)
+    query = (
+        select(
+            sittings.c.id.label("sitting_id"),
+            sittings.c.person_id,
+            people.c.name.label("person"),
+            sittings.c.group_name.label("group"),
+            sittings.c.occasion,
+            sittings.c.form,
+            status.label("status"),
+            sittings.c.length,
+            count("n_answered", trials.c.outcome == ANSWERED),
+            count("n_timed_out", trials.c.outcome == TIMED_OUT),
+            count("n_faults", trials.c.outcome.in_([INTERRUPTED, IMAGE_FAULT])),
+            count("n_tab_hidden", trials.c.tab_hidden),
+            sittings.c.stop_reason,
+            sittings.c.consented_at,
+            sittings.c.finished_at,
+            func.max(trials.c.saved_at).label("last_saved_at"),
+        )
+        .select_from(sittings.join(people).outerjoin(trials, taken))
+        .where(sittings.c.test_id == test_id)
+        .group_by(sittings.c.id, people.c.id)
+        .order_by(sittings.c.id)
+    )
+    theirs = query if person_id is None else query.where(sittings.c.person_id == person_id)
+    return frame_of(connection, theirs)
+
+
+def trials_table(connection: Connection, test: StoredTest) -> pl.DataFrame:
+    """Every trial whose images were sent, practice apart, as it was stored and without the key."""
+    chosen = (images.c.item_id == trials.c.item_id) & (images.c.number == trials.c.response)
+    response = [trials.c.response, images.c.name.label("chosen_image")]
+    observed = ("positions", "response_ms", "exposure_ms", "tab_hidden", "device", "image_px")
+    query = (
+        select(
+            trials.c.sitting_id,
+            trials.c.number.label("trial"),
+            items.c.name.label("item"),
+            trials.c.outcome,
+            *(response if test.kind == TRIADS else [trials.c.response.label("rating")]),
+            *trials.c[*observed, "sent_at", "saved_at"],
+        )
+        .select_from(trials.join(items).outerjoin(images, chosen))
+        .where(items.c.test_id == test.id, trials.c.number > 0, trials.c.sent_at.is_not(None))
+        .order_by(trials.c.sitting_id, trials.c.number)
+    )
+    return frame_of(connection, query)
+
+
+def answers_table(connection: Connection, sitting_ids: Sequence[int]) -> pl.DataFrame:
+    """`sitting_id,item,response`: all that scoring needs."""
+    query = (
+        select(trials.c.sitting_id, items.c.name.label("item"), trials.c.response)
+        .join_from(trials, items)
+        .where(trials.c.sitting_id.in_(sitting_ids))
+        .where(trials.c.number > 0, trials.c.outcome == ANSWERED)
+    )
+    return frame_of(connection, query)
+
+
+def marked(answers: pl.DataFrame, test: StoredTest) -> pl.DataFrame:
+    """The answers with a `correct` column of 1 and 0; null for the middle of a scale."""
+    marks = pl.DataFrame(
+        [
+            (item.name, response, test.is_right(item, response))
+            for item in test.items
+            for response in range(1, test.n_choices + 1)
+        ],
+        {"item": pl.String, "response": pl.Int64, "correct": pl.Boolean},
+        orient="row",
+    ).cast({"correct": pl.Int8})
+    return answers.join(marks, on=["item", "response"], maintain_order="left")
+
+
+def tests_table(connection: Connection) -> list[dict[str, Any]]:
+    """Each test with its head counts, newest first."""
+    n_items = select(func.count()).where(items.c.test_id == tests.c.id, ~items.c.practice)
+    query = (
+        select(
+            *tests.c["id", "name", "kind", "created_at"],
+            tests.c.settings["adaptive"].as_boolean().label("adaptive"),
+            n_items.scalar_subquery().label("n_items"),
+            func.count(sittings.c.id).label("n_links"),
+            func.count(sittings.c.finished_at).label("n_finished"),
+        )
+        .select_from(tests.outerjoin(sittings))
+        .group_by(tests.c.id)
+        .order_by(tests.c.id.desc())
+    )
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def people_table(connection: Connection) -> pl.DataFrame:
+    query = (
+        select(
+            people.c.id.label("person_id"),
+            people.c.name.label("person"),
+            func.count(sittings.c.id).label("n_links"),
+            func.count(sittings.c.finished_at).label("n_finished"),
+            func.max(sittings.c.finished_at).label("finished_at"),
+        )
+        .select_from(people.outerjoin(sittings))
+        .group_by(people.c.id)
+    )
+    return frame_of(connection, query).sort("person")
+
+
+def person_name(connection: Connection, person_id: int) -> str:
+    name: str | None = connection.scalar(select(people.c.name).where(people.c.id == person_id))
+    if name is None:
+        raise NotFoundError
+    return name
+
+
+def tests_of(connection: Connection, person_id: int) -> list[int]:
+    query = select(sittings.c.test_id).where(sittings.c.person_id == person_id).distinct()
+    return sorted(connection.scalars(query))

@@ -1,0 +1,93 @@
+"""Scores and reports for the administrator, from the same verbs that the command line calls."""
+
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection
+
+import facegauge as fg
+from facegauge.errors import InputError
+from facegauge.files.ratings import read_ratings
+from facegauge.numerics.roc import auc
+from facegauge.server import records
+from facegauge.server.catalogue import NotFoundError, StoredTest
+from facegauge.server.exporting import export_test
+from facegauge.server.settings import PAIRS
+from facegauge.server.store.database import Database
+from facegauge.verbs.result import Result
+
+
+def with_scores(connection: Connection, test: StoredTest, sittings: pl.DataFrame) -> pl.DataFrame:
+    """The sittings with `score,lower,upper,verdict`, which are null until one is finished."""
+    finished = sittings.filter(status=records.FINISHED)["sitting_id"].to_list()
+    answers = records.answers_table(connection, finished)
+    # Each sitting is scored by itself, so it stands in for a person.
+    answers = answers.with_columns(person=pl.col("sitting_id").cast(pl.String)).drop("sitting_id")
+    numbers = dict.fromkeys(("score", "lower", "upper"), pl.Float64())
+    scores = pl.DataFrame(schema={"person": pl.String(), **numbers, "verdict": pl.String()})
+    if answers.height:
+        scores = pl.concat([scores, _scores(test, answers)], how="diagonal")
+    scores = scores.rename({"person": "sitting_id"}).cast({"sitting_id": pl.Int64})
+    joined = sittings.join(scores, on="sitting_id", how="left", maintain_order="left")
+    return joined.with_columns(many_blank=records.MANY_BLANK)
+
+
+def measure_of(test: StoredTest) -> str:
+    """What `score` means for this test."""
+    return "ability" if test.bank else "proportion correct" if test.has_right_answers else "AUC"
+
+
+def reports_for(test: StoredTest) -> dict[str, tuple[str, str]]:
+    """The commands that suit the test, each with a title and a line on what it gives."""
+    offered = {"export": ("Answers and timing", "Every answer, as tables for the other commands.")}
+    if test.bank:
+        offered["score"] = ("Scores", "Each person's ability, with a sheet to hand to them.")
+    if test.has_right_answers and not test.settings.adaptive:
+        offered["calibrate"] = ("Is the test sound?", "Item difficulties, and a bank to score on.")
+    if test.kind == PAIRS:
+        offered["accuracy"] = ("Accuracy", "How well each person tells same from different.")
+        offered["pair"] = ("Partners", "Who should work with whom.")
+    return offered
+
+
+def report(
+    database: Database, test: StoredTest, command: str, before: str = "", after: str = ""
+) -> Result[Any]:
+    """Run a command on the finished sittings; `export` alone has the unfinished ones too."""
+    if command not in reports_for(test) and not (command == "change" and test.bank):
+        raise NotFoundError
+    exported = export_test(database, test, finished_only=command != "export")
+    if command == "export":
+        return exported
+    if not exported.summary["n_answered"]:
+        raise InputError("nobody has finished this test yet", "Come back when someone has.")
+    responses, ratings = exported.responses, exported.ratings
+    result: Result[Any] = {
+        "score": lambda: fg.score(
+            test.bank, responses, pass_mark=test.settings.pass_mark, sheets=True
+        ),
+        "calibrate": lambda: fg.calibrate(responses),
+        "change": lambda: fg.change(test.bank, responses, before=before, after=after),
+        "accuracy": lambda: fg.accuracy(ratings),
+        "pair": lambda: fg.pair(ratings),
+    }[command]()
+    return result
+
+
+def _scores(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
+    if not test.has_right_answers:
+        truth = {item.name: item.answer for item in test.items}
+        rated = answers.rename({"response": "rating"})
+        return _aucs(rated.with_columns(same=pl.col("item").replace_strict(truth)))
+    responses = records.marked(answers, test).drop("response")
+    if test.bank is None:
+        return responses.group_by("person").agg(score=pl.col("correct").mean())
+    people: pl.DataFrame = fg.score(test.bank, responses, pass_mark=test.settings.pass_mark).people
+    return people.select("person", "lower", "upper", "^verdict$", score="ability")
+
+
+def _aucs(table: pl.DataFrame) -> pl.DataFrame:
+    ratings = read_ratings(table)
+    return pl.DataFrame(
+        {"person": ratings.people, "score": auc(ratings.values, ratings.same)}, nan_to_null=True
+    )

@@ -1,0 +1,221 @@
+"""`serve`: set up from files if asked to, then listen."""
+
+import ipaddress
+import os
+import socket
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO
+from urllib.parse import urlsplit
+
+import polars as pl
+
+from facegauge.errors import InputError, require_between
+from facegauge.files.encode import csv_bytes
+from facegauge.files.options import Source
+from facegauge.server import accounts
+from facegauge.server.catalogue import checked_label, ensure_test, find_test
+from facegauge.server.enrolment import enrol, links_table, read_people
+from facegauge.server.materials import read_materials
+from facegauge.server.settings import DEFAULT_DATABASE, Settings
+from facegauge.server.store.database import Database, Location, open_database
+
+PASSWORD_VARIABLE = "FACEGAUGE_ADMIN_PASSWORD"
+
+
+@dataclass(frozen=True)
+class Ready:
+    """What whoever starts the server needs to know. Links and password are never given again."""
+
+    url: str
+    database: str
+    #: None if the password is the one that was set before, or comes from the environment.
+    password: str | None
+    #: By test: `person,group,occasion,form,n_items,link,note`.
+    links: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    links_file: Path | None = None
+    cautions: Sequence[str] = ()
+    listening: bool = True
+
+
+def serve(
+    items: str | PathLike[str] | None = None,
+    *,
+    test: str | None = None,
+    forms: Source = None,
+    bank: Source = None,
+    people: Source = None,
+    occasion: str = "1",
+    links: str | PathLike[str] | None = None,
+    database: Location = DEFAULT_DATABASE,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    url: str | None = None,
+    workers: int = 1,
+    reset_password: bool = False,
+    setup_only: bool = False,
+    on_ready: Callable[[Ready], object] | None = None,
+    **settings: Any,
+) -> Ready:
+    """Give tests in a browser until interrupted.
+
+    `items` (with `forms`, `bank` and `settings` such as `exposure` or `adaptive`) makes a test,
+    and `people` makes links to it, saved in the new file `links`. Both are safe to repeat.
+    `on_ready` is called before the first request is served, with the address and, the first time,
+    the administrator's password; or set that with FACEGAUGE_ADMIN_PASSWORD. `setup_only` returns
+    the same without listening.
+    """
+    require_between("--workers", workers, 1, 64)
+    require_between("--port", port, 1 if setup_only else 0, 65535)
+    chosen, public = Settings(**settings), url and _checked_url(url)
+    if items is None and (forms is not None or bank is not None or chosen != Settings()):
+        raise InputError(
+            "forms, a bank and settings belong to a new test", "Give its items too, or drop them."
+        )
+    materials = None if items is None else read_materials(items, chosen, forms, bank)
+    groups = None if people is None else read_people(people)
+    occasion = checked_label(occasion, "occasion")
+    given = os.environ.get(PASSWORD_VARIABLE)
+    if given is not None:
+        accounts.require_strong(given)
+    elif not (on_ready or setup_only):
+        raise InputError(
+            "nobody would learn the address or the administrator's password",
+            f"Pass on_ready=print, or set {PASSWORD_VARIABLE}.",
+        )
+    with ExitStack() as stack:
+        listener = None if setup_only else stack.enter_context(listening_socket(host, port))
+        site = public or local_url(host, listener.getsockname()[1] if listener else port)
+        made: dict[str, pl.DataFrame] = {}
+        path = None
+        with open_database(database, create=True) as opened:
+            if items is not None and materials is not None:
+                test = ensure_test(opened, test or _default_name(Path(items)), materials).name
+            if groups is not None:
+                made, path = _make_links(opened, test, groups, occasion, site, _links_path(links))
+            password = accounts.settle_password(opened, given, reset=reset_password)
+        ready = Ready(site, opened.name, password, made, path, _cautions(host), not setup_only)
+        if on_ready:
+            on_ready(ready)
+        if listener:
+            listen(listener, database, public or None, workers)
+    return ready
+
+
+def _make_links(
+    database: Database,
+    test: str | None,
+    groups: dict[str, str | None],
+    occasion: str,
+    site: str,
+    path: Path,
+) -> tuple[dict[str, pl.DataFrame], Path | None]:
+    stored = find_test(database, test)
+    with _private_file(path) as file:
+        table = links_table(enrol(database, stored, groups, occasion, site))
+        if any_made := table["link"].is_not_null().any():
+            file.write(csv_bytes(table))
+    return {stored.name: table}, path if any_made else None
+
+
+def listening_socket(host: str, port: int) -> socket.socket:
+    """Opened before anything is set up, so that a port in use costs nothing."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {host}, port {port} ({(error.strerror or '').partition(' (')[0]})",
+            "Stop the server that is using it, or choose another --host or --port.",
+        ) from error
+    # Connections inherit this. Without it, small replies wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def local_url(host: str, port: int) -> str:
+    name = socket.gethostname() if host in ("", "0.0.0.0", "::") else host
+    return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
+
+
+def listen(listener: socket.socket, database: Location, url: str | None, workers: int = 1) -> None:
+    """Serve until interrupted."""
+    import uvicorn
+    from uvicorn.supervisors import Multiprocess
+
+    from facegauge.server.web.app import create_app
+
+    config = uvicorn.Config(
+        partial(create_app, os.fspath(database), url),
+        factory=True,
+        workers=workers,
+        log_level="warning",
+        server_header=False,
+        # Longer than most answers take, so that a connection lasts the whole test.
+        timeout_keep_alive=65,
+        timeout_graceful_shutdown=5,
+        timeout_worker_healthcheck=30,
+    )
+    with suppress(KeyboardInterrupt):
+        if workers > 1:
+            Multiprocess(config, sockets=[listener]).run()
+        else:
+            uvicorn.Server(config).run([listener])
+
+
+def _checked_url(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        bare = f"{parts.scheme}://{parts.netloc}"
+        if parts.scheme in ("http", "https") and parts.hostname and url.rstrip("/") == bare:
+            return bare
+    raise InputError(
+        f"--url cannot be {url!r}",
+        "Give an address with no path, such as https://test.example.org.",
+    )
+
+
+def _default_name(items: Path) -> str:
+    path = items.resolve()
+    return path.name if path.is_dir() else path.parent.name if path.stem == "items" else path.stem
+
+
+def _links_path(links: str | PathLike[str] | None) -> Path:
+    if links is not None:
+        return Path(links)
+    names = (Path("links.csv" if n == 1 else f"links-{n}.csv") for n in count(1))
+    return next(path for path in names if not path.exists())
+
+
+@contextmanager
+def _private_file(path: Path) -> Iterator[BinaryIO]:
+    """Opened before any link is made, so that none is made with nowhere to go. Removed if empty."""
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except OSError as error:
+        raise InputError(
+            f"cannot write the links there ({error.strerror})",
+            "Choose a new file with --links.",
+            source=str(path),
+        ) from error
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+    finally:
+        if not path.stat().st_size:
+            path.unlink()
+
+
+def _cautions(host: str) -> list[str]:
+    with suppress(ValueError):
+        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
+            return []
+    return [
+        "other computers can reach this server without encryption. Before real use, put it "
+        "behind a proxy with TLS and listen on 127.0.0.1."
+    ]

@@ -1,0 +1,77 @@
+"""Puts the routes together, and turns each kind of failure into a reply."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse, Response
+from fastapi.staticfiles import StaticFiles
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from starlette.exceptions import HTTPException
+
+from facegauge.errors import InputError
+from facegauge.report.render import templates
+from facegauge.server.catalogue import NotFoundError
+from facegauge.server.sitting import OutOfStepError, Sittings
+from facegauge.server.store.database import Database, Location
+from facegauge.server.web import login, people, taking, tests
+from facegauge.server.web.guard import Guard
+from facegauge.server.web.rendering import page
+
+_log = logging.getLogger("uvicorn.error")
+
+
+def create_app(location: Location, url: str | None = None) -> FastAPI:
+    """The application on a database that `open_database` has prepared. `url` is used in links."""
+    database = Database(location)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        database.close()
+
+    app = FastAPI(openapi_url=None, lifespan=lifespan, redirect_slashes=False)
+    app.state.database, app.state.sittings, app.state.url = database, Sittings(database), url
+    for router in (taking.router, login.router, tests.router, people.router):
+        app.include_router(router)
+
+    @app.get("/static/report.css")
+    def house_style() -> Response:
+        return Response(templates().get_template("report.css").render(), media_type="text/css")
+
+    app.mount("/static", StaticFiles(packages=[("facegauge.server", "static")]))
+    app.add_middleware(Guard)
+    refusals = (InputError, NotFoundError, OutOfStepError, HTTPException, RequestValidationError)
+    for kind in (*refusals, DBAPIError, PoolTimeoutError):
+        app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(
+        login.NotLoggedInError, lambda *_: RedirectResponse("/admin/login", 303)
+    )
+    return app
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    status, message = _describe(error)
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"error": message}, status)
+    return page(request, "problem.html", status, message=message)
+
+
+def _describe(error: Exception) -> tuple[int, str]:
+    match error:
+        case InputError():
+            return 400, str(error)
+        case NotFoundError() | HTTPException(status_code=404):
+            return 404, "There is nothing at this address, or there is no longer."
+        case HTTPException():
+            return error.status_code, error.detail
+        case OutOfStepError():
+            return 409, "The test has moved on in another window."
+        case RequestValidationError():
+            return 422, "The request was not understood."
+    # The driver's further lines can quote people's data.
+    _log.error("Database error: %s", str(getattr(error, "orig", error)).partition("\n")[0])
+    return 503, "The database is busy or out of reach. Try again in a moment."
