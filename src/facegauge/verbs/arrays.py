@@ -1,7 +1,9 @@
 """The two public functions that take and return plain arrays."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from facegauge.errors import InputError
 from facegauge.numerics import dyads, matching
@@ -74,13 +76,13 @@ def best_pairs(weights: ArrayLike) -> list[tuple[int, int]]:
 def _numbers(given: ArrayLike, name: str) -> Floats:
     """A float copy, with masked cells as NaN."""
     try:
-        array = np.ma.asarray(given)
+        array: NDArray[Any] = np.ma.asarray(given)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"found {array.dtype.name}")
         if array.dtype == np.float32 and name == "ratings":
             # By way of text, so that a single-precision 0.1 is still the decimal 0.1.
             array = array.astype(str)
-        return np.asarray(array.astype(np.float64, order="C").filled(np.nan))
+        return np.asarray(np.ma.filled(array.astype(np.float64, order="C"), np.nan))
     except (TypeError, ValueError) as error:
         raise InputError(
             f"this is not a rectangular array of numbers ({error})",
