@@ -7,9 +7,9 @@ from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.lattice import Lattice
 from facegauge.numerics.irt.posterior import sum_answered, sum_right
 
-# Scores move in whole answers, so without this allowance (in answers) the false alarms of a
-# short test swing either side of their nominal rate as ability changes.
-_CONTINUITY = 0.2
+#: Scores move in whole answers, so a short test's false alarms swing either side of their nominal
+#: rate as ability changes. This allowance, in answers, keeps the peaks below it.
+CONTINUITY = 0.3
 
 
 def score_limits(
@@ -29,7 +29,7 @@ def score_limits(
         slope = sum_right(gain, block) - sum_answered(loss, block)
         total = sum_answered(information, block) + 1e-300
         one_answer = sum_answered(information * np.abs(gain), block) / total
-        bound = z * np.sqrt(total) + _CONTINUITY * one_answer
+        bound = z * np.sqrt(total) + CONTINUITY * one_answer
         upper[rows] = _first_rejected(nodes, -slope / bound - 1, ability[rows])
         lower[rows] = -_first_rejected(-nodes[::-1], (slope / bound - 1)[::-1], -ability[rows])
     return lower, upper

@@ -1,0 +1,121 @@
+"""A group's mean change, alone and against a control group."""
+
+from dataclasses import dataclass
+from math import nan, sqrt
+
+import numpy as np
+
+from facegauge.measure.change.pairs import DECLINED, IMPROVED, UNDECIDED, Pairs
+from facegauge.measure.change.regression import Regression
+from facegauge.numerics.arrays import Floats, Ints
+from facegauge.numerics.statistics import TTest, t_test
+
+# The expected regression rests on an estimated population, so it is doubted by this share.
+_REGRESSION_DOUBT = 0.2
+_FEWEST_TO_ADJUST = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """People who are reported together."""
+
+    name: str
+    #: Their places among the retested people.
+    members: Ints
+    pairs: Pairs
+    regression: Regression
+
+    @property
+    def change(self) -> TTest:
+        return mean_change(self.pairs)
+
+    @property
+    def beyond_regression(self) -> TTest:
+        """The mean change, less what a group picked for its first scores would show anyway."""
+        if not self.regression.picked:
+            return self.change
+        doubt = (_REGRESSION_DOUBT * self.regression.if_picked) ** 2
+        return mean_change(self.pairs, self.regression.expected, doubt)
+
+    @property
+    def verdict(self) -> str:
+        return _agreed(self.change, self.beyond_regression)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A group against the control group, in the two ways that can disagree (Lord's paradox)."""
+
+    #: The difference in mean change: right for groups that differ to begin with.
+    difference: TTest
+    #: The difference among people with equal first scores: right for groups picked on them.
+    adjusted: TTest
+    picked: bool
+
+    @classmethod
+    def of(cls, group: Cohort, control: Cohort) -> "Effect":
+        adjusted = _adjusted(group.pairs, control.pairs)
+        picked = group.regression.picked and not np.isnan(adjusted.se)
+        return cls(_difference(group.pairs, control.pairs), adjusted, picked)
+
+    @property
+    def leading(self) -> TTest:
+        return self.adjusted if self.picked else self.difference
+
+    @property
+    def verdict(self) -> str:
+        if np.isnan(self.adjusted.se):
+            return _agreed(self.difference)
+        return _agreed(self.difference, self.adjusted)
+
+
+def mean_change(pairs: Pairs, less: Floats | float = 0.0, doubt: float = 0.0) -> TTest:
+    """The paired t test. Everyone shares the calibration's error, so it does not average out."""
+    values = pairs.change - less
+    variance = _variance_of_mean(pairs, values) + _shared_variance(pairs) + doubt
+    return t_test(float(values.mean()), sqrt(variance), len(pairs) - 1)
+
+
+def _difference(group: Pairs, control: Pairs) -> TTest:
+    """Welch's test on the changes."""
+    estimate = float(group.change.mean() - control.change.mean())
+    if min(len(group), len(control)) < 2:
+        return TTest(estimate)
+    a, b = (_variance_of_mean(pairs, pairs.change) for pairs in (group, control))
+    df = (a + b) ** 2 / (a**2 / (len(group) - 1) + b**2 / (len(control) - 1))
+    return t_test(estimate, sqrt(a + b + _shared_variance(group, control)), df)
+
+
+def _adjusted(group: Pairs, control: Pairs) -> TTest:
+    """Analysis of covariance, with errors (HC2) that allow the groups unequal variances."""
+    sizes = len(group), len(control)
+    before = np.concatenate([group.before, control.before])
+    design = np.column_stack([np.repeat([1.0, 0.0], sizes), np.ones_like(before), before])
+    if min(sizes) < _FEWEST_TO_ADJUST or np.linalg.matrix_rank(design) < design.shape[1]:
+        return TTest()
+    change, solver = np.concatenate([group.change, control.change]), np.linalg.pinv(design)
+    coefficients = solver @ change
+    influence = np.minimum((design * solver.T).sum(axis=1), 0.99)
+    variance = solver[0] ** 2 @ ((change - design @ coefficients) ** 2 / (1 - influence))
+    se = sqrt(variance + _shared_variance(group, control))
+    return t_test(float(coefficients[0]), se, _difference(group, control).df)
+
+
+def _variance_of_mean(pairs: Pairs, values: Floats) -> float:
+    if len(pairs) < 2:
+        return nan
+    # A handful of people can agree by luck more closely than the test can measure.
+    return max(float(values.var(ddof=1)), float(pairs.measurement_variance.min()) / 2) / len(pairs)
+
+
+def _shared_variance(group: Pairs, control: Pairs | None = None) -> float:
+    """The calibration's part in a mean change. It cancels if forms are given in both orders, or
+    against a control group that took the same ones."""
+    pull = group.calibration[1] - (0.0 if control is None else control.calibration[1])
+    return float(pull**2 @ group.sittings.item_variance)
+
+
+def _agreed(*tests: TTest) -> str:
+    if all(test.lower > 0 for test in tests):
+        return IMPROVED
+    return DECLINED if all(test.upper < 0 for test in tests) else UNDECIDED

@@ -1,0 +1,168 @@
+"""Who was tested when, and in which group."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Responses
+from facegauge.data.ids import Ids, pick, positions
+from facegauge.errors import InputError, name_some
+from facegauge.files.cells.ids import natural_order
+from facegauge.numerics.arrays import UNANSWERED, Bools, Ints
+
+ABSENT = -1
+
+_CONTROL_NAMES = ("control", "controls", "control group", "untrained")
+_MOST_CELLS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    responses: Responses
+    people: Ids
+    #: In order of time.
+    occasions: Ids
+    before: str
+    after: str
+    #: People by occasions: the row of the responses, or ABSENT where nothing was answered.
+    rows: Ints
+    #: Each person's group, or null.
+    groups: pl.Series
+    control: str | None
+
+    @classmethod
+    def of(
+        cls,
+        responses: Responses,
+        before: str,
+        after: str,
+        order: Sequence[str] = (),
+        control: str | None = None,
+    ) -> "Study":
+        occasions = _in_order(responses, before, after, order)
+        people = tuple(dict.fromkeys(responses.people))
+        if len(people) * len(occasions) > _MOST_CELLS:
+            raise InputError(
+                f"{len(occasions):,} different occasions are too many",
+                "Label occasions alike for everyone, or name those to use with --order.",
+                source=responses.origin.name,
+            )
+        person = positions(responses.people, people)
+        occasion = positions(responses.occasions or (), occasions)
+        taken = np.flatnonzero((occasion >= 0) & (responses.answers != UNANSWERED).any(axis=1))
+        rows = np.full((len(people), len(occasions)), ABSENT, dtype=np.intp)
+        rows[person[taken], occasion[taken]] = taken
+
+        groups = _groups(responses, after)
+        control = _control(groups, control, responses)
+        study = cls(responses, people, occasions, before, after, rows, groups, control)
+        if not study.retested.any():
+            raise InputError(
+                f"nobody answered on both {before!r} and {after!r}",
+                "Give each person one id on every occasion. For different people, use compare.",
+                source=responses.origin.name,
+            )
+        return study
+
+    def rows_on(self, occasion: str) -> Ints:
+        return self.rows[:, self.occasions.index(occasion)]
+
+    @cached_property
+    def retested(self) -> Bools:
+        return np.asarray((self.rows_on(self.before) >= 0) & (self.rows_on(self.after) >= 0))
+
+    @property
+    def regrouped(self) -> Ids:
+        """People whose group is not the same on every occasion."""
+        if self.responses.groups is None:
+            return ()
+        labels = self.responses.row_labels().filter(pl.col("group") != "")
+        moved = labels.filter(pl.col("group").n_unique().over("person") > 1)
+        return tuple(moved["person"].unique(maintain_order=True))
+
+    @cached_property
+    def members(self) -> dict[str, Ints]:
+        """Each group's places among the retested people."""
+        groups = self.groups.filter(self.retested)
+        unlabelled = "(no group)" if groups.count() else "(all)"
+        table = groups.fill_null(unlabelled).to_frame().with_row_index()
+        places = table.group_by("group").agg("index").sort("group")
+        return {name: np.array(index, dtype=np.intp) for name, index in places.iter_rows()}
+
+    def without_empty_group(self, table: pl.DataFrame) -> pl.DataFrame:
+        return table.drop("group") if self.responses.groups is None else table
+
+    @cached_property
+    def repeats(self) -> Ints:
+        """For each row of the responses, how many items the person had met on earlier occasions."""
+        met = np.zeros((len(self.people), len(self.responses.items)), dtype=np.bool_)
+        repeats = np.zeros(len(self.responses.people), dtype=np.intp)
+        for rows in self.rows.T:
+            present = np.flatnonzero(rows != ABSENT)
+            answered = self.responses.answers[rows[present]] != UNANSWERED
+            repeats[rows[present]] = (answered & met[present]).sum(axis=1)
+            met[present] |= answered
+        return repeats
+
+
+def _in_order(responses: Responses, before: str, after: str, order: Sequence[str]) -> Ids:
+    source = responses.origin.name
+    labels = tuple(set(responses.occasions or ()) - {""})
+    if not labels:
+        raise InputError(
+            "there is no occasion column, so each person has only one score",
+            "Add an 'occasion' column, or name it with --occasion-column.",
+            source=source,
+        )
+    present = pick(labels, natural_order(labels))
+    for option, names in (("--before", [before]), ("--after", [after]), ("--order", order)):
+        if unknown := [name for name in names if name not in present]:
+            raise InputError(
+                f"there is no occasion {name_some(unknown)}",
+                f"Choose {option} from {name_some(present, 20)}.",
+                source=source,
+            )
+    if before == after:
+        raise InputError(f"--before and --after are both {before!r}", "Name two occasions.")
+    if order:
+        named = tuple(dict.fromkeys(order))
+        if [name for name in named if name in (before, after)] != [before, after]:
+            raise InputError(
+                f"--order must name {before!r} and, later, {after!r}",
+                "Give --order once for each occasion, earliest first.",
+            )
+        return named
+    # Labels such as "week 2" and "2024-03" sort by time only if they differ in numbers alone.
+    numbered = len({re.sub(r"[0-9]+", "0", name) for name in present}) == 1
+    if numbered and present.index(before) < present.index(after):
+        return present
+    return (before, after, *(name for name in present if name not in (before, after)))
+
+
+def _groups(responses: Responses, after: str) -> pl.Series:
+    """Each person's label on the later occasion, or failing that any label that they have."""
+    labels = responses.row_labels()
+    if responses.groups is None:
+        return pl.Series("group", [None] * labels["person"].n_unique(), dtype=pl.String)
+    label = pl.col("group").replace("", None)
+    chosen = pl.coalesce(label.filter(pl.col("occasion") == after).first(), label.min())
+    return labels.group_by("person", maintain_order=True).agg(chosen)["group"]
+
+
+def _control(groups: pl.Series, named: str | None, responses: Responses) -> str | None:
+    present = groups.drop_nulls().unique().sort().to_list()
+    if named is None:
+        return next((name for name in present if name.casefold() in _CONTROL_NAMES), None)
+    if named not in present:
+        raise InputError(
+            f"there is no group {named!r}",
+            f"Choose --control from {name_some(present, 20)}."
+            if present
+            else "Add a 'group' column, or name it with --group-column.",
+            source=responses.origin.name,
+        )
+    return named

@@ -1,0 +1,85 @@
+"""How the forms behave on real answers: the triad paper's Experiment 2."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Bank, Responses
+from facegauge.errors import InputError
+from facegauge.measure.score import score_table
+from facegauge.numerics.arrays import UNANSWERED, Floats, Ints
+from facegauge.numerics.statistics import pearson
+
+#: Stands in the `form` column for all of the items that were answered.
+FULL = "full"
+#: A sitting counts for a form if it answered this share of the form's items.
+LEAST_ANSWERED = 0.8
+MEASURES = ("proportion_correct", "ability")
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    #: One row for each sitting and form; `sitting` is the row of the responses.
+    scores: pl.DataFrame
+    method: str
+
+    @cached_property
+    def accuracy(self) -> pl.DataFrame:
+        """The paper's Table 2, with each form's mean ability and standard error."""
+        correct = pl.col("proportion_correct")
+        return self.scores.group_by("form", maintain_order=True).agg(
+            n_people=pl.len(),
+            mean=correct.mean(),
+            sd=correct.std(),
+            median=correct.median(),
+            mean_ability=pl.mean("ability"),
+            mean_se=pl.mean("se"),
+        )
+
+    @cached_property
+    def correlations(self) -> pl.DataFrame:
+        """Form with form, and form with the full test, over the sittings that took both."""
+        rows = []
+        for measure in MEASURES:
+            columns = self.by_form(measure)
+            for first, second in combinations(columns, 2):
+                found = pearson(columns[first], columns[second])
+                rows.append((measure, first, second, found.n, found.r, found.lower, found.upper))
+        schema = {"measure": str, "form_a": str, "form_b": str, "n_people": int}
+        schema |= dict.fromkeys(("r", "lower", "upper"), float)
+        return pl.DataFrame(rows, schema=schema, orient="row").fill_nan(None)
+
+    def by_form(self, measure: str) -> dict[str, Floats]:
+        """Each form's values, sitting by sitting; NaN where it was not taken."""
+        wide = self.scores.pivot("form", index="sitting", values=measure).drop("sitting")
+        return {form: wide[form].to_numpy() for form in wide.columns}
+
+
+def try_out(bank: Bank, forms: Mapping[str, Ints], responses: Responses, method: str) -> Trial:
+    """Score each sitting on each form alone, and on everything that it answered."""
+    in_bank = bank.locate(responses.items, responses.origin)
+
+    def score(form: str, part: Responses, rows: Ints) -> pl.DataFrame:
+        table = score_table(bank, part.take_rows(rows), method)
+        kept = table.select(*part.row_labels().columns, "n_items", *MEASURES, "se")
+        return kept.insert_column(1, pl.lit(form).alias("form")).with_columns(sitting=rows)
+
+    tables = []
+    for form, items in forms.items():
+        part = responses.take_items(np.flatnonzero(np.isin(in_bank, items)))
+        answered = (part.answers != UNANSWERED).sum(axis=1)
+        takers = np.flatnonzero(answered >= LEAST_ANSWERED * len(items))
+        if len(takers):
+            tables.append(score(form, part, takers))
+    if not tables:
+        raise InputError(
+            f"nobody answered {LEAST_ANSWERED:.0%} of any form's items",
+            "Give answers to the whole bank, or leave out --responses.",
+            source=responses.origin.name,
+        )
+    anyone = np.unique(np.concatenate([table["sitting"].to_numpy() for table in tables]))
+    return Trial(pl.concat([*tables, score(FULL, responses, anyone)]), method)

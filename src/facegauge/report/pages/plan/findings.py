@@ -1,0 +1,129 @@
+"""What a study needs, in plain words."""
+
+from collections.abc import Iterator
+
+from facegauge.measure.plan import Plan
+from facegauge.measure.plan.analysis import MOST_ITEMS, MOST_PEOPLE
+from facegauge.report.page import Findings, Tile
+from facegauge.report.words import count, number, percent
+
+
+def findings(plan: Plan) -> Findings:
+    leads = [_group(plan)] if plan.goal.pass_mark is None else [_pass_mark(plan), _group(plan)]
+    points = [*leads[1:], *_settled_group(plan), _person(plan), *_adaptive(plan), *_terms(plan)]
+    return Findings(leads[0], points, [*plan.bank.cautions, *_cautions(plan)], _tiles(plan))
+
+
+def _change(plan: Plan) -> str:
+    gain = plan.goal.gain
+    return f"{'gain' if gain > 0 else 'decline'} of {number(abs(gain))} logit"
+
+
+def _items(n: int | None) -> str:
+    return f"more than {MOST_ITEMS:,} items" if n is None else count(n, "item")
+
+
+def _people(n: int | None) -> str:
+    return f"more than {MOST_PEOPLE:,} people" if n is None else count(n, "person")
+
+
+def _group(plan: Plan) -> str:
+    found = plan.summary
+    return (
+        f"To show a group's mean {_change(plan)} on forms of {_items(plan.length)}, test "
+        f"{_people(found['people_per_group'])} and as many controls. With no control group, "
+        f"{_people(found['people_alone'])} will do, but practice would then pass for training."
+    )
+
+
+def _pass_mark(plan: Plan) -> str:
+    found, goal = plan.summary, plan.goal
+    return (
+        f"To pass or fail people who are {number(goal.margin)} logit from a mark of "
+        f"{number(goal.pass_mark)} takes {_items(found['items_for_pass_mark'])}, aimed at the "
+        f"mark. With {plan.length:,}, they get a verdict {percent(found['pass_mark_power'])} of "
+        f"the time, and {percent(found['share_undecided'])} of all who sit it are left undecided."
+    )
+
+
+def _settled_group(plan: Plan) -> Iterator[str]:
+    found = plan.summary
+    if plan.goal.people is not None:
+        yield (
+            f"With {_people(plan.goal.people)} and as many controls, the chance of showing it is "
+            f"{percent(found['power_with_control'])}; {percent(plan.goal.power)} takes forms of "
+            f"{_items(found['items_with_control'])}. With no controls it is "
+            f"{percent(found['power_alone'])}, and takes {_items(found['items_alone'])}."
+        )
+
+
+def _person(plan: Plan) -> str:
+    found, power = plan.summary, percent(plan.goal.power)
+    needed = f"Reaching {power} takes forms of {_items(found['items_for_person'])}."
+    if found["items_for_person"] is None:
+        needed = f"No practical length reaches {power}."
+        if plan.occasion_sd > abs(plan.goal.gain) / 4:
+            needed = f"No length reaches {power}, because people vary too much from day to day."
+    if found["person_gain"] is not None:
+        needed += f" At this length it takes a change of {number(found['person_gain'])} logits."
+    return (
+        f"One person's {_change(plan)} would be detected {percent(found['person_power'])} of the "
+        f"time. {needed}"
+    )
+
+
+def _adaptive(plan: Plan) -> Iterator[str]:
+    lengths = plan.summary.get("adaptive_items")
+    if lengths is not None:
+        yield (
+            f"In simulation, an adaptive test matches the precision of {plan.length:,} random "
+            f"items with about {lengths['average']:.0f} for average people and "
+            f"{lengths['expert']:.0f} for experts."
+        )
+    if settling := plan.summary.get("adaptive_items_for_pass_mark"):
+        yield (
+            f"An adaptive test of at most {_items(plan.length)}, which stops once the pass mark is "
+            f"settled, averages {settling:.0f}."
+        )
+
+
+def _terms(plan: Plan) -> Iterator[str]:
+    mean, gain = plan.mean, plan.goal.gain
+    start, end = (plan.usable.curves.probability(at).mean() for at in (mean, mean + gain))
+    yield (
+        f"A {_change(plan)} takes an average person from {percent(start)} to {percent(end)} right. "
+        f"The plan is for {percent(plan.goal.power)} power, forms given in both orders, and "
+        f"day-to-day variation with an SD of {number(plan.occasion_sd)}."
+    )
+
+
+def _cautions(plan: Plan) -> Iterator[str]:
+    found, usable = plan.summary, len(plan.usable.items)
+    if plan.typical:
+        yield (
+            "No bank was given, so these figures are for items and people spread like the triad "
+            "paper's. Plan again once your own items are calibrated."
+        )
+    else:
+        retest = ("n_items", "items_for_person", "items_alone", "items_with_control")
+        needs = [2 * (found.get(key) or 0) for key in retest]
+        if max(*needs, found.get("items_for_pass_mark") or 0) > usable:
+            yield (
+                f"The bank has {count(usable, 'usable item')}, and a retest needs two forms. "
+                "Figures for longer tests suppose that you add more items like these."
+            )
+    if backwards := len(plan.bank.items) - usable:
+        yield f"Left out for having a negative slope: {count(backwards, 'item')}."
+
+
+def _tiles(plan: Plan) -> list[Tile]:
+    found, forms = plan.summary, f"on {_items(plan.length)}"
+    tiles = [
+        Tile("People per group", number(found["people_per_group"], 0), forms),
+        Tile("Smallest detectable change", number(found["smallest_detectable"]), "for one person"),
+        Tile("Standard error", number(found["se"]), forms),
+    ]
+    if plan.goal.pass_mark is not None:
+        items = number(found["items_for_pass_mark"], 0)
+        tiles.insert(0, Tile("Items for the pass mark", items, "aimed at the mark"))
+    return tiles
