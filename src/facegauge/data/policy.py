@@ -1,0 +1,63 @@
+"""A frozen way of turning new ratings into decisions."""
+
+from dataclasses import dataclass
+
+from facegauge.data.ids import Ids
+from facegauge.data.origin import IN_MEMORY, Origin
+from facegauge.numerics.arrays import Floats
+from facegauge.numerics.fusion.rule import Rule
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The scale that a policy was made on. Numbers are as analysed: negated if `reversed`."""
+
+    reversed: bool
+    #: The range seen in the test.
+    lowest: float
+    highest: float
+    #: The range beyond which a new value cannot be on this scale.
+    floor: float
+    ceiling: float
+    #: True for a short scale of whole numbers.
+    whole: bool
+    #: The ratings in order, if they were given as words.
+    words: Ids = ()
+
+
+@dataclass(frozen=True)
+class PolicyMachine:
+    name: str
+    #: True if the name is the model's own, and not just that of its file.
+    named: bool
+    scale: Scale
+
+
+@dataclass(frozen=True, eq=False)
+class Tail:
+    """A team's most misleading held-out scores on items of one kind, the worst first."""
+
+    #: How many items of that kind the team was scored on.
+    n_items: int
+    scores: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    #: "pair" or "fuse", and that command's method.
+    command: str
+    method: str
+    #: `rule.members` and `rule.centres` refer to these.
+    people: Ids
+    #: The name of each of the rule's teams.
+    teams: Ids
+    rule: Rule
+    scale: Scale
+    #: One for each of the rule's machine curves.
+    machines: tuple[PolicyMachine, ...]
+    #: For each team.
+    different_tails: tuple[Tail, ...]
+    same_tails: tuple[Tail, ...]
+    #: What the policy was expected to deliver; None if the test was too short to tell.
+    held_out_auc: float | None = None
+    origin: Origin = IN_MEMORY

@@ -1,0 +1,1 @@
+"""Weighing and combining judgments: evidence curves, a model of raters, and scoring rules."""

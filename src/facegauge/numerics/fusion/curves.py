@@ -1,0 +1,117 @@
+"""Rising maps from a rating or a machine's score to a scale on which evidence adds up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.roc import auc
+
+#: A longer scale is calibrated in `_BINS` bins of equal count.
+_MOST_LEVELS = 12
+_BINS = 10
+#: Each level is credited with this share of its ratings in both classes, to keep ratios finite.
+_SMOOTHING = 0.02
+#: A chi-square on 4 df that normal errors of equal spread pass 1 time in 25.
+_MISFIT_BY_CHANCE = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Straight between its knots, and beyond them at its overall slope."""
+
+    knots: Floats
+    heights: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        slope = (self.heights[-1] - self.heights[0]) / (self.knots[-1] - self.knots[0])
+        beyond = values - np.clip(values, self.knots[0], self.knots[-1])
+        return np.asarray(np.interp(values, self.knots, self.heights) + slope * beyond)
+
+    def rescaled(self, factor: float, shift: float = 0.0) -> "Curve":
+        return Curve(self.knots, self.heights * factor + shift)
+
+    def standardised(self, values: Floats) -> "Curve":
+        """The same shape, giving these values a mean of 0 and an SD of 1."""
+        heights = self(values)
+        spread = float(heights.std()) if np.ptp(heights) else 1.0
+        return self.rescaled(1 / spread, -float(heights.mean()) / spread)
+
+
+IDENTITY = Curve(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+
+
+def rating_curve(ratings: Floats, same: Bools) -> Curve:
+    """Halfway between the scale as printed and the group's log likelihood ratio at each rating.
+
+    One curve serves everyone: a person's own few ratings of each level only add noise.
+    """
+    rated = ~np.isnan(ratings)
+    values, truth = ratings[rated], np.broadcast_to(same, ratings.shape)[rated]
+    level = _levels(values)
+    counts = np.bincount(level)
+    if len(counts) < 2 or truth.all() or not truth.any():
+        return IDENTITY
+    of_same, of_different = (
+        np.bincount(level, kind) / kind.mean() for kind in (truth * 1.0, ~truth * 1.0)
+    )
+    credit = 1 + _SMOOTHING * (of_same + of_different)
+    ratio = np.log((of_same + credit) / (of_different + credit))
+    return _blend(np.bincount(level, values) / counts, _rising(ratio), 0.5, values)
+
+
+def machine_curve(scores: Floats, same: Bools) -> Curve:
+    """Straight, unless the scores are clearly not two normal classes of equal spread.
+
+    Probabilities and likelihood ratios are not. Their ranks are then mapped onto such classes,
+    the more fully the worse the misfit, so that a few extreme scores cannot outvote a person.
+    """
+    if not np.ptp(scores):
+        return IDENTITY.rescaled(0.0)
+    straight = Curve(np.array([scores.min(), scores.max()]), IDENTITY.heights).standardised(scores)
+    gap, errors = separate(straight(scores), same)
+    knots = np.unique(np.quantile(scores, np.linspace(0.03, 0.97, min(12, len(same) // 4))))
+    if len(knots) < 3 or errors.std() < 1e-6:
+        return straight
+    misfit = _misfit(errors / errors.std(), same)
+    if misfit <= _MISFIT_BY_CHANCE:
+        return straight
+    area = (float(auc(scores, same)) * len(same) + 1) / (len(same) + 2)
+    half = max(np.sqrt(2) * ndtri(area), gap / errors.std(), 0.0) / 2
+    grid = np.linspace(-half - 4, half + 4, 200)
+    below = same.mean() * ndtr(grid - half) + (1 - same.mean()) * ndtr(grid + half)
+    ranks = ((scores[:, None] < knots).mean(axis=0) + (scores[:, None] <= knots).mean(axis=0)) / 2
+    return _blend(knots, np.interp(ranks, below, grid), 1 - _MISFIT_BY_CHANCE / misfit, scores)
+
+
+def separate(scores: Floats, same: Bools) -> tuple[float, Floats]:
+    """The gap between the two classes' means, and each score's distance from its own."""
+    high, low = scores[same].mean(), scores[~same].mean()
+    return float(high - low), scores - np.where(same, high, low)
+
+
+def _levels(values: Floats) -> Ints:
+    edges = np.unique(values)
+    if len(edges) > _MOST_LEVELS:
+        edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
+    return np.searchsorted(edges, values)
+
+
+def _rising(heights: Floats) -> Floats:
+    """Midway between the nearest sequences, above and below, that never fall."""
+    from_above = np.maximum.accumulate(heights)
+    return np.asarray((from_above + np.minimum.accumulate(heights[::-1])[::-1]) / 2)
+
+
+def _blend(knots: Floats, heights: Floats, share: float, values: Floats) -> Curve:
+    bent, straight = (Curve(knots, each).standardised(values) for each in (heights, knots))
+    mixed = share * bent.heights + (1 - share) * straight.heights
+    return Curve(knots, mixed).standardised(values)
+
+
+def _misfit(errors: Floats, same: Bools) -> float:
+    """Skew, kurtosis, and the classes' differences in spread and in skew, as one chi-square."""
+    side = (same - same.mean()) / same.std()
+    moments = np.mean([errors**3, errors**4 - 3, side * errors**2, side * errors**3], axis=1)
+    return float(len(same) * (moments**2 / [6, 24, 2, 6]).sum())

@@ -1,0 +1,97 @@
+"""How much say a machine gets beside each person, and beside other machines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facegauge.numerics.arrays import Bools, Floats
+from facegauge.numerics.fusion.curves import Curve, machine_curve, separate
+from facegauge.numerics.fusion.raters import RaterModel
+
+#: Before the test, a machine is expected to be like a good rater: this far above the
+#: people's mean d', give or take `_PRIOR_SD`.
+_PRIOR_LEAD = 0.8
+_PRIOR_SD = 0.55
+#: The expectation may move the measured d' by at most this many standard errors.
+_MOST_PULL = 1.25
+#: Correlations of errors that are assumed before the test, and how many items they count for.
+_WITH_PEOPLE, _WITH_MACHINES = 0.2, 0.5
+_PRIOR_ITEMS = 40
+_LEAST_SD = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class MachineModel:
+    """The machines as one voice: the sum of their curves, with errors of SD 1 around ±d'/2."""
+
+    curves: tuple[Curve, ...]
+    separation: float
+    #: Of its errors with each person's.
+    correlation: Floats
+
+
+def fit_machines(scores: Floats, same: Bools, people: RaterModel) -> MachineModel:
+    """`scores` is machines by items, without gaps."""
+    curves = [machine_curve(own, same) for own in scores]
+    evidence = np.array([curve(own) for curve, own in zip(curves, scores, strict=True)])
+    shares = _shares(evidence, same)
+    joint = shares @ evidence
+    gap, errors = separate(joint, same)
+    sd = _error_sd(errors)
+    middle = float(joint[~same].mean() + gap / 2) / sd / len(curves)
+    trust = _trust(len(same))
+    covariance = people.loadings @ (people.factors.T @ errors) / (len(same) * sd)
+    correlation = trust * covariance / np.sqrt(people.variance) + (1 - trust) * _WITH_PEOPLE
+    return MachineModel(
+        tuple(
+            curve.rescaled(share / sd, -middle) for curve, share in zip(curves, shares, strict=True)
+        ),
+        _expected_separation(gap / sd, same, people) if np.ptp(joint) else 0.0,
+        np.clip(correlation, 0, 0.9),
+    )
+
+
+def person_shares(people: RaterModel, machine: MachineModel) -> Floats:
+    """Each person's share of the linear discriminant of them and the machine, both with SD 1."""
+    skill = people.separation / np.sqrt(people.variance)
+    person = np.maximum(skill - machine.correlation * machine.separation, 0) * (skill > 0)
+    total = person + np.maximum(machine.separation - machine.correlation * skill, 0)
+    return np.asarray(person / np.where(total > 0, total, 1))
+
+
+def _shares(evidence: Floats, same: Bools) -> Floats:
+    """The machines' linear discriminant. One that would count negatively is left out."""
+    gaps, errors = zip(*(separate(own, same) for own in evidence), strict=True)
+    sds = np.array([_error_sd(own) for own in errors])
+    standard = np.array(errors) / sds[:, None]
+    trust = _trust(len(same))
+    correlation = trust * standard @ standard.T / len(same) + (1 - trust) * _WITH_MACHINES
+    np.fill_diagonal(correlation, 1)
+    skill = np.array(gaps) / sds
+    kept = np.arange(len(evidence))
+    weights = np.ones(1)
+    while len(kept) > 1:
+        solved = np.linalg.solve(correlation[np.ix_(kept, kept)], skill[kept])
+        if solved.min() > 0:
+            weights = solved
+            break
+        kept = np.delete(kept, solved.argmin())
+    shares = np.zeros(len(evidence))
+    shares[kept] = weights / sds[kept]
+    return np.asarray(shares / shares.sum())
+
+
+def _expected_separation(measured: float, same: Bools, people: RaterModel) -> float:
+    prior = float((people.separation / np.sqrt(people.variance)).mean()) + _PRIOR_LEAD
+    error = 1 / same.sum() + 1 / (~same).sum() + min(measured, 6) ** 2 / (2 * len(same))
+    pull = (prior - measured) * error / (error + _PRIOR_SD**2)
+    limit = _MOST_PULL * np.sqrt(error)
+    return max(measured + float(np.clip(pull, -limit, limit)), 0.0)
+
+
+def _error_sd(errors: Floats) -> float:
+    return max(float(np.sqrt(errors @ errors / max(len(errors) - 2, 1))), _LEAST_SD)
+
+
+def _trust(n_items: int) -> float:
+    return n_items / (n_items + _PRIOR_ITEMS)

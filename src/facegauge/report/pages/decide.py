@@ -1,0 +1,126 @@
+"""The report of `decide`."""
+
+from math import ceil
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from facegauge.report import words
+from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
+from facegauge.report.pages.partnership.outlook import area, listed
+from facegauge.report.palette import BLUE, GREY, ORANGE
+from facegauge.teams.decide.decisions import CALLS, Decisions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def findings(made: Decisions) -> Findings:
+    summary = made.summary
+    work = f"{words.count(summary['n_items'], 'case')} by {words.count(summary['n_teams'], 'team')}"
+    n_scored = summary["n_decisions"] - summary["n_unscored"]
+    tiles = [Tile("Cases", f"{summary['n_items']:,}"), Tile("Scores", f"{n_scored:,}")]
+    if made.rates:
+        same, different, refer = (f"{summary[f'n_{call}']:,}" for call in CALLS)
+        headline = f"Decided {work}: {same} same, {different} different and {refer} referred."
+        tiles += [Tile(call.capitalize(), f"{summary[f'n_{call}']:,}") for call in CALLS]
+    else:
+        headline = f"Scored {work}. A higher score means the same identity."
+    return Findings(headline, _points(made), _cautions(made), tiles)
+
+
+def sections(made: Decisions) -> list[Section]:
+    blocks: list[Block] = []
+    if made.decisions["score"].count() > 1:
+        blocks.append(_scores_chart(made))
+    table = made.decisions if made.rates else made.decisions.drop("call")
+    note = "Scores rank one team's cases. Each team has cut-offs of its own."
+    blocks.append(Table("Decisions", table, note, "decisions.csv"))
+    teams: list[Block] = [Table("Teams", made.teams, file="teams.csv")]
+    if made.unused.height:
+        teams.append(Table("Ratings that were not used", made.unused, file="unused.csv"))
+    return [Section("Decisions", blocks), Section("Teams", teams)]
+
+
+def _rate(rate: float | None) -> str:
+    return words.percent(rate, 1 if rate is None or rate >= 0.001 or rate == 0 else 3)
+
+
+def _points(made: Decisions) -> list[str]:
+    summary, lowest = made.summary, made.summary["lowest_false_match_rate"]
+    points = []
+    if made.rates:
+        points.append(
+            f"On cases like the test's, at most {_rate(made.rates.false_match)} of different-identity "
+            f"cases should be called same, and at most {_rate(made.rates.miss)} of same-identity "
+            "cases different, on average. The cut-offs rest on few items, so one team's false-match "
+            f"rate could be as high as {_rate(summary['false_match_rate_upper'])}."
+        )
+    elif lowest is None:
+        points.append("The policy's test was too short to support same or different calls.")
+    else:
+        points.append(
+            "For same, different or refer calls, add --false-match-rate. The policy's test "
+            f"supports {ceil(lowest * 1e4) / 1e4:g} and above."
+        )
+    if summary.get("auc") is not None:
+        points.append(
+            f"The truth is given: the teams' mean AUC is {area(summary['auc'])}, where the policy "
+            f"expected {area(summary['held_out_auc'])}."
+        )
+    if "observed_miss_rate" in summary:
+        points.append(
+            f"Here the false-match rate is {_rate(summary['observed_false_match_rate'])} and the "
+            f"miss rate {_rate(summary['observed_miss_rate'])}."
+        )
+    if summary["reversed"]:
+        points.append("As in the policy's test, lower ratings were read as the same identity.")
+    if any(machine.scale.reversed for machine in made.policy.machines):
+        points.append(
+            "As in the policy's test, lower machine scores were read as the same identity."
+        )
+    return points
+
+
+def _cautions(made: Decisions) -> list[str]:
+    summary = made.summary
+    cautions = listed(
+        summary["unknown_people"], "The policy has no team for {}, so their ratings were not used."
+    )
+    if summary["n_unscored"]:
+        cautions.append(
+            f"{summary['n_unscored']:,} of {words.count(summary['n_decisions'], 'row')} have no score, "
+            "because a partner's rating or the machine's score is missing. The note says which."
+        )
+    if made.rates:
+        active = made.teams.filter(pl.col("n_items") > 0)
+        for column, call in (("same_above", "same"), ("different_below", "different")):
+            cautions += listed(
+                active.filter(pl.col(column).is_null())["team"].to_list(),
+                f"The test was too short for {{}} to call any case {call} at this rate.",
+            )
+    return cautions
+
+
+def _scores_chart(made: Decisions) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes, scored = figure.subplots(), made.decisions.drop_nulls("score")
+        edges = np.histogram_bin_edges(scored["score"].to_numpy(), 40)
+        parts = {"scored": (scored, BLUE)}
+        if made.rates:
+            colours = zip(CALLS, (BLUE, ORANGE, GREY), strict=True)
+            parts = {call: (scored.filter(pl.col("call") == call), hue) for call, hue in colours}
+        below = np.zeros(len(edges) - 1)
+        for label, (part, colour) in parts.items():
+            top = below + np.histogram(part["score"].to_numpy(), edges)[0]
+            axes.stairs(top, edges, baseline=below, fill=True, color=colour, label=label)
+            below = top
+        axes.set(xlabel="Score", ylabel="Decisions")
+        if made.rates:
+            axes.legend()
+
+    return Chart("scores", "Scores", "Higher scores mean the same identity.", draw, height=2.8)
+
+
+PAGE = Page("Decisions on new cases", findings, sections)

@@ -1,0 +1,177 @@
+"""The report of `fuse`."""
+
+from math import isnan
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from facegauge.report import words
+from facegauge.report.page import Block, Chart, Findings, Page, Section, Table
+from facegauge.report.pages.partnership import outlook, paper
+from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, PURPLE
+from facegauge.teams.fuse.choice import KEPT_WEIGHT
+from facegauge.teams.fuse.fusion import Fusion
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LEAD_AXIS = "Machine's AUC less the person's"
+
+
+def findings(fusion: Fusion) -> Findings:
+    summary, found = fusion.summary, fusion.outlook
+    several = fusion.machines.height > 1
+    machine = "the machines" if several else "the machine"
+    points = outlook.listed(summary["no_weight"], "The ratings of {} carry no weight.")
+    points += [*outlook.points(found, f"{summary['weakest_team']} with {machine}"), _how(fusion)]
+    if several:
+        best = fusion.machines.sort("auc").row(-1, named=True)
+        points.append(
+            f"The {fusion.machines.height} machines are combined into one score. The best of them "
+            f"alone, {best['machine']!r}, has an AUC of {outlook.area(best['auc'])}."
+        )
+    cautions = outlook.listed(summary["left_out"], "Left out, because they have no AUC: {}.")
+    cautions += outlook.listed(
+        summary["unscored_items"], "Left out for want of a machine score: {}."
+    )
+    return Findings(
+        outlook.headline(
+            found, f"a person working with {machine}", "machine_alone", f"{machine} alone"
+        ),
+        points,
+        cautions,
+        outlook.tiles(found, "machine_alone", "Machines alone" if several else "Machine alone"),
+    )
+
+
+def sections(fusion: Fusion) -> list[Section]:
+    new_cases = [*outlook.blocks(fusion.outlook, len(fusion.trial.folds)), _weights_chart(fusion)]
+    if fusion.referrals is not None:
+        new_cases.append(_referrals_chart(fusion.referrals))
+    note = (
+        "The weight is the person's share of the score. Gap, generic AUC (a plain average with "
+        "the machine), benefit and threshold are the paper's, in sample."
+    )
+    tables: list[Block] = [Table("People", fusion.people, note, "people.csv")]
+    if fusion.machines.height > 1:
+        tables.append(Table("Machines", fusion.machines))
+    systems = paper.systems_blocks(
+        fusion.distributions, fusion.systems, fusion.tests, fusion.human_dyads
+    )
+    return [
+        Section("On new cases", new_cases),
+        Section("Each person's say", tables),
+        Section(
+            "The paper's threshold rule", [_rule(fusion), _zone_chart(fusion), _sweep_chart(fusion)]
+        ),
+        Section(
+            "The Proximal Accuracy Rule", paper.proximal_blocks(fusion.rule, "person and machine")
+        ),
+        Section("The paper's systems", systems),
+    ]
+
+
+def _how(fusion: Fusion) -> str:
+    if fusion.aim.method == "threshold":
+        kept = "Everyone is averaged with the machine, to keep a person in every decision."
+        return kept if fusion.aim.keep_person else _rule(fusion)
+    weights = fusion.people["weight"].drop_nulls().to_numpy()
+    floor = (
+        f" Nobody gets less than {words.percent(KEPT_WEIGHT)}." if fusion.aim.keep_person else ""
+    )
+    return (
+        f"People get {words.percent(weights.min())} to {words.percent(weights.max())} of the say, "
+        f"according to their skill; the machine gets the rest.{floor}"
+    )
+
+
+def _rule(fusion: Fusion) -> str:
+    summary = fusion.summary
+    everyone = f"Averaging everyone with it gives {outlook.area(summary['generic_auc'])} in sample"
+    if isnan(summary["threshold"]):
+        return f"The paper's rule leaves every decision to the machine. {everyone}."
+    gap = "within" if fusion.aim.gap == "absolute" else "behind by at most"
+    return (
+        f"The paper's rule averages {summary['n_within_threshold']:,} of "
+        f"{words.count(summary['n_people'], 'person')} with the machine: those whose AUC is {gap} "
+        f"{outlook.area(summary['threshold'])}{' of its own' if gap == 'within' else ''}. "
+        f"{everyone}, and the rule {outlook.area(summary['intelligent_auc'])}."
+    )
+
+
+def _weights_chart(fusion: Fusion) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes, people = figure.subplots(), fusion.people.drop_nulls("auc")
+        paper.scatter(axes, people["auc"].to_numpy(), people["weight"].to_numpy(), color=BLUE)
+        axes.axvline(fusion.summary["machine_auc"], color=PURPLE, linestyle="--", label="machine")
+        axes.set(xlabel="Own AUC", ylabel="Person's weight", ylim=(-0.04, 1.04))
+        axes.legend(loc="upper left")
+
+    caption = "One dot a person. The machine has the rest of the weight."
+    return Chart("weights", "Each person's say", caption, draw, height=3.0, half=True)
+
+
+def _referrals_chart(referrals: pl.DataFrame) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes, percent = figure.subplots(), referrals * 100
+        x = percent["referred"]
+        axes.plot(x, percent["fused_accuracy"], color=BLUE, label="person with machine")
+        axes.plot(x, percent["person_accuracy"], "--", color=ORANGE, label="person overrules")
+        axes.set(xlabel="Cases referred to a person (%)", ylabel="Right calls on new cases (%)")
+        axes.legend()
+
+    return Chart(
+        "referrals",
+        "Accuracy against the share of cases referred",
+        "The machine refers the cases that it is least sure of, and decides the rest. Both kinds "
+        "of case count equally. A step of one or two items is noise.",
+        draw,
+        height=3.0,
+        half=True,
+    )
+
+
+def _zone_chart(fusion: Fusion) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes, found = figure.subplots(), fusion.paper
+        if found.threshold > 0:
+            axes.axvspan(0, found.threshold, color=GREEN, alpha=0.15, linewidth=0)
+        axes.axhline(0, color=GREY, linewidth=0.9)
+        paper.scatter(axes, found.lead, fusion.rule.dyads.benefit, color=BLUE)
+        axes.set(xlabel=_LEAD_AXIS, ylabel=paper.BENEFIT_AXIS)
+
+    return Chart(
+        "critical_zone",
+        "The critical fusion zone, in sample",
+        "People in the shaded zone are less accurate than the machine, yet on the whole improve "
+        "it. People left of zero are more accurate than it.",
+        draw,
+        height=3.2,
+        half=True,
+    )
+
+
+def _sweep_chart(fusion: Fusion) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes, found = figure.subplots(), fusion.paper
+        axes.step(*found.table["threshold", "auc"].to_numpy().T, where="post", color=BLUE)
+        alone = float(np.mean(found.machine_auc))
+        axes.axhline(alone, color=PURPLE, linestyle="--", label="machine alone")
+        if not isnan(found.threshold):
+            axes.axvline(found.threshold, color=INK, linewidth=1, label="best threshold")
+        axes.set(xlabel="Largest gap that is still fused", ylabel="Mean AUC of the system")
+        axes.legend(loc="center right")
+
+    return Chart(
+        "threshold_sweep",
+        "The threshold sweep, in sample",
+        "People beyond the threshold leave the decision to the machine. At the right-hand end "
+        "everyone is fused.",
+        draw,
+        height=3.2,
+        half=True,
+    )
+
+
+PAGE = Page("Working with a machine", findings, sections)

@@ -1,0 +1,127 @@
+"""The report of `pair`."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from facegauge.errors import name_some
+from facegauge.report import words
+from facegauge.report.page import Block, Chart, Findings, Page, Section, Table
+from facegauge.report.pages.partnership import outlook, paper
+from facegauge.report.palette import BLUE, GREY, ORANGE
+from facegauge.teams.pair.pairing import Pairing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def findings(pairing: Pairing) -> Findings:
+    summary, found = pairing.summary, pairing.outlook
+    noun = "pair" if pairing.aim.team_size == 2 else "team"
+    n_teams = summary["n_teams"]
+    subject = f"this {noun}" if n_teams == 1 else f"these {n_teams:,} {noun}s"
+    how = (
+        "Each person's ratings are weighted by their skill, and partners are matched so that "
+        "their errors differ."
+        if pairing.aim.method == "weighted"
+        else "Partners' ratings are averaged, as in the partnership paper."
+    )
+    if pairing.aim.team_size > 2:
+        how += " Teams of three or more come from a heuristic: good, but not proven the best."
+    return Findings(
+        outlook.headline(found, subject, "random", f"random {noun}s averaging their ratings"),
+        [
+            *outlook.listed(
+                summary["no_weight"], "The ratings of {} carry no weight in their team."
+            ),
+            *outlook.points(found, summary["weakest_team"]),
+            how,
+        ],
+        _cautions(pairing),
+        outlook.tiles(found, "random", f"Random {noun}s"),
+    )
+
+
+def sections(pairing: Pairing) -> list[Section]:
+    held_out = outlook.blocks(pairing.outlook, len(pairing.trial.folds))
+    charts: list[Block] = [_partners_chart(pairing), _sizes_chart(pairing.team_sizes)]
+    teams = Table(
+        "Teams",
+        pairing.pairs.drop("team"),
+        "A weight is a member's share of the team's score. In-sample AUCs flatter, and on a "
+        "short test they are too noisy to rank teams by.",
+        "pairs.csv",
+    )
+    dyads = pairing.paper
+    return [
+        Section("On new cases", [*held_out, *charts]),
+        Section("Who works with whom", [teams, Table("People", pairing.people, file="people.csv")]),
+        Section("The Proximal Accuracy Rule", paper.proximal_blocks(dyads.rule, "two people")),
+        Section(
+            "The paper's systems",
+            paper.systems_blocks(pairing.distributions, pairing.systems, pairing.tests, dyads),
+        ),
+    ]
+
+
+def _cautions(pairing: Pairing) -> list[str]:
+    unplaced = pairing.people.filter(pl.col("team").is_null())
+    cautions = [
+        f"In no team: {name_some(part['person'], 8)} ({note})."
+        for (note,), part in unplaced.group_by("note", maintain_order=True)
+    ]
+    released = [" and ".join(pair) for pair in pairing.staffing.released]
+    cautions += outlook.listed(released, "Not kept together, because one is unavailable: {}.")
+    panel = pairing.panel
+    possible = len(panel.auc) * (len(panel.auc) - 1) // 2
+    if short := possible - int(panel.overlap.sum()) // 2:
+        cautions.append(
+            f"{short:,} of the {possible:,} possible pairs share too few items to be judged (fewer "
+            f"than {panel.needed[0]} same-identity or {panel.needed[1]} different-identity), and "
+            "were not considered."
+        )
+    unchecked = pairing.pairs.filter(pl.col("in_sample_auc").is_null())["team"].to_list()
+    return cautions + outlook.listed(unchecked, "Too few items in common for an AUC: {}.")
+
+
+def _partners_chart(pairing: Pairing) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        placed = pairing.people.drop_nulls("team")
+        paper.scatter(axes, placed["auc"].to_numpy(), placed["weight"].to_numpy(), color=BLUE)
+        axes.axhline(1 / pairing.aim.team_size, color=GREY, linewidth=0.9)
+        axes.set(xlabel="Own AUC", ylabel="Weight in the team", ylim=(-0.04, 1.04))
+
+    return Chart(
+        "weights",
+        "Each person's say",
+        "The line marks an equal share. A weight also depends on the partner, and on how widely "
+        "the person uses the scale.",
+        draw,
+        height=3.0,
+        half=True,
+    )
+
+
+def _sizes_chart(sizes: pl.DataFrame) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        axes.plot(sizes["size"], sizes["average_auc"], "s--", color=ORANGE, label="averaged")
+        if "weighted_auc" in sizes.columns:
+            axes.plot(sizes["size"], sizes["weighted_auc"], "o-", color=BLUE, label="weighted")
+        axes.set(xlabel="People in a team", ylabel="AUC on new cases", xticks=sizes["size"])
+        axes.legend(loc="lower right")
+
+    gain = sizes["average_auc"].diff().to_list()[1:3]
+    steps = " and a third ".join(words.number(step, 3) for step in gain)
+    return Chart(
+        "team_size",
+        "Accuracy against team size",
+        "Teams drawn at random." + (f" A second person adds {steps} to the AUC." if gain else ""),
+        draw,
+        height=3.0,
+        half=True,
+    )
+
+
+PAGE = Page("Who should work with whom", findings, sections)

@@ -1,0 +1,179 @@
+"""The partnership paper's figures and tables."""
+
+from collections.abc import Mapping
+from math import isnan
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.numerics.arrays import Floats
+from facegauge.report import words
+from facegauge.report.page import Block, Chart, Table
+from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, RAMP, SKY
+from facegauge.teams.paper.human_dyads import HumanDyads
+from facegauge.teams.paper.proximal import BANDS, Dyads, ProximalRule, band_edges
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.collections import PathCollection
+    from matplotlib.figure import Figure
+
+BENEFIT_AXIS = "Benefit over the better member (AUC)"
+_GAP_AXIS = "Gap between the members' AUCs"
+_MOST_DOTS = 3000
+
+
+def scatter(axes: "Axes", x: Floats, y: Floats, **style: Any) -> "PathCollection":
+    many = len(x) > 400
+    return axes.scatter(x, y, 6 if many else 20, linewidths=0, rasterized=many, **style)
+
+
+def proximal_blocks(rule: ProximalRule, members: str) -> list[Block]:
+    found = rule.correlation
+    if isnan(found.r):
+        return ["There are too few dyads, or they differ too little, to test the rule."]
+    lower, upper = rule.resampled
+    resampled = "" if isnan(lower) else f" Resampling both gives {words.span(lower, upper)}."
+    shown = _some(rule.dyads)
+    return [
+        f"The rule says that averaging helps most when {members} are about equally accurate. In "
+        f"sample, r({found.n - 2:,}) = {words.number(found.r)}, {words.p_value(found.p)}, 95% "
+        f"interval {words.span(found.lower, found.upper)}. Those are the paper's statistics, "
+        f"and too tight, because dyads share people and items.{resampled} People of equal skill "
+        f"would give r = {words.number(rule.chance_r)} on this test by chance alone, so the "
+        "correlation is no reason to pair people of like accuracy.",
+        _benefit_chart(shown, len(rule.dyads.fused)),
+        _bands_chart(shown, rule.dyads),
+        Table(
+            "Benefit against gap: correlations",
+            rule.table.drop("resampled_lower", "resampled_upper", "r_by_chance"),
+            "Bands are equal in width. The p values and intervals treat dyads as independent.",
+        ),
+    ]
+
+
+def systems_blocks(
+    systems: Mapping[str, Floats], summary: pl.DataFrame, tests: pl.DataFrame, dyads: HumanDyads
+) -> list[Block]:
+    found = dyads.summary
+    blocks: list[Block] = [
+        "Optimal dyads and intelligent fusion are chosen and scored on the same items, as in the "
+        "paper, so they look better here than they will on new cases.",
+        _distributions_chart(systems),
+    ]
+    if not isnan(found["optimal_sds_above_random"]):
+        blocks.append(_random_systems_chart(dyads))
+    blocks.append(Table("AUC under each system, in sample", summary))
+    if tests.height:
+        note = "A statistic near 0 means that the second system nearly always did better."
+        readable = pl.Series("p", [words.p_value(p).removeprefix("p ") for p in tests["p"]])
+        shown = tests.with_columns(readable.str.strip_prefix("= "))
+        blocks.append(Table("Rank tests, in sample", shown, note, decimals=1))
+    return blocks
+
+
+def _some(dyads: Dyads) -> Dyads:
+    order = np.random.default_rng(0).choice(
+        len(dyads.fused), min(len(dyads.fused), _MOST_DOTS), False
+    )
+    return dyads.take(order)
+
+
+def _trend(axes: "Axes", dyads: Dyads, colour: str, label: str = "") -> None:
+    if len(dyads.fused) > 2 and np.ptp(gap := dyads.gap) > 1e-9:
+        ends = np.array([gap.min(), gap.max()])
+        line = np.polyval(np.polyfit(gap, dyads.benefit, 1), ends)
+        axes.plot(ends, line, color=colour, label=label)
+
+
+def _benefit_chart(shown: Dyads, n_dyads: int) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        dots = scatter(axes, shown.gap, shown.benefit, c=shown.better, cmap=RAMP)
+        axes.axhline(0, color=GREY, linewidth=0.9)
+        _trend(axes, shown, INK)
+        axes.set(xlabel=_GAP_AXIS, ylabel=BENEFIT_AXIS)
+        figure.colorbar(dots, label="AUC of the better member", pad=0.02)
+
+    count = len(shown.fused)
+    which = "each dyad" if count == n_dyads else f"{count:,} dyads drawn at random"
+    return Chart(
+        "benefit_against_gap",
+        "Benefit against gap, in sample",
+        f"One dot for {which}. Above zero, the average beats the better member alone.",
+        draw,
+    )
+
+
+def _bands_chart(shown: Dyads, everyone: Dyads) -> Chart:
+    colours = (ORANGE, GREEN, BLUE)
+
+    def draw(figure: "Figure") -> None:
+        panels = figure.subplots(1, 2, sharex=True, sharey=True)
+        for axes, member in zip(panels, ("worse", "better"), strict=True):
+            edges = band_edges(getattr(everyone, member))
+            for at, part in enumerate(shown.banded(member, edges)):
+                scatter(axes, part.gap, part.benefit, color=colours[at], alpha=0.35)
+                _trend(
+                    axes, part, colours[at], f"{BANDS[at]}: {words.span(edges[at], edges[at + 1])}"
+                )
+            axes.set(title=f"By the {member} member's AUC", xlabel=_GAP_AXIS)
+            if axes.lines:
+                axes.legend(loc="lower left")
+        panels[0].set_ylabel(BENEFIT_AXIS)
+
+    return Chart(
+        "benefit_by_band",
+        "The rule within three bands of accuracy, in sample",
+        "The same dyads, with a least-squares line for each band.",
+        draw,
+        height=3.2,
+    )
+
+
+def _distributions_chart(systems: Mapping[str, Floats]) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes, rng = figure.subplots(), np.random.default_rng(0)
+        dots = [rng.permutation(areas)[:300] for areas in systems.values()]
+        x, rows = np.concatenate(dots), np.arange(len(systems))
+        y = np.repeat(rows, list(map(len, dots))) + rng.uniform(-0.27, 0.27, len(x))
+        scatter(axes, x, y, color=SKY, alpha=0.7)
+        axes.hlines(
+            rows, *np.transpose([np.quantile(a, [0.25, 0.75]) for a in systems.values()]), INK
+        )
+        axes.scatter([a.mean() for a in systems.values()], rows, 36, INK, "D", zorder=3)
+        axes.set_yticks(rows, [name.replace(" ", "\n") for name in systems])
+        axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="AUC in sample")
+
+    return Chart(
+        "systems",
+        "Each person or dyad, by system",
+        "Up to 300 dots a row. The diamond is the mean, and the bar holds the middle half.",
+        draw,
+        height=3.1,
+        half=True,
+    )
+
+
+def _random_systems_chart(dyads: HumanDyads) -> Chart:
+    found = dyads.summary
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        axes.stairs(*np.histogram(dyads.random_means, 12), fill=True, color=SKY, label="random")
+        axes.axvline(found["optimal_dyads_auc"], color=INK, label="optimal")
+        axes.set(xlabel="Mean AUC of the dyads, in sample", ylabel="Systems")
+        axes.locator_params(nbins=5)
+        axes.legend(loc="upper center")
+
+    return Chart(
+        "random_systems",
+        f"The optimal pairing and {len(dyads.random_means)} random ones",
+        f"The optimum ({words.number(found['optimal_dyads_auc'], 3)}) lies "
+        f"{words.number(found['optimal_sds_above_random'], 1)} SDs above the random systems' mean "
+        f"({words.number(found['random_systems_auc'], 3)}). Some of that is luck.",
+        draw,
+        height=3.1,
+        half=True,
+    )

@@ -1,0 +1,175 @@
+"""The analysis behind `decide`. No case's score or call depends on any other case."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Analysis
+from facegauge.data.policy import Policy
+from facegauge.errors import InputError
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.roc import auc
+from facegauge.teams.calls import HIGHEST_RATE, cut_offs, lowest_rate, worst_rate
+from facegauge.teams.decide.cases import Cases
+
+CALLS = ("same", "different", "refer")
+
+
+@dataclass(frozen=True)
+class Rates:
+    false_match: float
+    miss: float
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions(Analysis):
+    table_names = ("decisions", "teams", "unused")
+
+    policy: Policy
+    cases: Cases
+    #: None for scores without calls.
+    rates: Rates | None
+
+    @cached_property
+    def decisions(self) -> pl.DataFrame:
+        """One row for each team and each item that any of its members rated."""
+        team, item = np.nonzero(self._opened)
+        scores = self._scores[team, item]
+        call = pl.Series([None] * len(team), dtype=pl.String)
+        if self.rates:
+            call = pl.Series(CALLS).gather(self._calls[team, item])
+        return pl.DataFrame(
+            {
+                "team": pl.Series(self.policy.teams).gather(team),
+                "item": pl.Series(self.cases.ratings.items).gather(item),
+                "score": pl.Series(scores, nan_to_null=True),
+                "call": call,
+                "note": self._notes(team, item, np.isnan(scores)),
+            }
+        )
+
+    @cached_property
+    def teams(self) -> pl.DataFrame:
+        policy, same = self.policy, self.cases.ratings.same
+        columns: dict[str, Any] = {
+            "team": policy.teams,
+            "n_items": self._opened.sum(axis=1),
+            "n_scored": (~np.isnan(self._scores)).sum(axis=1),
+            "lowest_false_match_rate": [lowest_rate(tail) for tail in policy.different_tails],
+        }
+        if self.rates:
+            columns["same_above"], columns["different_below"] = self._cut_offs
+            columns |= {f"n_{call}": self._called(call).sum(axis=1) for call in CALLS}
+        if same is not None:
+            columns["auc"] = auc(self._scores, same)
+        return pl.DataFrame(columns).fill_nan(None)
+
+    @cached_property
+    def unused(self) -> pl.DataFrame:
+        """People whose ratings were not used, because the policy has them in no team."""
+        ratings = self.cases.ratings
+        counts = (~np.isnan(ratings.values)).sum(axis=1)
+        everyone = pl.DataFrame({"person": ratings.people, "n_items": counts})
+        strangers = everyone.filter(~pl.col("person").is_in(self.policy.people))
+        return strangers.with_columns(note=pl.lit("in none of the policy's teams"))
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        teams, same = self.teams.filter(pl.col("n_items") > 0), self.cases.ratings.same
+        scored = ~np.isnan(self._scores)
+        summary = {
+            "command": self.policy.command,
+            "method": self.policy.method,
+            "reversed": self.policy.scale.reversed,
+            "held_out_auc": self.policy.held_out_auc,
+            "n_teams": teams.height,
+            "n_items": self._opened.any(axis=0).sum(),
+            "n_decisions": self._opened.sum(),
+            "n_unscored": self._opened.sum() - scored.sum(),
+            "unknown_people": self.unused["person"].to_list(),
+            "lowest_false_match_rate": teams["lowest_false_match_rate"].min(),
+            "false_match_rate": self.rates and self.rates.false_match,
+            "miss_rate": self.rates and self.rates.miss,
+        }
+        if self.rates:
+            sizes = {tail.n_items for tail in self.policy.different_tails}
+            bounds = [worst_rate(size, self.rates.false_match) for size in sizes]
+            summary["false_match_rate_upper"] = np.nanmax(bounds)
+            summary |= {f"n_{call}": self._called(call).sum() for call in CALLS}
+        if same is not None:
+            summary["auc"] = teams["auc"].mean()
+        if same is not None and self.rates:
+            for name, call, kind in (("false_match", "same", ~same), ("miss", "different", same)):
+                errors, cases = self._called(call)[:, kind].sum(), scored[:, kind].sum()
+                summary[f"observed_{name}_rate"] = errors / cases if cases else None
+        return summary
+
+    @cached_property
+    def _rated(self) -> Bools:
+        """Teams by places by items."""
+        members = self.policy.rule.members
+        return ~np.isnan(self.cases.values)[members] & (members >= 0)[:, :, None]
+
+    @cached_property
+    def _opened(self) -> Bools:
+        return np.asarray(self._rated.any(axis=1))
+
+    @cached_property
+    def _scores(self) -> Floats:
+        scores = self.policy.rule.scores(self.cases.values, self.cases.machine_scores)
+        return np.where(self._opened, scores, np.nan)
+
+    @cached_property
+    def _cut_offs(self) -> tuple[Floats, Floats]:
+        """Where the two overlap, any cut between them keeps both rates, so they meet halfway."""
+        assert self.rates
+        above = cut_offs(self.policy.different_tails, self.rates.false_match)
+        below = cut_offs(self.policy.same_tails, self.rates.miss)
+        overlap, middle = below > above, (above + below) / 2
+        return np.where(overlap, middle, above), np.where(overlap, middle, below)
+
+    @cached_property
+    def _calls(self) -> Ints:
+        above, below = self._cut_offs
+        return np.select([self._scores > above[:, None], self._scores < below[:, None]], [0, 1], 2)
+
+    def _called(self, call: str) -> Bools:
+        return np.asarray((self._calls == CALLS.index(call)) & self._opened)
+
+    def _notes(self, team: Ints, item: Ints, unscored: Bools) -> pl.Series:
+        rule = self.policy.rule
+        lacking = ~self._rated[team, :, item] & (rule.weights[team] > 0)
+        names = pl.Series(self.policy.people).gather(rule.members[team, lacking.argmax(axis=1)])
+        no_cut = np.zeros(len(team), bool)
+        if self.rates:
+            no_cut = np.isnan(np.add(*self._cut_offs))[team] & (self._calls[team, item] == 2)
+        return pl.select(
+            pl.when(pl.Series(lacking.any(axis=1)))
+            .then("no rating from " + pl.lit(names))
+            .when(pl.Series(unscored))
+            .then(pl.lit("no machine score"))
+            .when(pl.Series(no_cut))
+            .then(pl.lit("this team's test was too short to support the rate"))
+        ).to_series()
+
+
+def make_decisions(policy: Policy, cases: Cases, rates: Rates | None) -> Decisions:
+    if rates and np.isnan(cut_offs(policy.different_tails, rates.false_match)).all():
+        best = max(policy.different_tails, key=lambda tail: tail.n_items)
+        offer = (
+            f"Choose {ceil(lowest_rate(best) * 1e4) / 1e4:g} to {HIGHEST_RATE}"
+            if len(best.scores)
+            else "Leave out --false-match-rate to get scores alone"
+        )
+        raise InputError(
+            f"a false-match rate of {rates.false_match:g} needs held-out scores on at least "
+            f"{ceil(1 / rates.false_match - 1 - 1e-9):,} different-identity items, and no team "
+            f"has more than {best.n_items:,}",
+            f"{offer}, or make the policy from a longer test.",
+            source=policy.origin.name,
+        )
+    return Decisions(policy, cases, rates)

@@ -1,0 +1,1 @@
+"""How far each person should be combined with a machine."""

@@ -1,0 +1,105 @@
+"""Chooses teams and weights from the items that it is given. It evaluates nothing."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.dyads import dyad_auc
+from facegauge.numerics.fusion.curves import IDENTITY, rating_curve
+from facegauge.numerics.fusion.grouping import Worth, fill_place, form_teams
+from facegauge.numerics.fusion.raters import fit_raters
+from facegauge.numerics.fusion.rule import Rule, as_given, shares
+from facegauge.numerics.matching import best_pairs, best_weakest_pairs
+from facegauge.numerics.roc import auc
+from facegauge.teams.pair.staffing import Staffing
+
+METHODS = ("weighted", "average")
+OBJECTIVES = ("mean", "weakest")
+ODD_ONES = ("spare", "join")
+LARGEST_TEAM = 12
+
+_NOBODY = np.full(1, -1)
+
+
+@dataclass(frozen=True)
+class Aim:
+    method: str = "weighted"
+    team_size: int = 2
+    objective: str = "mean"
+    odd: str = "spare"
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    rule: Rule
+    #: Each person's, whoever they work with.
+    weights: Floats
+    #: Which of the rule's teams looks weakest; empty if there is no team.
+    weakest: Ints
+
+    def rule_for(self, teams: Ints) -> Rule:
+        """The same weighting for other teams."""
+        return replace(self.rule, members=teams, weights=shares(self.weights, teams))
+
+
+def choose_teams(ratings: Floats, same: Bools, staffing: Staffing, aim: Aim) -> Choice:
+    if aim.method == "weighted":
+        curve = rating_curve(ratings, same)
+        model = fit_raters(curve(ratings), same)
+        centres, weights = model.centre, model.weights
+    else:
+        curve, centres, weights = as_given(ratings), np.zeros(len(ratings)), np.ones(len(ratings))
+        # Plain averaging needs the model only to find a team's third and later members.
+        model = fit_raters(IDENTITY.standardised(ratings[~np.isnan(ratings)])(ratings), same)
+    predict = partial(model.predict, weights)
+
+    width = aim.team_size + (aim.team_size - 1) * (aim.odd == "join")
+    teams = np.full((0, width), -1)
+    for site in staffing.sites:
+        teams = np.vstack([teams, _staff(site, ratings, same, predict, staffing, aim, width)])
+    teams = _in_order(teams)
+
+    rule = Rule(curve, centres, teams, shares(weights, teams))
+    if aim.method == "weighted":
+        areas = predict(teams, _NOBODY)[:, 0]
+    else:
+        areas = auc(rule.scores(ratings), same)
+    return Choice(rule, weights, np.argsort(areas, kind="stable")[:1])
+
+
+def _staff(
+    site: Ints,
+    ratings: Floats,
+    same: Bools,
+    predict: Worth,
+    staffing: Staffing,
+    aim: Aim,
+    width: int,
+) -> Ints:
+    def worth(teams: Ints, joiners: Ints) -> Floats:
+        areas = predict(teams, joiners)
+        # A steep penalty on errors stands in for the minimum, which does not add up over teams.
+        return areas if aim.objective == "mean" else -((1 - areas) ** 4)
+
+    fixed = staffing.fixed[np.isin(staffing.fixed[:, 0], site)]
+    if aim.team_size > 2:
+        teams = form_teams(worth, staffing.allowed, site, aim.team_size, fixed)
+    else:
+        free = np.setdiff1d(site, fixed)
+        weighted = aim.method == "weighted"
+        areas = predict(free[:, None], free) if weighted else dyad_auc(ratings[free], same)
+        areas[~staffing.allowed[np.ix_(free, free)]] = np.nan
+        pairs = (best_pairs if aim.objective == "mean" else best_weakest_pairs)(areas)
+        teams = np.vstack([fixed, free[np.array(pairs, np.intp).reshape(-1, 2)]])
+    teams = np.pad(teams, [(0, 0), (0, width - aim.team_size)], constant_values=-1)
+    for place in range(aim.team_size, width):
+        fill_place(worth, staffing.allowed, teams, place, site)
+    return teams
+
+
+def _in_order(teams: Ints) -> Ints:
+    """Members in the order of their names, teams in that of their first, and no unused place."""
+    teams = np.take_along_axis(teams, np.lexsort((teams, teams < 0)), axis=1)
+    return teams[np.argsort(teams[:, 0])][:, : max(2, int((teams >= 0).any(axis=0).sum()))]

@@ -1,0 +1,1 @@
+"""The partnership paper's own analyses. All of them are in sample."""
