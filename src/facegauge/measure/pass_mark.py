@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from facegauge.numerics.arrays import Floats
 
+#: One-sided, so that a pass or a fail means that the 95% interval is clear of the mark.
+DEFAULT_CONFIDENCE = 0.975
+
 
 @dataclass(frozen=True, eq=False)
 class Calls:
@@ -16,7 +19,9 @@ class Calls:
     chance_wrong: Floats
 
 
-def judge(ability: ArrayLike, se: ArrayLike, pass_mark: float, confidence: float = 0.95) -> Calls:
+def judge(
+    ability: ArrayLike, se: ArrayLike, pass_mark: float, confidence: float = DEFAULT_CONFIDENCE
+) -> Calls:
     """Call pass or fail only where the chance of a wrong call is at most 1 − `confidence`."""
     from scipy.special import ndtr
 

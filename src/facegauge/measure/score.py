@@ -9,7 +9,7 @@ import polars as pl
 
 from facegauge.data import Analysis, Bank, Responses
 from facegauge.data.bank import NORM_PERCENTILES
-from facegauge.measure.pass_mark import judge
+from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE, judge
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities, information_at
@@ -24,7 +24,7 @@ class Scores(Analysis):
     responses: Responses
     method: str = "wle"
     pass_mark: float | None = None
-    confidence: float = 0.95
+    confidence: float = DEFAULT_CONFIDENCE
 
     table_names = ("people",)
 
@@ -66,6 +66,8 @@ class Scores(Analysis):
         note = (
             pl.when(pl.col("n_items") == 0)
             .then(pl.lit("not scored: answered no item"))
+            .when(pl.col("ability").is_null())
+            .then(pl.lit("not scored: the items answered say nothing about ability"))
             .when(pl.Series(found.unbounded))
             .then(pl.lit("ML is infinite for these answers; the WLE is shown"))
             .when(pl.col("proportion_correct") == 1)

@@ -6,6 +6,7 @@ from facegauge.errors import InputError, require_between, require_choice
 from facegauge.files.bank import read_bank
 from facegauge.files.options import ReadOptions, Source
 from facegauge.files.responses import read_responses
+from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
 from facegauge.measure.score import Scores
 from facegauge.numerics.irt.scoring import METHODS
 from facegauge.report.pages.score import PAGE
@@ -21,7 +22,7 @@ def score(
     method: str = "wle",
     *,
     pass_mark: float | None = None,
-    confidence: float = 0.95,
+    confidence: float = DEFAULT_CONFIDENCE,
     sheets: bool = False,
     **read: Unpack[ReadOptions],
 ) -> Result[Scores]:

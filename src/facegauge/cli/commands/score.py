@@ -19,8 +19,9 @@ def score(
         float | None, typer.Option(help="The ability, in logits, that is needed to pass.")
     ] = None,
     confidence: Annotated[
-        float, typer.Option(help="How sure a pass or a fail must be; otherwise undecided.")
-    ] = 0.95,
+        float,
+        typer.Option(help="How sure a pass or a fail must be. The default is the 95% interval's."),
+    ] = 0.975,
     sheets: Annotated[
         bool, typer.Option("--sheets", help="Also write a private one-page sheet for each person.")
     ] = False,

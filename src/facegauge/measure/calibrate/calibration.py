@@ -136,7 +136,7 @@ class Calibration(Analysis):
         # Twenty thousand people fix a hundred quantiles well enough.
         rows = np.flatnonzero(self.tally.answered)[:: self.fit.n_people // 20_000 + 1]
         scores = Scores(self.bank, self.responses.take_rows(rows)).standard_scores()
-        return np.asarray(np.percentile(scores, NORM_PERCENTILES, method="hazen")).round(5)
+        return np.asarray(np.nanpercentile(scores, NORM_PERCENTILES, method="hazen")).round(5)
 
     def _cautions(self) -> tuple[str, ...]:
         cautions = []
@@ -189,4 +189,10 @@ def calibrate(
         fit = choice.fit_auto(responses.answers, tally, choices)
     else:
         fit = fit_model(responses.answers, tally, chosen)
+    if np.abs(fit.curves.discrimination).max() < 0.2:
+        raise InputError(
+            "no item's answers go with any other's, so slopes cannot be estimated",
+            "Use --model rasch, or test more people.",
+            source=responses.origin.name,
+        )
     return Calibration(responses, unanswered, tally, fit, name, anchor, choices, method, seed)

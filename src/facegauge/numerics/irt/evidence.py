@@ -59,6 +59,8 @@ class Evidence:
         if self.grouped:
             rows, group = alike_rows(answers, tally)
             weights = np.bincount(group).astype(np.float64)
+            #: For each person, the row that stands for them.
+            self.stand_ins = rows[group]
         else:
             rows, weights = np.arange(len(answers)), np.ones(len(answers))
         counts, n_items = tally.answered[rows], answers.shape[1]

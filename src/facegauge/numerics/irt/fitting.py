@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from facegauge.numerics.arrays import Answers, Bools, Floats
+from facegauge.numerics.arrays import Answers, Bools, Floats, row_blocks
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.evidence import Evidence, Expected
 from facegauge.numerics.irt.grid import Grid
@@ -14,6 +14,7 @@ from facegauge.numerics.irt.m_step import (
     Step,
     item_derivatives,
     maximise,
+    newton,
     within_bounds,
 )
 from facegauge.numerics.irt.model import FLOOR, INTERCEPT, SLOPE, Model, Point, Prior, Tables
@@ -112,12 +113,31 @@ def fit_model(answers: Answers, tally: Tally, model: Model) -> Fit:
 
 
 def promise_of_floor(answers: Answers, tally: Tally, rasch: Fit) -> float:
-    """The gain that a first step towards a shared floor promises: half a score statistic."""
+    """The gain that a first step towards a shared floor promises: half a score statistic.
+
+    At a floor of 0 the likelihood's slope is Σ (right / P − answered). Since 1 / P is
+    1 + exp(−intercept) · exp(−slope · ability), that takes one pass over the answers.
+    """
+    evidence, point = Evidence(answers, tally, rasch.model), rasch.point
+    tables, expected = rasch.revisit(evidence)
+    weakness, by_node = np.zeros(len(answers)), np.exp(-point.items[SLOPE, 0] * tables.ability)
+    batches = evidence.posteriors(point, tables, rasch.grid.log_weights)
+    for (rows, _), (_, posterior, _) in zip(evidence.parts, batches, strict=True):
+        weakness[rows] = by_node @ posterior
+    weakness, hardness = weakness[evidence.stand_ins], np.exp(-point.items[INTERCEPT])
+    slope = float((tally.right - tally.answered).sum())
+    for block in row_blocks(*answers.shape, 1 << 17):
+        slope += weakness[block] @ (
+            (answers[block] == 1).astype(np.float32) @ hardness.astype(np.float32)
+        )
+    if slope <= 0:
+        return 0.0
     model = replace(rasch.model, floor="shared")
-    tables, expected = rasch.revisit(Evidence(answers, tally, model))
-    prior = Prior(rasch.model, extreme_items(tally))
-    step = maximise(model, prior, rasch.point, tables, expected, rasch.grid.nodes)
-    return step.gain if step.point.items[FLOOR, 0] > 0 else 0.0
+    as_predicted = replace(expected, right=expected.answered * tables.right)
+    gradient, information = item_derivatives(model, tables, as_predicted)
+    gradient[FLOOR, 0] = slope
+    np.einsum("iij->ij", information)[...] += 1e-9
+    return 0.5 * slope * float(newton(model, gradient, information, 0.0)[FLOOR, 0])
 
 
 def displacement(answers: Answers, tally: Tally, fit: Fit) -> tuple[Floats, Floats]:

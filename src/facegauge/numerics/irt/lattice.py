@@ -32,7 +32,8 @@ class Lattice:
         """A lattice that holds every finite estimate from these items, and the prior's mean."""
         slope, difficulty = np.abs(curves.discrimination), curves.difficulty
         # Rounded, so that a person's lattice seldom depends on what else is in the file.
-        centre = 4.0 * round(float(np.average(difficulty, weights=slope**2)) / 4.0)
+        middle = np.average(np.append(difficulty, mean), weights=np.append(slope**2, 0.01))
+        centre = 4.0 * round(float(middle) / 4.0)
         reach = float(np.abs(difficulty - centre).max(initial=8.0, where=slope > 0.5))
         step = 0.25 / max(1.0, float(np.ceil(slope.max() / 2.0)))
         margin = (np.log(2.0 * len(curves) + 1.0) + 2.0) / slope

@@ -13,6 +13,8 @@ _HIGHEST_FLOOR = 0.9
 # A floor or an SD keeps at least this share of its size in one step, and so stays positive.
 _KEPT = 0.25
 SMALLEST_SD = 0.01
+# A few people who each get all or none right would push an anchored population without end.
+_LARGEST_SD, _FARTHEST_MEAN = 6.0, 15.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ def maximise(
         # An item below the floor has almost no expected information, and steps would overshoot.
         shortfall = (expected.answered - expected.right / tables.right) * tables.knowing
         diagonal[INTERCEPT] += np.maximum((shortfall * (1.0 - 2.0 * tables.knowing)).sum(axis=0), 0)
-    change = _newton(model, gradient, information, point.items[FLOOR, 0])
+    change = newton(model, gradient, information, point.items[FLOOR, 0])
     gain = 0.5 * float(np.vdot(gradient, change))
     # A shared parameter must move alike for every item.
     excess = np.maximum(np.abs(change / _LONGEST_STEP).max(axis=0), 1.0)
@@ -49,15 +51,17 @@ def maximise(
         shift, stretch = _standardise(items, n_people, mean, variance, pull, curvature)
         moved = Point.of(items)
     else:
-        shift, stretch = mean, max(np.sqrt(variance), SMALLEST_SD / point.sd)
-        moved = Point.of(items, point.mean + point.sd * shift, point.sd * stretch)
+        moved = Point.of(items, point.abilities(mean), point.sd * np.sqrt(max(variance, 0.0)))
+        moved = within_bounds(model, moved, point)
+        shift, stretch = (moved.mean - point.mean) / point.sd, moved.sd / point.sd
     gain += n_people * (0.5 * shift**2 + np.log(stretch) ** 2)
     weights = np.sqrt(np.concatenate([diagonal.ravel(), [n_people / point.sd**2] * 2]))
     return Step(within_bounds(model, moved, point), gain, weights)
 
 
 def within_bounds(model: Model, proposal: Point, previous: Point) -> Point:
-    proposal.vector[-1] = max(proposal.sd, _KEPT * previous.sd, SMALLEST_SD)
+    proposal.vector[-2] = min(max(proposal.mean, -_FARTHEST_MEAN), _FARTHEST_MEAN)
+    proposal.vector[-1] = min(max(proposal.sd, _KEPT * previous.sd, SMALLEST_SD), _LARGEST_SD)
     if model.floor != "fixed":
         floor, was = proposal.items[FLOOR], previous.items[FLOOR]
         np.clip(floor, _KEPT * was, np.maximum(was, _HIGHEST_FLOOR), out=floor)
@@ -86,7 +90,7 @@ def item_derivatives(model: Model, tables: Tables, expected: Expected) -> tuple[
     return gradient, information
 
 
-def _newton(model: Model, gradient: Floats, information: Floats, floor: float) -> Floats:
+def newton(model: Model, gradient: Floats, information: Floats, floor: float) -> Floats:
     """Solve each item's own parameters, and the shared ones through their Schur complement."""
     own, shared = model.rows("own"), model.rows("shared")
     of_own, change = information[own], np.zeros_like(gradient)

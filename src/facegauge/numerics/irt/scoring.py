@@ -15,13 +15,15 @@ from facegauge.numerics.irt.tally import Tally, alike_rows
 METHODS = ("wle", "eap", "map", "ml")
 
 # Above this standard error the likelihood can be too lopsided for a symmetric interval.
-_LOPSIDED = 0.6
-_Z99 = 2.5758293035489004
+_LOPSIDED = 0.35
+# The score test's limits for what an interval must and may include. The first keeps exact
+# coverage between 93% and 98% on 36-item forms; 1.96 would overshoot that.
+_INNER_Z, _OUTER_Z = 1.92, 2.576
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """One entry for each person; NaN for someone who answered nothing."""
+    """One entry for each person; NaN for someone whose answers, if any, say nothing."""
 
     ability: Floats
     se: Floats
@@ -51,10 +53,10 @@ def estimate_abilities(
     rows, back = alike_rows(answers, tally) if curves.totals_suffice else (slice(None), slice(None))
     distinct = answers[rows]
     columns = _Equations(curves, mean, sd).solve(distinct, "map" if method == "eap" else method)
-    unbounded = np.isnan(columns[0]) & (tally.answered[rows] > 0)
+    unbounded = np.isnan(columns[0]) & (tally.answered[rows] > 0) & (method == "ml")
     if method == "eap":
         columns = _posterior_means(curves, distinct, columns, mean, sd)
-    elif method == "ml" and unbounded.any():
+    elif unbounded.any():
         columns[:, unbounded] = _Equations(curves, mean, sd).solve(distinct[unbounded], "wle")
     columns[:, tally.answered[rows] == 0] = np.nan
     ability, se, lower, upper = columns[:, back]
@@ -98,33 +100,41 @@ class _Equations:
         single = method != "wle" and not self.curves.has_floor
         cell, fraction, finite = self.lattice.peak(gain - (loss - pull), single=single)
         ability = np.where(finite, self.lattice.ability(cell + fraction), np.nan)
-        se = np.exp(-0.5 * self.lattice.interpolate(np.log(information), cell, fraction))
+        log_information = self.lattice.interpolate(np.log(information), cell, fraction)
+        se = np.exp(-0.5 * np.where(finite, log_information, np.nan))
         columns = np.array([ability, se, ability - Z95 * se, ability + Z95 * se])
         wide = np.flatnonzero(finite & (se > _LOPSIDED))
         if method != "map" and len(wide):
             z = _columns(gain, wide) - _columns(loss, wide)
             z = z / np.sqrt(_columns(information, wide))
-            columns[2, wide] = np.maximum(columns[2, wide], self._ruled_out(z, cell[wide], -1))
-            columns[3, wide] = np.minimum(columns[3, wide], self._ruled_out(z, cell[wide], +1))
+            for row, side in ((2, -1), (3, +1)):
+                columns[row, wide] = self._bound(columns[row, wide], z, cell[wide], side)
         return columns
 
-    def _ruled_out(self, z: Floats, cell: Ints, side: int) -> Floats:
-        """The nearest ability on one side that the score test rejects at 1%, if there is one.
+    def _bound(self, symmetric: Floats, z: Floats, cell: Ints, side: int) -> Floats:
+        """One end of the interval, held between two limits of the score test.
 
-        Near a guessing floor the standard error is huge, though the answers plainly rule out a
-        high ability. Without this bound, someone at chance could never be told from an expert.
+        Near a perfect score the symmetric interval stops too low. Near a guessing floor it is
+        huge, though the answers plainly rule out a high ability.
         """
-        nodes, people = self.lattice.nodes[::side], np.arange(z.shape[1])
+        nodes, people = side * self.lattice.nodes[::side], np.arange(z.shape[1])
         against = -side * z[::side]
         start = cell + 1 if side > 0 else len(nodes) - 1 - cell
+        beyond = np.arange(len(nodes))[:, None] > start
+
+        def reaching(limit: Floats | float, never: float) -> Floats:
+            rejected = (against > limit) & beyond
+            first = rejected.argmax(axis=0)
+            inside, outside = against[first - 1, people], against[first, people]
+            share = np.clip((limit - inside) / np.maximum(outside - inside, 1e-12), 0.0, 1.0)
+            place = nodes[first - 1] + share * (nodes[first] - nodes[first - 1])
+            return np.where(rejected[first, people], place, never)
+
         # Answers far below chance fit badly everywhere, so only the added misfit counts.
-        limit = np.hypot(_Z99, np.maximum(against[start, people], 0.0))
-        rejected = (against > limit) & (np.arange(len(nodes))[:, None] > start)
-        first = rejected.argmax(axis=0)
-        inside, outside = against[first - 1, people], against[first, people]
-        share = np.clip((limit - inside) / np.maximum(outside - inside, 1e-12), 0.0, 1.0)
-        bound = nodes[first - 1] + share * (nodes[first] - nodes[first - 1])
-        return np.where(rejected[first, people], bound, side * np.inf)
+        outer = np.hypot(_OUTER_Z, np.maximum(against[start, people], 0.0))
+        return side * np.clip(
+            side * symmetric, reaching(_INNER_Z, -np.inf), reaching(outer, np.inf)
+        )
 
 
 def _columns(values: Floats, people: Ints) -> Floats:

@@ -69,7 +69,7 @@ def full_findings(calibration: Calibration) -> Findings:
         cautions=cautions,
         tiles=[
             *quick.tiles,
-            Tile("Reliability", number(reliability), "0.80 suits decisions on people"),
+            Tile("Reliability", number(reliability), "0.80 or more is good"),
         ],
     )
 
@@ -130,7 +130,7 @@ def _key_doubts(calibration: Calibration) -> list[str]:
     if names := _noted(calibration, items.DRIFTED):
         doubts.append(
             f"{count(len(names), 'anchor')} no longer had the bank's difficulty: "
-            f"{name_some(names, 4)}. Leave such items out and calibrate again, as they pull the scale."
+            f"{name_some(names, 4)}. They pull the scale, so calibrate without them."
         )
     return doubts
 
@@ -168,7 +168,7 @@ def sections(calibration: Calibration) -> list[Section]:
                 Table(
                     "People, ablest first",
                     people,
-                    f"Scored by {calibration.method.upper()}; lower and upper bound a 95% interval.",
+                    f"Scored by {calibration.method.upper()}, with 95% intervals.",
                     "people.csv",
                     decimals=2,
                 ),

@@ -69,7 +69,7 @@ def points(calibration: Calibration) -> list[str]:
     if checks.dif is not None:
         names = checks.dif.filter("flagged")["item"].unique(maintain_order=True).to_list()
         found.append(
-            f"At equal ability, groups differ on {count(len(names), 'item')}: {name_some(names, 4)}."
+            f"At equal ability, groups differ on {count(len(names), 'item')}: {name_some(names)}."
             if names
             else "No item was shown to favour one group over another of equal ability."
         )
@@ -83,7 +83,7 @@ def section(calibration: Calibration) -> Section:
         blocks.append(_scree(checks.scree))
     blocks.append(_item_fit(calibration))
     if checks.models is not None:
-        note = "Lower BIC is better. A fit with mixed signs is not measuring one ability, whatever its BIC."
+        note = "Lower BIC is better. But a fit with mixed signs is not measuring one ability."
         blocks.append(Table("Models compared", checks.models, note, decimals=1))
     flagged = [
         ("Items that misfit", checks.item_fit.filter("misfits").drop("misfits"), "item_fit", ""),

@@ -22,9 +22,11 @@ _VERDICT_MARKS = {"pass": (BLUE, "^"), "undecided": (GREY, "o"), "fail": (VERMIL
 def findings(scores: Scores) -> Findings:
     summary, scored = scores.summary, scores.people.drop_nulls("ability")
     unscored = scores.people.filter(pl.col("ability").is_null())["person"]
-    points = [f"Not scored, having answered no item: {name_some(unscored)}."] * bool(len(unscored))
+    points = [f"Not scored, for want of answers to go on: {name_some(unscored)}."] * bool(
+        len(unscored)
+    )
     if scored.is_empty():
-        return Findings("Nobody answered any item, so there are no scores.", points)
+        return Findings("There are no answers to go on, so there are no scores.", points)
     unit = "person" if scored["person"].n_unique() == scored.height else "sitting"
     who, margin = count(scored.height, unit), 1.96 * summary["median_se"]
     tiles = [Tile("Scored", f"{scored.height:,}", f"on up to {count(summary['n_items'], 'item')}")]

@@ -47,7 +47,7 @@ def _file_name(person: str, taken: set[str]) -> str:
 
 def _findings(row: dict[str, Any]) -> Findings:
     if row["ability"] is None:
-        return Findings("No score: no item was answered.")
+        return Findings(f"{row['note'].capitalize()}.")
     tiles = [
         Tile("Ability", number(row["ability"]), f"95% interval {span(row['lower'], row['upper'])}"),
         Tile(

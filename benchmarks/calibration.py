@@ -1,0 +1,134 @@
+"""Calibration and scoring against every peer, on simulated answers."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.special import logsumexp
+
+import facegauge as fg
+from benchmarks import irt_peers
+from benchmarks.timing import Row, best_time, peak_mb
+from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.posterior import log_likelihood
+from facegauge.simulate.responses import draw_answers, triad_test
+
+# Label, model fitted, people, items, share filled, target ratio.
+CASES = (
+    ("Rasch, 197 x 225", "rasch", 197, 225, 1.0, 10),
+    ("Rasch, 20,000 x 225", "rasch", 20_000, 225, 1.0, 50),
+    ("2PL, 2,000 x 100", "2pl", 2000, 100, 1.0, 10),
+    ("2PL, 20,000 x 225", "2pl", 20_000, 225, 1.0, 10),
+    ("3PL, 5,000 x 100", "3pl", 5000, 100, 1.0, 5),
+    ("Rasch, 5,000 x 225, 30% missing", "rasch", 5000, 225, 0.7, 5),
+    ("2PL, 5,000 x 225, 30% missing", "2pl", 5000, 225, 0.7, 5),
+    ("Rasch, 5,000 x 2,000, 5% filled", "rasch", 5000, 2000, 0.05, 5),
+    ("2PL, 5,000 x 2,000, 5% filled", "2pl", 5000, 2000, 0.05, 5),
+)
+
+
+def simulate(model, n_people, n_items, filled=1.0):
+    rng = np.random.default_rng(n_people + n_items)
+    slopes = np.ones(n_items) if model == "rasch" else rng.lognormal(0, 0.3, n_items)
+    curves = Curves(slopes, rng.normal(-0.3, 0.9, n_items), np.full(n_items, (model == "3pl") / 3))
+    answers = draw_answers(curves, rng.normal(size=n_people), rng, filled)
+    return curves, np.where(answers < 0, np.nan, answers)
+
+
+def fine_log_likelihood(curves, answers):
+    z = np.linspace(-8, 8, 401)
+    joint = log_likelihood(curves, irt_peers.coded(answers, -1), z) - 0.5 * z**2
+    return logsumexp(joint - logsumexp(-0.5 * z**2), axis=1).sum()
+
+
+def fit_rows(label, model, n_people, n_items, filled, target):
+    answers = simulate(model, n_people, n_items, filled)[1]
+    ours = {}
+    for option in (model, "auto")[: 1 + (n_people == 20_000 and model == "rasch")]:
+
+        def work(option=option):
+            return fg.calibrate(answers, model=option).bank
+
+        ours[option] = *best_time(work), peak_mb(work)
+    peers = {}
+    for name, fitter in irt_peers.FITTERS.items():
+        limit = 3 * min((seconds for seconds, _ in peers.values()), default=60)
+        if found := fitter(answers, model, limit):
+            peers[name] = found[0], fine_log_likelihood(found[1], answers)
+    fastest = min(peers, key=lambda name: peers[name][0])
+    best = max(peers, key=lambda name: peers[name][1])
+    for option, (seconds, bank, memory) in ours.items():
+        level = fine_log_likelihood(bank.curves.rescaled(0, 1 / bank.ability_sd), answers)
+        agreement = f"log-likelihood {level - peers[fastest][1]:+.2f} against it"
+        if best != fastest:
+            agreement += f", {level - peers[best][1]:+.2f} against the best ({best})"
+        work = label if option == model else f"{label}, `auto`"
+        yield Row(work, seconds, fastest, peers[fastest][0], target, agreement, memory)
+
+
+def wle_row(model):
+    import mirt
+
+    curves, answers = simulate(model, 100_000, 225)
+    items = [str(number) for number in range(1, 226)]
+    parameters = {"difficulty": curves.difficulty, "discrimination": curves.discrimination}
+    bank = pl.DataFrame({"item": items, **parameters})
+
+    def work():
+        return fg.score(bank, answers).people["ability"].to_numpy()
+
+    seconds, ability = best_time(work)
+    theirs, data = mirt.TwoParameterLogistic(225), irt_peers.coded(answers, -1)
+    theirs.set_parameters(**parameters)
+    theirs._is_fitted = True
+    peers = {"Python mirt": best_time(lambda: np.ravel(mirt.fscores(theirs, data, "WLE").theta))}
+    given = [curves.discrimination, curves.difficulty]
+    if found := irt_peers.in_r("wle", answers, model, 3 * peers["Python mirt"][0], given):
+        peers["TAM"] = found["seconds"], np.array(found["ability"])
+    fastest = min(peers, key=lambda name: peers[name][0])
+    agreement = f"abilities differ by at most {np.abs(ability - peers[fastest][1]).max():.0e}"
+    label = f"WLE, {'Rasch' if model == 'rasch' else '2PL'}, 100,000 x 225"
+    return Row(label, seconds, fastest, peers[fastest][0], 5, agreement, peak_mb(work))
+
+
+def whole_command_rows():
+    def timed(*words):
+        command = list(map(str, words))
+        return best_time(lambda: subprocess.run(command, check=True, capture_output=True), 6)[0]
+
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "responses.csv")
+        triad_test().wide().write_csv(file)
+        fit = f"x <- mirt::mirt(read.csv('{file}')[-(1:2)], 1, 'Rasch', verbose = FALSE)"
+        peer = timed(irt_peers.RSCRIPT, "-e", fit) if irt_peers.RSCRIPT else None
+        command = sys.executable, "-m", "facegauge", "calibrate", file, "--out", Path(folder, "out")
+        label, name = "Whole command, calibrate 197 x 225", "Rscript with mirt, fit only"
+        yield Row(f"{label}, `--no-report`", timed(*command, "--no-report"), name, peer, 3)
+        yield Row(f"{label}, with the report", timed(*command), name, peer, 1)
+
+
+def million_row():
+    answers = triad_test(1_000_000).responses.answers
+
+    def work():
+        fit = fg.calibrate(answers)
+        return fit.items, fit.people
+
+    label = "`auto`, 1,000,000 x 225, with standard errors and scores"
+    return Row(label, best_time(work)[0], peak_mb=peak_mb(work))
+
+
+def rows():
+    for case in CASES:
+        yield from fit_rows(*case)
+    yield from map(wle_row, ("rasch", "2pl"))
+    yield from whole_command_rows()
+    yield million_row()
+
+
+if __name__ == "__main__":
+    for row in rows():
+        print(row, flush=True)

@@ -1,0 +1,92 @@
+"""Other IRT programs, each without standard errors or person scores, as ours is timed.
+
+Every function returns (seconds, curves for a standard normal ability), or None if it gave up.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import best_time
+from facegauge.numerics.irt.curves import Curves
+
+RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+
+
+def _curves(a, b, c=0.0):
+    b = np.asarray(b, float)
+    return Curves(np.ones_like(b) * a, b, np.ones_like(b) * c)
+
+
+def coded(answers, blank):
+    return np.where(np.isnan(answers), blank, answers).astype(np.int32)
+
+
+def python_mirt(answers, model, _limit):
+    import mirt
+
+    data, name = coded(answers, -1), {"rasch": "1PL"}.get(model, model.upper())
+    seconds, fit = best_time(lambda: mirt.fit_mirt(data, name, compute_standard_errors=False))
+    found = fit.model.parameters
+    return seconds, _curves(found["discrimination"], found["difficulty"], found.get("guessing", 0))
+
+
+def theta_irt(answers, model, _limit):
+    import theta
+
+    name = {"rasch": "1PL"}.get(model, model.upper())
+    theta.fit(answers, name, max_iter=1)  # Compiles.
+    seconds, fit = best_time(lambda: theta.fit(answers, name))
+    return seconds, _curves(np.asarray(fit.a), fit.b, np.asarray(fit.c))
+
+
+def girth_rasch(answers, model, _limit):
+    """Its quickest routine. The 2PL and 3PL ones take minutes, so they are never the fastest."""
+    import girth
+
+    if model != "rasch":
+        return None
+    data = np.ascontiguousarray(coded(answers, girth.INVALID_RESPONSE).T)
+    seconds, fit = best_time(lambda: girth.rasch_mml(data))
+    return seconds, _curves(fit["Discrimination"], fit["Difficulty"])
+
+
+def in_r(task, answers, model, limit, extra=()):
+    """Runs `peers.R`, which times the call alone. Gives up after `limit` seconds."""
+    if RSCRIPT is None:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        data, out = Path(folder, "answers"), Path(folder, "out.json")
+        coded(answers, -1).astype(np.int8).tofile(data)
+        np.asarray(extra, float).tofile(Path(folder, "extra"))
+        script = Path(__file__).with_name("peers.R")
+        words = [RSCRIPT, script, task, model, folder, len(answers), answers.shape[1]]
+        try:
+            subprocess.run(
+                list(map(str, words)), check=True, capture_output=True, timeout=limit + 8
+            )
+        except subprocess.TimeoutExpired:
+            return None
+        return json.loads(out.read_text())
+
+
+def r_peer(task):
+    def fit(answers, model, limit):
+        found = None if (task, model) == ("tam", "3pl") else in_r(task, answers, model, limit)
+        return found and (found["seconds"], _curves(np.array(found["a"]), found["b"], found["c"]))
+
+    return fit
+
+
+FITTERS = {
+    "Python mirt": python_mirt,
+    "theta-irt": theta_irt,
+    "girth": girth_rasch,
+    "TAM": r_peer("tam"),
+    "R mirt": r_peer("mirt"),
+}
