@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 #: For each role, other names for its column. An earlier rank wins over a later one.
 _SYNONYMS = {
@@ -34,6 +35,7 @@ _SYNONYMS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A header without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())

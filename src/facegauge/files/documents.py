@@ -1,11 +1,12 @@
 """Versioned JSON documents, such as banks and policies."""
 
+from dataclasses import replace
 from typing import Any
 
 from facegauge.data import Origin
 from facegauge.errors import InputError
 from facegauge.files.options import Source
-from facegauge.files.sheets.content import as_path, load, parse_json
+from facegauge.files.sheets.content import as_path, load, parse_json, sha256
 
 
 def read_document(source: Source, *, kind: str, newest: int) -> tuple[dict[str, Any], Origin]:
@@ -27,4 +28,4 @@ def read_document(source: Source, *, kind: str, newest: int) -> tuple[dict[str, 
             "Upgrade facegauge.",
             source=origin.name,
         )
-    return document, origin
+    return document, replace(origin, sha256=sha256(data))

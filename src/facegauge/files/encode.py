@@ -26,7 +26,7 @@ def csv_bytes(table: pl.DataFrame) -> bytes:
 def _for_csv(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None)
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
         return _disarmed(column.cast(pl.String))
     return column
 

@@ -68,7 +68,7 @@ def _read(source: Source, frame_name: str) -> list[Machine]:
             raise sheet.error(cause, "Name each algorithm alike on all its rows.", column=column)
         parts = {name: replace(sheet) for name in models.ids}
         for at, part in enumerate(parts.values()):
-            part.take(np.flatnonzero(models.codes == at))
+            part.drop(models.codes != at)
     machines = [_one_machine(name, part) for name, part in parts.items()]
     n_blank = sum(int(np.isnan(machine.scores).sum()) for machine in machines)
     n_items = len({item for machine in machines for item in machine.items})

@@ -4,13 +4,12 @@ from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
-import polars as pl
 
 from facegauge.data import Ratings
 from facegauge.data.ids import Ids, pick
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.rating_scale import rating_scale, undeclared_code
-from facegauge.files.cells.text import Codes
+from facegauge.files.cells.text import Codes, is_text
 from facegauge.files.cells.values import SAME, Scale, flag_parser
 from facegauge.files.key import Key, chosen_by, for_each_item, read_key, require_all_known
 from facegauge.files.layouts.candidates import no_column
@@ -65,9 +64,9 @@ def _read(table: Gathered, need_truth: bool) -> Ratings:
             chosen_by(trials.table.sheet, trials.items, trials.columns.get("chosen_by"))
         )
     else:
-        all_text = all(column.dtype == pl.String for column in sheet.columns if column.name)
+        all_text = all(is_text(column) for column in sheet.columns if column.name)
         scale = rating_scale(sheet, table.reading, may_be_words=all_text)
-        grid = read_wide(table, scale, key and dict.fromkeys(key.items.ids))
+        grid = read_wide(table, scale, dict.fromkeys(key.items.ids) if key else None)
         _require_one_occasion(table, grid.sittings)
     grid = _without_computed_rows(table, grid)
     summary = grid.summary(table)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from facegauge.files.cells.text import Codes, distinct, whole_text
+from facegauge.files.cells.text import Codes, distinct, look_up, whole_text
 from facegauge.files.cells.values import (
     BLANKS,
     PLAIN_BLANKS,
@@ -36,7 +36,7 @@ class Choices:
         cells, rows = self._distinct(column)
         self.answers = frozenset(cells).difference(PLAIN_BLANKS)
         found = [self._code(cell) if cell in self.answers else UNANSWERED for cell in cells]
-        return np.array(found, np.int32).take(rows)
+        return look_up(np.array(found, np.int32), rows)
 
     def scale(self) -> Scale:
         """Reads responses. One that cannot be an option is unreadable, and not just wrong."""
@@ -57,7 +57,7 @@ class Choices:
                 UNANSWERED if cell in blanks else UNREADABLE if is_stray(cell) else self._code(cell)
                 for cell in cells
             ]
-            return np.array(found, np.int32).take(rows)
+            return look_up(np.array(found, np.int32), rows)
 
         shown = ", ".join(sorted(self.answers)[:6])[:80]
         remedy = "Correct it or the key, or if it means no answer, declare it with --missing."

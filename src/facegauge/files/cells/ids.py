@@ -9,7 +9,7 @@ import polars as pl
 
 from facegauge.data.ids import Ids
 from facegauge.errors import name_some
-from facegauge.files.cells.text import EXACT_FLOATS, Codes, distinct, tidy
+from facegauge.files.cells.text import EXACT_FLOATS, Codes, compact, distinct, look_up, narrow, tidy
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import Bools, Ints
 
@@ -48,16 +48,14 @@ class Coded:
         order = natural_order(labels)
         ordered = labels.gather(order)
         first = (ordered != ordered.shift(1)).fill_null(True).to_numpy()
-        ranks = np.empty(len(labels), np.int32)
+        ranks = np.empty(len(labels), np.intp)
         ranks[order] = np.cumsum(first) - 1
-        return Coded(ordered.filter(first), ranks.take(self.codes))
+        return Coded(ordered.filter(first), look_up(narrow(ranks), self.codes))
 
     def take(self, rows: Ints) -> "Coded":
         """Some of the rows, without the labels that they do not use."""
-        codes = self.codes[rows]
-        used = np.zeros(len(self.labels), np.bool_)
-        used[codes] = True
-        return Coded(self.labels.filter(used), (np.cumsum(used, dtype=np.int32) - 1).take(codes))
+        used, codes = compact(self.codes[rows], len(self.labels))
+        return Coded(self.labels.gather(used), codes)
 
 
 def code_ids(sheet: Sheet, column: pl.Series) -> Coded:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from facegauge.errors import InputError
-from facegauge.files.cells.text import distinct
+from facegauge.files.cells.text import distinct, look_up
 from facegauge.files.cells.values import (
     SAME_OR_DIFFERENT,
     Scale,
@@ -65,7 +65,7 @@ def _word_parser(words: Sequence[str], missing: Sequence[str]) -> Callable[[pl.S
         cells, rows = distinct(column)
         text = spelling(cells)
         otherwise = np.where(is_missing(text, missing), np.nan, np.inf)
-        return np.array(list(map(steps.get, text, otherwise)), np.float64).take(rows)
+        return look_up(np.array(list(map(steps.get, text, otherwise)), np.float64), rows)
 
     return parse
 

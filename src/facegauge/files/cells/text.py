@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from facegauge.files.encode import FORMULA
-from facegauge.numerics.arrays import Bools
+from facegauge.numerics.arrays import Bools, row_blocks
 
 Codes = NDArray[np.integer]
+T = TypeVar("T", bound=np.generic)
 
 #: Spaces of every kind, with the marks that have no width.
 _SPACE = r"[\s\x{200b}\x{200e}\x{200f}\x{feff}\x1a]"
 #: Whole numbers from here on have lost digits in a float.
 EXACT_FLOATS = 2**53
+_BLOCK = 1 << 15
 
 
 def whole_text(number: float) -> str:
@@ -38,7 +41,13 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def is_text(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.String | pl.Categorical)
+
+
 def is_blank(column: pl.Series) -> Bools:
+    if isinstance(column.dtype, pl.Categorical) and (blank := is_blank(_categories(column))).any():
+        return look_up(blank, column.to_physical().fill_null(int(blank.argmax())).to_numpy())
     if column.dtype == pl.String:
         # Only text that sorts before "!" can be empty or all spaces, and comparing is cheap.
         blank = (column < "!").fill_null(True).to_numpy(writable=True)
@@ -47,6 +56,8 @@ def is_blank(column: pl.Series) -> Bools:
         return blank
     if column.dtype.is_float():
         return column.is_nan().fill_null(True).to_numpy(writable=True)
+    if not column.has_nulls():
+        return np.zeros(len(column), np.bool_)
     return column.is_null().to_numpy(writable=True)
 
 
@@ -71,23 +82,58 @@ def tidy_names(headers: Sequence[str], *, escaped: bool = False) -> list[str]:
     return names.str.replace(r"^(Unnamed: \d+|__index_level_\d+__)$", "").to_list()
 
 
-def distinct(column: pl.Series) -> tuple[pl.Series, Codes]:
-    """The column's distinct cells as text, with "" for blank, and each row's index among them."""
-    if column.dtype.is_nested():
-        column = as_text(column)
+def categorical(column: pl.Series) -> pl.Series:
+    """Text with a code for each distinct cell, in categories that no other column shares."""
+    kind = pl.Categorical(pl.Categories.random())
     # In a long table, people or items come in runs, and only one cell of a run needs hashing.
     if len(column) > 10_000 and len(column.head(1000).rle()) < 250:
-        runs = column.rle().struct.unnest()
-        cells, codes = _distinct(runs["value"])
-        return cells, np.repeat(codes, runs["len"].to_numpy())
-    return _distinct(column)
+        lengths, cells = column.rle().struct.unnest()
+        coded = cells.fill_null("").cast(kind)
+        codes = np.repeat(coded.to_physical().to_numpy(), lengths.to_numpy())
+        return pl.Series(column.name, codes).cat.to(coded.dtype)
+    return column.cast(kind)
 
 
-def _distinct(column: pl.Series) -> tuple[pl.Series, Codes]:
-    if column.dtype != pl.String:
+def distinct(column: pl.Series) -> tuple[pl.Series, Codes]:
+    """The column's distinct cells as text, with "" for blank, and each row's index among them."""
+    if column.dtype.is_integer():
         values = column.unique()
-        codes = column.replace_strict(values, np.arange(len(values), dtype=np.uint32))
-        return as_text(values).fill_null(""), codes.to_numpy()
-    column = column.fill_null("")
-    cells = column.unique()
-    return cells, column.cast(pl.Enum(cells)).to_physical().to_numpy()
+        places = column.replace_strict(values, np.arange(len(values), dtype=np.uint32))
+        return as_text(values).fill_null(""), places.to_numpy()
+    column = column if isinstance(column.dtype, pl.Categorical) else categorical(as_text(column))
+    column = column.fill_null("") if column.has_nulls() else column
+    cells = _categories(column)
+    used, codes = compact(column.to_physical().to_numpy(), len(cells))
+    return cells.gather(used), codes
+
+
+def compact(keys: Codes, n_keys: int) -> tuple[Codes, Codes]:
+    """The keys that occur, in order, and each row's index among them."""
+    if n_keys > 10 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    used = np.zeros(n_keys, np.bool_)
+    for rows in row_blocks(len(keys), 1, max(_BLOCK, n_keys)):
+        used[keys[rows]] = True
+        if used.all():
+            return np.arange(n_keys), keys
+    return np.flatnonzero(used), look_up(narrow(np.cumsum(used) - 1), keys)
+
+
+def look_up(table: NDArray[T], codes: Codes) -> NDArray[T]:
+    """`table[codes]`, in blocks, because NumPy first widens all the codes to eight bytes."""
+    found = np.empty(len(codes), table.dtype)
+    for rows in row_blocks(len(codes), 1, _BLOCK):
+        table.take(codes[rows], out=found[rows], mode="clip")
+    return found
+
+
+def narrow(codes: Codes) -> Codes:
+    """Codes in the smallest signed type that holds them."""
+    return codes.astype(np.min_scalar_type(-int(codes.max(initial=0)) - 1))
+
+
+def _categories(column: pl.Series) -> pl.Series:
+    """The text of each code up to the column's highest."""
+    highest = column.to_physical().max()
+    codes = np.arange(highest + 1 if isinstance(highest, int) else 0, dtype=np.uint32)
+    return as_text(pl.Series(codes).cat.to(column.dtype))

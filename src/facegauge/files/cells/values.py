@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from facegauge.errors import InputError, name_some
-from facegauge.files.cells.text import as_text, distinct, tidy
+from facegauge.files.cells.text import as_text, distinct, look_up, tidy
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, row_blocks
 
@@ -71,10 +71,6 @@ def unanswered(values: Values) -> Bools:
     return np.isnan(values) if values.dtype.kind == "f" else values == UNANSWERED
 
 
-def blank_like(values: Values) -> float:
-    return np.nan if values.dtype.kind == "f" else UNANSWERED
-
-
 def number_scale(
     sheet: Sheet,
     missing: Sequence[str] = (),
@@ -93,8 +89,8 @@ def number_scale(
             blank = is_missing(text, missing)
             values = _numbers(text, blank, sheet.decimal_mark)
             if words and not np.isfinite(values[~np.isin(values, codes)]).any():
-                values = np.where(np.isinf(values), _look_up(text, words), values)
-            values = values.take(rows)
+                values = np.where(np.isinf(values), _from_words(text, words), values)
+            values = look_up(values, rows)
         return np.where(np.isin(values, codes), np.nan, values) if len(codes) else values
 
     return Scale(parse, "a number", remedy)
@@ -108,13 +104,14 @@ def flag_parser(
 
     def parse(column: pl.Series) -> Answers:
         if _is_numeric(column):
-            if column.has_nulls():
-                column = column.cast(pl.Float64 if column.dtype.is_float() else pl.Float32)
+            if column.has_nulls() and not column.dtype.is_float():
+                column = column.cast(pl.Float64 if len(codes) else pl.Float32)
             return to_flags(column.to_numpy(), codes)
         cells, rows = distinct(column)
         text = spelling(cells)
         values = _numbers(text, is_missing(text, missing), "")
-        return to_flags(np.where(np.isinf(values), _look_up(text, words), values), codes).take(rows)
+        values = np.where(np.isinf(values), _from_words(text, words), values)
+        return look_up(to_flags(values, codes), rows)
 
     return parse
 
@@ -161,7 +158,7 @@ def is_missing(text: pl.Series, missing: Sequence[str]) -> Bools:
     return text.is_in([*BLANKS, *declared]).to_numpy()
 
 
-def _look_up(text: pl.Series, words: Mapping[str, int]) -> Floats:
+def _from_words(text: pl.Series, words: Mapping[str, int]) -> Floats:
     joined = text.str.replace_all("[ _-]", "")
     return joined.replace_strict(words, default=np.inf, return_dtype=pl.Float64).to_numpy()
 
@@ -173,7 +170,7 @@ def _numbers(text: pl.Series, blank: Bools, usual_mark: str) -> Floats:
     if (text.str.ends_with("%").to_numpy() | blank).all():
         text, unit = text.str.strip_chars_end("% \xa0\u202f"), 100
     plain = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    values = plain.fill_nan(None).fill_null(np.inf).to_numpy() / unit
+    values: Floats = plain.fill_nan(None).fill_null(np.inf).to_numpy() / unit
     if usual_mark:
         values[_doubtful(text, np.isfinite(values), usual_mark)] = np.inf
     values[blank] = np.nan

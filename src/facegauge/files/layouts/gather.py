@@ -67,13 +67,14 @@ def _wanted(reading: Reading, what: str) -> Wanted:
     names = {role: names_for(role, reading.named.get(role, ())) for role in ("person", "item")}
     if "person" not in reading.named:
         names["person"] |= {fold(name) for preset in PRESETS for name in preset.people}
-    text = {"", "chosenby", *(fold(condition.partition("=")[0]) for condition in reading.where)}
+    ids = {"chosenby", *(fold(condition.partition("=")[0]) for condition in reading.where)}
     for role in (*SITTING_ROLES, "item"):
-        text |= names.get(role) or names_for(role, reading.named.get(role, ()))
+        ids |= names.get(role) or names_for(role, reading.named.get(role, ()))
     return Wanted(
         what,
         anchors=list(names.values()),
-        may_be_number=lambda name: fold(name) not in text,
+        may_be_number=lambda name: bool(name) and fold(name) not in ids,
+        repeats_ids=lambda name: fold(name) in ids,
         may_be_wide=True,
         sheet=reading.sheet,
         encoding=reading.encoding,
@@ -83,7 +84,7 @@ def _wanted(reading: Reading, what: str) -> Wanted:
 def _open_all(
     files: Sequence[Path], source: Source, reading: Reading, wanted: Wanted
 ) -> tuple[Sheet, Preset | None]:
-    all_text = replace(wanted, may_be_number=lambda _: False)
+    all_text = replace(wanted, may_be_number=lambda _: False, repeats_ids=lambda _: False)
     sheets = [open_sheet(path, all_text) for path in track(files, "Reading files", len(files))]
     preset = choose_preset(sheets[0], reading.preset)
     for sheet in sheets:

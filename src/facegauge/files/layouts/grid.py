@@ -9,7 +9,7 @@ import polars as pl
 from facegauge.data.ids import Ids
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.ids import Coded, code_ids, first_repeat, require_filled
-from facegauge.files.cells.text import Codes
+from facegauge.files.cells.text import Codes, compact, look_up
 from facegauge.files.cells.values import Values, unanswered
 from facegauge.files.layouts.gather import Gathered
 from facegauge.files.layouts.not_items import named_as_totals
@@ -92,16 +92,22 @@ def find_sittings(table: Gathered, people: Coded, column: pl.Series) -> tuple[Si
         persons = Coded(people.labels, np.arange(len(people.labels)))
     else:
         n_occasions = len(occasions.labels)
-        keys = pl.Series(people.codes.astype(np.int64) * n_occasions + occasions.codes)
-        present = keys.unique().sort()
-        rows = present.search_sorted(keys).to_numpy()
-        persons = Coded(people.labels, present.to_numpy() // n_occasions)
-        occasions = Coded(occasions.labels, present.to_numpy() % n_occasions)
+        keys = cross(people.codes, occasions.codes, n_occasions)
+        present, rows = compact(keys, len(people.labels) * n_occasions)
+        persons = Coded(people.labels, present // n_occasions)
+        occasions = Coded(occasions.labels, present % n_occasions)
     sittings = Sittings(persons, None, occasions)
     if (groups := _labels(table, "group")) is not None:
         remedy = "Give each person one group, or leave the column out with --ignore-column."
         groups = one_label_each(sheet, rows, len(sittings), groups, sittings.name, "group", remedy)
     return Sittings(persons, groups, occasions), rows
+
+
+def cross(first: Codes, second: Codes, n_second: int) -> Codes:
+    """One code for each combination of two."""
+    crossed: Codes = np.multiply(first, n_second, dtype=np.intp)
+    crossed += second
+    return crossed
 
 
 def one_value_each(
@@ -115,7 +121,7 @@ def one_value_each(
     rows = slice(None) if given.all() else given
     found = np.full(n_keys, UNANSWERED, values.dtype)
     found[keys[rows]] = values[rows]
-    if (differs := given & (found.take(keys) != values)).any():
+    if (differs := given & (look_up(found, keys) != values)).any():
         own = np.flatnonzero(given & (keys == keys[differs.argmax()]))
         raise conflict(int(own[0]), int(own[(values[own] != values[own[0]]).argmax()]))
     return found
@@ -140,7 +146,9 @@ def one_label_each(
             other,
         )
 
-    values = np.where(labels.blank_rows(), UNANSWERED, labels.codes)
+    values = (
+        np.where(labels.codes == 0, UNANSWERED, labels.codes) if labels.has_blank else labels.codes
+    )
     found = one_value_each(keys, n_keys, values, conflict)
     return Coded(labels.labels, np.maximum(found, 0)).take(np.arange(n_keys))
 

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.ids import Coded, code_ids, require_filled
-from facegauge.files.cells.text import Codes, as_text, distinct, is_blank, tidy
-from facegauge.files.cells.values import Values, blank_like
+from facegauge.files.cells.text import Codes, as_text, distinct, is_blank, is_text, tidy
+from facegauge.files.cells.values import UNREADABLE, Values, unreadable
 from facegauge.files.columns import fold
 from facegauge.files.layouts.candidates import is_markup, likely_columns, no_column
 from facegauge.files.layouts.gather import Gathered
 from facegauge.files.layouts.grid import (
     Grid,
     Sittings,
+    cross,
     drop_totals,
     find_sittings,
     rows_to_keep,
@@ -25,7 +27,7 @@ from facegauge.files.layouts.not_items import named_as_totals
 from facegauge.files.limits import require_grid_within
 from facegauge.files.options import SITTING_ROLES
 from facegauge.files.sheets.sheet import Sheet, counted
-from facegauge.numerics.arrays import Bools
+from facegauge.numerics.arrays import UNANSWERED, Bools, row_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +47,21 @@ class Trials:
         n_sittings, n_items = len(self.sittings), len(self.items.labels)
         source = self.table.sheet.origin.name
         require_grid_within(n_sittings, n_items, source, scored=values.dtype == np.int8)
-        cells = np.multiply(self.owners, n_items, dtype=np.intp)
-        cells += self.items.codes
-        filled = np.zeros(n_sittings * n_items, np.bool_)
-        filled[cells] = True
-        if np.count_nonzero(filled) < len(cells):
+        # No value is unreadable by now, so that mark can show which cells no row has filled.
+        is_float = values.dtype.kind == "f"
+        grid = np.full(n_sittings * n_items, np.inf if is_float else UNREADABLE, values.dtype)
+        for rows in row_blocks(len(values), 1, 1 << 15):
+            grid[cross(self.owners[rows], self.items.codes[rows], n_items)] = values[rows]
+        n_filled = len(grid)
+        for rows in row_blocks(len(grid), 1):
+            empty = unreadable(grid[rows])
+            n_filled -= int(np.count_nonzero(empty))
+            grid[rows][empty] = np.nan if is_float else UNANSWERED
+        if n_filled < len(values):
+            cells = cross(self.owners, self.items.codes, n_items)
             more = "or tell the rows apart with --occasion-column or --where"
             kept = rows_to_keep(self.table, cells, self._name, more)
-            cells, values = cells[kept], values[kept]
-        grid = np.full(len(filled), blank_like(values), values.dtype)
-        grid[cells] = values
+            grid[cells[kept]] = values[kept]
         items = Coded(self.items.labels, np.arange(n_items))
         return Grid(self.sittings, items, grid.reshape(n_sittings, n_items), "long")
 
@@ -144,7 +151,7 @@ def _drop_other_rows(table: Gathered, people: Coded, role: str, has_screens: boo
 
 
 def _all_blank(columns: Sequence[pl.Series]) -> Bools:
-    blank: Bools = np.logical_and.reduce([is_blank(column) for column in columns])
+    blank: Bools = reduce(np.logical_and, map(is_blank, columns))
     return blank
 
 
@@ -169,7 +176,7 @@ def _one_trial_a_row(
     rows, slots = np.nonzero(answered)
     if not len(rows):
         raise sheet.error("no row has an answer", "Check the options.", column=values[0])
-    on_trial = answered.any(axis=1)
+    on_trial = np.logical_or.reduce(answered, axis=1)
     if not table.reading.where:
         _refuse_practice(sheet, on_trial)
     if skipped := int(np.count_nonzero(~on_trial)):
@@ -197,7 +204,7 @@ def _refuse_practice(sheet: Sheet, on_trial: Bools) -> None:
     """Practice is logged just like the test, and would be scored with it."""
     found = []
     for column in sheet.columns:
-        if column.dtype == pl.String:
+        if is_text(column):
             cells, _ = distinct(column.filter(on_trial))
             practice = cells.str.contains(r"(?i)(^|[^a-z])prac(t|ti[cs]e)?($|[^a-z])")
             if practice.any() and not practice.all():

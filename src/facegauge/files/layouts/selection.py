@@ -33,7 +33,7 @@ def select_rows(sheet: Sheet, conditions: Sequence[str]) -> None:
                 f"Check --where. The values are {name_some(coded.ids, 12)}.",
                 column=column,
             )
-        keep &= fits.any(axis=0)[coded.codes] == wanted
+        keep &= np.logical_or.reduce(fits)[coded.codes] == wanted
     if patterns and not keep.any():
         raise sheet.error("no row meets all the conditions of --where", "Leave one out.")
     sheet.drop(~keep, "by --where")

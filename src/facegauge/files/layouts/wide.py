@@ -34,7 +34,8 @@ def read_wide(table: Gathered, scale: Scale, keyed: Collection[str] | None = Non
     columns, aside = _possible_items(table, keyed or ())
     sheet.require_full_rows()
     values = _parse(columns, scale)
-    require_grid_within(*values.T.shape, sheet.origin.name, scored=values.dtype == np.int8)
+    scored = values.dtype == np.int8
+    require_grid_within(sheet.height, len(columns), sheet.origin.name, scored=scored)
     if (computed := computed_rows(people.column(), values.T)).any():
         sheet.drop(computed, f"named {name_some(people.column().filter(computed))}")
         people, values = people.take(np.flatnonzero(~computed)), values[:, ~computed]
@@ -147,7 +148,7 @@ def _unkeyed_items(columns: Sequence[pl.Series], values: Values, is_faulty: Bool
     sound = Counter(series[at] for at in np.flatnonzero(~is_faulty & ~is_empty))
     are_numbered = sound[""] < sound.total() / 2
     is_item = np.ones(len(columns), np.bool_)
-    for at in np.flatnonzero(is_faulty | is_empty):
+    for at in np.flatnonzero(is_faulty | is_empty).tolist():
         if series[at] and (sound[series[at]] or is_empty[at]):
             continue
         stands_out = are_numbered and not series[at]
@@ -214,4 +215,4 @@ def _item_ids(table: Gathered, names: Sequence[str]) -> Coded:
 
 
 def _some(columns: Sequence[pl.Series], chosen: Bools) -> list[pl.Series]:
-    return [columns[at] for at in np.flatnonzero(chosen)]
+    return [columns[at] for at in np.flatnonzero(chosen).tolist()]

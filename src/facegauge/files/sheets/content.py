@@ -27,6 +27,7 @@ def as_path(source: object, what: str) -> Path:
 
 
 def load(path: Path, limit: str = "bytes") -> tuple[bytes, Origin]:
+    """The file's content, and its origin as yet without a hash."""
     try:
         require_within(limit, path.stat().st_size, path.name)
         data = path.read_bytes()
@@ -40,7 +41,11 @@ def load(path: Path, limit: str = "bytes") -> tuple[bytes, Origin]:
     name = printable_name(path.name)
     if not data:
         raise InputError("the file is empty", "Save or export it again.", source=name)
-    return data, Origin(name, hashlib.sha256(data).hexdigest(), paths=(path,))
+    return data, Origin(name, paths=(path,))
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def printable_name(name: str) -> str:

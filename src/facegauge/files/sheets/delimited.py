@@ -17,6 +17,8 @@ from facegauge.files.sheets.content import to_utf8
 from facegauge.files.sheets.header import SEARCH_ROWS, find_header, width
 from facegauge.files.sheets.sheet import Sheet, Wanted
 
+_Type = type[pl.DataType]
+
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 20
 _PLAIN_NUMBER = re.compile(r"(-?[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?)?")
@@ -67,12 +69,11 @@ class _Body:
         sample = [cells for *_, cells in islice(self.text.records(self.start), _SAMPLE_ROWS)]
         n_fields = max([self.n_columns, *map(len, sample)])
         require_within("columns", n_fields, self.text.source)
-        all_text: list[type[pl.DataType]] = [pl.String] * n_fields
+        all_text: list[_Type] = [pl.String] * n_fields
         typed = list(all_text)
-        # With semicolons, 1.234 may mean 1234, which only the reading of text notices.
-        for at, name in enumerate(header if self.text.separator != ";" else ()):
-            if wanted.may_be_number(name):
-                typed[at] = _type_of({cells[at] for cells in sample if at < len(cells)}, wanted)
+        for at, name in enumerate(header):
+            cells = {row[at] for row in sample if at < len(row)}
+            typed[at] = _type_of(name, cells, wanted, self.text.separator)
         for types in [typed] if typed == all_text else [typed, all_text]:
             try:
                 return self._without_overflow(self._parse(types))
@@ -90,7 +91,7 @@ class _Body:
                     "Give it one cell for each column, empty where there is no answer.",
                 )
 
-    def _parse(self, types: Sequence[type[pl.DataType]]) -> list[pl.Series]:
+    def _parse(self, types: Sequence[_Type]) -> list[pl.Series]:
         frame = pl.read_csv(
             self.text.data,
             has_header=False,
@@ -178,7 +179,12 @@ def _separator(header: str) -> str:
     return sniffer.sniff(unquoted, _SEPARATORS).delimiter
 
 
-def _type_of(sample: set[str], wanted: Wanted) -> type[pl.DataType]:
-    if all(map(_DIGIT.fullmatch, sample)):
-        return pl.Int8 if wanted.float_type is pl.Float64 else wanted.float_type
-    return wanted.float_type if all(map(_PLAIN_NUMBER.fullmatch, sample)) else pl.String
+def _type_of(name: str, sample: set[str], wanted: Wanted, separator: str) -> _Type:
+    """The fastest type that the first rows allow. If a later row breaks it, all is read as text."""
+    if not wanted.may_be_number(name):
+        return pl.String
+    if wanted.float_type is pl.Float64 and all(map(_DIGIT.fullmatch, sample)):
+        return pl.Int8
+    # With semicolons, 1.234 may mean 1234, which only the reading of text notices.
+    is_plain = separator != ";" and all(map(_PLAIN_NUMBER.fullmatch, sample))
+    return wanted.float_type if is_plain else pl.String

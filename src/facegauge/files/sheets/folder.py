@@ -1,6 +1,5 @@
 """A folder of tables, such as one file for each person, as one sheet."""
 
-import hashlib
 import os
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -15,7 +14,7 @@ from facegauge.errors import InputError
 from facegauge.files.cells.text import as_text
 from facegauge.files.limits import require_within
 from facegauge.files.options import Source
-from facegauge.files.sheets.content import as_path
+from facegauge.files.sheets.content import as_path, sha256
 from facegauge.files.sheets.sheet import Sheet, counted
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".json", ".parquet", ".sav")
@@ -74,7 +73,7 @@ def stack(sheets: Sequence[Sheet], name: str) -> Sheet:
         for sheet in sheets:
             sheet.require_full_rows()
 
-    digest = hashlib.sha256("".join(sheet.origin.sha256 for sheet in sheets).encode()).hexdigest()
+    digest = sha256("".join(sheet.origin.sha256 for sheet in sheets).encode())
     paths = tuple(path for sheet in sheets for path in sheet.origin.paths)
     notes = [f"From {counted(len(sheets), 'file')}.", *(n for each in sheets for n in each.notes)]
     return Sheet(

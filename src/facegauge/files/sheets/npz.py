@@ -28,7 +28,7 @@ def read_npz(data: bytes, origin: Origin) -> Sheet:
             values = np.broadcast_to(array.ravel(), height) if array.size == 1 else array
             if len(values) != height or values.ndim > 2:
                 raise InputError(
-                    f"the array {name!r} has the shape {array.shape}, and another has {height} rows",
+                    f"the array {name!r} has shape {array.shape}, and another has {height} rows",
                     "Give every array one row for each image.",
                     source=origin.name,
                 )

@@ -2,21 +2,24 @@
 
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from facegauge.data import Origin
 from facegauge.errors import InputError
-from facegauge.files.cells.text import as_text, is_blank
+from facegauge.files.cells.text import as_text, categorical, is_blank, is_text
 from facegauge.files.limits import require_within
 from facegauge.files.options import Source
 from facegauge.files.sheets import frames
-from facegauge.files.sheets.content import as_path, load
+from facegauge.files.sheets.content import as_path, load, sha256
 from facegauge.files.sheets.delimited import read_delimited
 from facegauge.files.sheets.npz import read_npz
 from facegauge.files.sheets.sheet import Sheet, Wanted
 
+_MANY_ROWS = 10_000
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
 
@@ -35,6 +38,8 @@ def open_sheet(source: Source, wanted: Wanted) -> Sheet:
     require_within("rows", sheet.height, sheet.origin.name)
     require_within("columns", len(sheet.columns), sheet.origin.name)
     sheet.columns = [c for c in sheet.columns if c.name or not is_blank(c).all()]
+    if sheet.height > _MANY_ROWS:
+        _code_ids(sheet, wanted)
     if sheet.names:
         _drop_empty_rows(sheet)
         _drop_repeated_headers(sheet)
@@ -47,6 +52,15 @@ def open_sheet(source: Source, wanted: Wanted) -> Sheet:
 
 def _open_file(path: Path, wanted: Wanted) -> Sheet:
     data, origin = load(path)
+    # Hashing a large file takes a third as long as parsing it, and needs no interpreter lock.
+    with ThreadPoolExecutor(1) as pool:
+        digest = pool.submit(sha256, data)
+        sheet = _parse(data, origin, wanted)
+    sheet.origin = replace(origin, sha256=digest.result())
+    return sheet
+
+
+def _parse(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     if data.startswith(b"PK") and b".npy" in data[:300]:
         return read_npz(data, origin)
     if data.startswith(_WORKBOOK):
@@ -59,13 +73,25 @@ def _open_file(path: Path, wanted: Wanted) -> Sheet:
         return frames.read_parquet(data, origin)
     if data.startswith((b"$FL2", b"$FL3")):
         return frames.read_spss(data, origin)
-    if path.suffix.lower() == ".json" or _JSON.match(data):
+    if origin.name.lower().endswith(".json") or _JSON.match(data):
         return frames.read_records(data, origin)
     return read_delimited(data, origin, wanted)
 
 
+def _code_ids(sheet: Sheet, wanted: Wanted) -> None:
+    """Coding the ids is the costliest step in a long table, so its columns go side by side."""
+
+    def code(column: pl.Series) -> pl.Series:
+        is_id = column.dtype == pl.String and wanted.repeats_ids(column.name)
+        return categorical(column) if is_id else column
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        sheet.columns = list(pool.map(code, sheet.columns))
+
+
 def _drop_empty_rows(sheet: Sheet) -> None:
-    first, *others = [column for column in sheet.columns if column.name]
+    # Numbers first, for they show at once that no row is empty.
+    first, *others = sorted((column for column in sheet.columns if column.name), key=is_text)
     empty = is_blank(first)
     for column in others:
         if not empty.any():
@@ -80,7 +106,7 @@ def _drop_empty_rows(sheet: Sheet) -> None:
 def _drop_repeated_headers(sheet: Sheet) -> None:
     """Files pasted together repeat the header, and "correct" would pass for a right answer."""
     named = [column for column in sheet.columns if column.name][:2]
-    if len(named) == 2 and all(column.dtype == pl.String for column in named):
+    if len(named) == 2 and all(is_text(column) for column in sheet.columns if column.name):
         repeated = named[0] == named[0].name
         if repeated.any():
             repeated &= as_text(named[1]).str.strip_chars() == named[1].name

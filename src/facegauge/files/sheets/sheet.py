@@ -22,6 +22,8 @@ class Wanted:
     anchors: Sequence[frozenset[str]]
     #: Whether a header's column may be parsed as numbers while a text file is read.
     may_be_number: Callable[[str], bool] = lambda _: False
+    #: Whether it holds a few ids many times over, so that it pays to code them at once.
+    repeats_ids: Callable[[str], bool] = lambda _: False
     float_type: type[pl.DataType] = pl.Float64
     #: Responses and ratings: they may have only their first anchor, and they take options.
     may_be_wide: bool = False
@@ -46,7 +48,7 @@ class Sheet:
     require_full_rows: Callable[[], None] = lambda: None
     #: What was set aside or assumed.
     notes: list[str] = field(default_factory=list)
-    #: Where each row stood at first; None until a row is dropped.
+    #: Where each row stood at first; None while none has moved.
     rows: Ints | None = None
 
     @property
@@ -57,14 +59,16 @@ class Sheet:
     def names(self) -> list[str]:
         return [column.name for column in self.columns if column.name]
 
-    def take(self, rows: Ints) -> None:
-        self.columns = [column.gather(rows) for column in self.columns]
-        self.rows = rows if self.rows is None else self.rows[rows]
-
     def drop(self, unwanted: Bools, why: str = "") -> None:
         """Remove rows, and say why unless they were empty."""
         if count := int(np.count_nonzero(unwanted)):
-            self.take(np.flatnonzero(~unwanted))
+            kept = ~unwanted
+            mask = pl.Series(kept)
+            self.columns = [column.filter(mask) for column in self.columns]
+            if self.rows is not None:
+                self.rows = self.rows[kept]
+            elif not unwanted[-count:].all():
+                self.rows = np.flatnonzero(kept)
             if why:
                 self.notes.append(f"Set aside {counted(count, 'row')} {why}.")
 
@@ -129,4 +133,4 @@ def numbered_rows(source: str, first: int = 1) -> Callable[[int], tuple[str, str
 
 
 def _has_content(column: pl.Series) -> bool:
-    return not (is_blank(column.head(1)).all() and is_blank(column).all())
+    return not (is_blank(as_text(column.head(1))).all() and is_blank(column).all())
