@@ -13,7 +13,7 @@ from facegauge.measure.calibrate import calibrate
 from facegauge.measure.score import Scores
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.dif import mantel_haenszel
-from facegauge.numerics.irt.m2 import m2
+from facegauge.numerics.irt.m2 import free_directions, m2
 from facegauge.numerics.irt.model import Point
 from facegauge.numerics.irt.residuals import misfit
 from facegauge.numerics.irt.scoring import estimate_abilities
@@ -88,7 +88,7 @@ def test_abilities(name, method):
         assert_allclose(found.se[finite], floats(expected["se"])[finite], atol=0.001)
 
 
-@pytest.mark.parametrize("name", ["rasch", "two_pl", "three_pl", "fixed_floor"])
+@pytest.mark.parametrize("name", ["rasch", "two_pl", "three_pl", "fixed_floor", "anchored"])
 def test_m2_and_fit_statistics(name):
     case, found = MIRT[name], fitted(name)
     test = found.soundness.m2
@@ -123,7 +123,12 @@ def test_m2_equals_the_textbook_formula(name):
         intercept, slope, floor = np.where(columns >= 0, values[columns], items)
         return Curves(slope, -intercept / slope, floor)
 
-    found = m2(answers, Point.of(items).tables(fit.grid.nodes), fit.grid.log_weights, columns)
+    found = m2(
+        answers,
+        Point.of(items).tables(fit.grid.nodes),
+        fit.grid.log_weights,
+        free_directions(columns),
+    )
     assert found.statistic == pytest.approx(plain.m2(curves_of, free, answers), rel=5e-4)
 
 

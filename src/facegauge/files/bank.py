@@ -10,6 +10,7 @@ import polars as pl
 from facegauge.data import Bank, Origin
 from facegauge.data.bank import MODELS, NORM_PERCENTILES
 from facegauge.errors import InputError
+from facegauge.files.cells.ids import natural_order
 from facegauge.files.documents import read_document
 from facegauge.files.encode import json_bytes
 from facegauge.files.options import Source
@@ -75,7 +76,7 @@ def _from_table(source: Source) -> Bank:
                 place=f"column {alike[0]!r}",
             )
     absent = {name: pl.lit(value) for name, value in _DEFAULTS.items() if name not in frame.columns}
-    frame = frame.with_columns(**absent)
+    frame = frame.with_columns(**absent)[natural_order(frame["item"])]
     a, b, c, se = (
         frame[name].to_numpy().copy()
         for name in ("discrimination", "difficulty", "guessing", "difficulty_se")

@@ -1,6 +1,7 @@
 """Findings and sections as one self-contained HTML page."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -15,6 +16,8 @@ from facegauge.progress import track
 from facegauge.report import words
 from facegauge.report.page import Chart, Findings, Section, Table
 from facegauge.version import __version__
+
+_P_VALUE = re.compile(r"(.+_)?[pq](_value|_adjusted)?")
 
 
 def report_html(
@@ -97,11 +100,18 @@ def _headers(table: Table) -> list[tuple[str, bool]]:
 
 def _rows(table: Table) -> list[list[tuple[str, bool]]]:
     shown: pl.DataFrame = table.frame.head(table.most_rows)
-    numeric = [dtype.is_numeric() for dtype in shown.dtypes]
+    columns = [(_P_VALUE.fullmatch(name), kind.is_numeric()) for name, kind in shown.schema.items()]
     return [
-        [(_cell(value, table.decimals), right) for value, right in zip(row, numeric, strict=True)]
+        [
+            (_p_cell(value) if is_p else _cell(value, table.decimals), numeric)
+            for value, (is_p, numeric) in zip(row, columns, strict=True)
+        ]
         for row in shown.iter_rows()
     ]
+
+
+def _p_cell(value: Any) -> str:
+    return "<0.001" if isinstance(value, float) and value < 0.001 else _cell(value, 3)
 
 
 def _cell(value: Any, decimals: int) -> str:

@@ -98,7 +98,8 @@ def precision(ability: Floats, curves: Curves) -> Chart:
     return Chart(
         "information",
         "Information and standard error",
-        "For someone who answers every item. The standard error is one over the root of the information. The grey band "
+        "For someone who answers every item. The standard error is one over the root of the "
+        "information. The grey band "
         "holds the middle 90% of these people.",
         draw,
         3.2,

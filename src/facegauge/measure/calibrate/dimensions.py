@@ -7,8 +7,8 @@ from facegauge.data import Responses
 from facegauge.numerics.arrays import UNANSWERED, Ints
 from facegauge.numerics.irt.classical import leading_eigenvalues
 from facegauge.numerics.irt.fitting import Fit, extreme_items
-from facegauge.numerics.irt.m2 import M2, m2
-from facegauge.numerics.irt.model import Model, Point
+from facegauge.numerics.irt.m2 import M2, free_directions, m2
+from facegauge.numerics.irt.model import SLOPE, Point
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.numerics.irt.tally import Tally, distinct_rows, item_sets
 
@@ -57,13 +57,13 @@ def margins_test(responses: Responses, tally: Tally, fit: Fit, seed: int) -> M2 
     columns = _most_of(usable.astype(np.intp), MOST_ITEMS, np.random.default_rng(seed))
     if sizes[largest] < FEWEST_M2_PEOPLE or len(columns) < 3:
         return None
-    # An anchored fit is tested as the same model set free; drift is reported apart.
-    family = Model("own" if fit.model.slope == "own" else "shared", fit.model.floor)
     point = Point.of(fit.point.items[:, columns], fit.point.mean, fit.point.sd)
-    answers = responses.answers[group == largest][:, columns]
-    return m2(
-        answers, point.tables(fit.grid.nodes), fit.grid.log_weights, family.columns(len(columns))
+    design = free_directions(
+        fit.model.columns(len(usable))[:, columns],
+        None if fit.model.anchors is None else point.items[SLOPE],
     )
+    answers = responses.answers[group == largest][:, columns]
+    return m2(answers, point.tables(fit.grid.nodes), fit.grid.log_weights, design)
 
 
 def _most_of(counts: Ints, most: int, rng: np.random.Generator) -> Ints:

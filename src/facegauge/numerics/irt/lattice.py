@@ -88,6 +88,19 @@ class Lattice:
         return _horner(_TO_POLYNOMIAL @ _near(values, cell), fraction)
 
 
+def first_crossing(nodes: Floats, excess: Floats, start: Floats) -> Floats:
+    """Where each column of `excess` (nodes by people) first rises above zero beyond its `start`.
+
+    Infinite where it never does. To search downwards, negate and reverse the nodes.
+    """
+    above = (excess[1:] > 0) & (nodes[1:, None] > start)
+    cell, people = above.argmax(axis=0), np.arange(len(start))
+    inside, outside = np.minimum(excess[cell, people], 0.0), excess[cell + 1, people]
+    share = -inside / np.maximum(outside - inside, 1e-12)
+    crossing = np.maximum(nodes[cell] + share * np.diff(nodes)[cell], start)
+    return np.where(above[cell, people], crossing, np.inf)
+
+
 def _near(values: Floats, cell: Ints) -> Floats:
     width = values.shape[1]
     return values.take((cell * width + np.arange(width)) + (_STENCIL * width)[:, None])

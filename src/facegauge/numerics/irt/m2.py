@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facegauge.numerics.arrays import Answers, Floats, Ints, row_blocks
-from facegauge.numerics.irt.model import Tables
+from facegauge.numerics.irt.model import INTERCEPT, SLOPE, Tables
 
 _MOST_STEPS = 400
 _TOLERANCE = 1e-7
@@ -40,13 +40,26 @@ class M2:
         return float(chdtrc(self.df, self.statistic))
 
 
-def m2(answers: Answers, tables: Tables, log_weights: Floats, columns: Ints) -> M2 | None:
-    """`answers` has no gaps; `columns` numbers the parameters. None if there is no test."""
+def free_directions(columns: Ints, anchored_slopes: Floats | None = None) -> Floats:
+    """How each estimated parameter moves the items' own: 3 by items by parameters.
+
+    An estimated population's mean and SD act as a change to every intercept and every slope.
+    """
+    design = 1.0 * (columns[..., None] == np.unique(columns[columns >= 0]))
+    if anchored_slopes is None:
+        return design
+    population = np.zeros((*columns.shape, 2))
+    population[INTERCEPT, :, 0] = population[SLOPE, :, 1] = anchored_slopes
+    return np.concatenate([design, population], axis=2)
+
+
+def m2(answers: Answers, tables: Tables, log_weights: Floats, design: Floats) -> M2 | None:
+    """`answers` has no gaps; `design` is from `free_directions`. None if there is no test."""
     n_people, n_items = answers.shape
-    df = n_items * (n_items + 1) // 2 - (int(columns.max()) + 1)
+    df = n_items * (n_items + 1) // 2 - design.shape[2]
     if df < 1 or n_people < 2:
         return None
-    margins = _Margins(tables, np.exp(log_weights), columns)
+    margins = _Margins(tables, np.exp(log_weights), design)
     observed = margins.observed(answers)
     residual = margins.project(observed - margins.expected)
     direction, size = residual, _dot(residual, residual)
@@ -76,7 +89,7 @@ def _margins(pairs: Floats, singles: Floats) -> Floats:
 
 
 class _Margins:
-    def __init__(self, tables: Tables, weights: Floats, columns: Ints) -> None:
+    def __init__(self, tables: Tables, weights: Floats, design: Floats) -> None:
         self.weights = weights / weights.sum()
         self.share = self.weights @ tables.right
         self.scale = np.sqrt(self.share * (1.0 - self.share))
@@ -88,15 +101,13 @@ class _Margins:
         self.variance_pairs = (self.weights[:, None] * self.variance).T @ self.variance
 
         # How item j's parameter moves margin (j, l): parameters by j by l.
-        rows = np.flatnonzero((columns >= 0).any(axis=1))
+        rows = np.flatnonzero(design.any(axis=(1, 2)))
         slopes = tables.slopes()[rows] / self.scale
         self.moves = np.array([_margins(s.T @ self.weighted, self.weights @ s) for s in slopes])
-        self.columns = columns[rows]
+        self.design = design[rows].reshape(-1, design.shape[2])
         products = np.einsum("sjl,tlj->sjtl", self.moves, self.moves)
         np.einsum("sjtj->stj", products)[...] = np.einsum("sjl,tjl->stj", self.moves, self.moves)
-        flat = self.columns.ravel()
-        gram = np.zeros((flat.max() + 1,) * 2)
-        np.add.at(gram, (flat[:, None], flat), products.reshape(len(flat), -1))
+        gram = self.design.T @ products.reshape(len(self.design), -1) @ self.design
         unit = np.outer(*[gram.diagonal() ** -0.5] * 2)
         self.inverse_gram = unit * np.linalg.inv(gram * unit + 1e-11 * np.eye(len(gram)))
 
@@ -111,7 +122,9 @@ class _Margins:
     def project(self, margins: Floats) -> Floats:
         """Remove the part that a change of parameters could produce."""
         pull = np.einsum("sjl,jl->sj", self.moves, margins)
-        change = (self.inverse_gram @ np.bincount(self.columns.ravel(), pull.ravel()))[self.columns]
+        change = (self.design @ (self.inverse_gram @ (pull.ravel() @ self.design))).reshape(
+            pull.shape
+        )
         moved = np.einsum("sjl,sj->jl", self.moves, change)
         return margins - _margins(moved + moved.T, moved.diagonal())
 

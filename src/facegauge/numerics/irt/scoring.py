@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from facegauge.numerics.arrays import Z95, Answers, Bools, Floats, Ints, row_blocks
 from facegauge.numerics.irt.curves import Curves
-from facegauge.numerics.irt.lattice import Lattice
+from facegauge.numerics.irt.lattice import Lattice, first_crossing
 from facegauge.numerics.irt.posterior import posterior, sum_answered, sum_right
 from facegauge.numerics.irt.tally import Tally, alike_rows
 
@@ -107,34 +107,19 @@ class _Equations:
         if method != "map" and len(wide):
             z = _columns(gain, wide) - _columns(loss, wide)
             z = z / np.sqrt(_columns(information, wide))
+            at_estimate = self.lattice.interpolate(z, cell[wide], fraction[wide])
             for row, side in ((2, -1), (3, +1)):
-                columns[row, wide] = self._bound(columns[row, wide], z, cell[wide], side)
+                nodes, against = side * self.lattice.nodes[::side], -side * z[::side]
+                start, symmetric = side * ability[wide], side * columns[row, wide]
+                # Near a perfect score the symmetric interval stops too low.
+                inner = first_crossing(nodes, against - _INNER_Z, start)
+                # Near a floor it is huge, though the answers plainly rule out a high ability.
+                # Answers far below chance fit badly everywhere, so only added misfit counts.
+                limit = np.hypot(_OUTER_Z, np.maximum(-side * at_estimate, 0.0))
+                outer = first_crossing(nodes, against - limit, start)
+                least = np.where(np.isinf(inner), start, inner)
+                columns[row, wide] = side * np.clip(symmetric, least, outer)
         return columns
-
-    def _bound(self, symmetric: Floats, z: Floats, cell: Ints, side: int) -> Floats:
-        """One end of the interval, held between two limits of the score test.
-
-        Near a perfect score the symmetric interval stops too low. Near a guessing floor it is
-        huge, though the answers plainly rule out a high ability.
-        """
-        nodes, people = side * self.lattice.nodes[::side], np.arange(z.shape[1])
-        against = -side * z[::side]
-        start = cell + 1 if side > 0 else len(nodes) - 1 - cell
-        beyond = np.arange(len(nodes))[:, None] > start
-
-        def reaching(limit: Floats | float, never: float) -> Floats:
-            rejected = (against > limit) & beyond
-            first = rejected.argmax(axis=0)
-            inside, outside = against[first - 1, people], against[first, people]
-            share = np.clip((limit - inside) / np.maximum(outside - inside, 1e-12), 0.0, 1.0)
-            place = nodes[first - 1] + share * (nodes[first] - nodes[first - 1])
-            return np.where(rejected[first, people], place, never)
-
-        # Answers far below chance fit badly everywhere, so only the added misfit counts.
-        outer = np.hypot(_OUTER_Z, np.maximum(against[start, people], 0.0))
-        return side * np.clip(
-            side * symmetric, reaching(_INNER_Z, -np.inf), reaching(outer, np.inf)
-        )
 
 
 def _columns(values: Floats, people: Ints) -> Floats:
