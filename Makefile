@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs validation benchmarks
 
 demo: .venv/installed
 	$(BIN)/facegauge demo --out demo-results
@@ -14,6 +14,21 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/write_commands.py
+
+validation: .venv/installed-dev
+	$(BIN)/python -m validation
+
+# The peers get an environment of their own, so that none becomes a dependency.
+benchmarks: .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks
+
+.venv-peers/installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --editable ".[postgres]" -r benchmarks/requirements.txt
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
