@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 
 from facegauge.data import Bank, Responses
 from facegauge.measure.calibrate import calibrate
-from facegauge.measure.score import Scores
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.dif import mantel_haenszel
 from facegauge.numerics.irt.m2 import free_directions, m2
@@ -98,7 +97,8 @@ def test_m2_and_fit_statistics(name):
     assert test.statistic == pytest.approx(case["m2"]["statistic"], rel=0.001 * slack)
     assert test.rmsea == pytest.approx(case["m2"]["rmsea"], abs=0.0003 * slack)
     assert test.srmsr == pytest.approx(case["m2"]["srmsr"], abs=0.0002)
-    ability = Scores(found.bank, found.responses, "eap").estimates.ability
+    answers = found.responses.answers
+    ability = estimate_abilities(found.fit.curves, answers, "eap", case["mean"], case["sd"]).ability
     ours = misfit(found.fit.curves, found.responses.answers, ability)
     # mirt raises any variance below 0.0032 to that, so such items and people are not comparable.
     right = found.fit.curves.probability(ability)

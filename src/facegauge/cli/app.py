@@ -71,10 +71,7 @@ def command(
 
     def register(verb: Callable[..., "Result[Any]"]) -> None:
         def run(*, out: Path, no_report: bool, figures: bool, **arguments: Any) -> None:
-            with exit_on_bad_input(), progress_bar():
-                result = verb(**arguments)
-                result.save(out, report=not no_report, figures=figures)
-            _print_result(result, out, reported=not no_report)
+            save_and_print(lambda: verb(**arguments), out, report=not no_report, figures=figures)
 
         own = [
             parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
@@ -94,10 +91,15 @@ def command(
     return register
 
 
-def _print_result(result: "Result[Any]", out: Path, *, reported: bool) -> None:
+def save_and_print(
+    work: Callable[[], "Result[Any]"], out: Path, *, report: bool, figures: bool
+) -> None:
+    with exit_on_bad_input(), progress_bar():
+        result = work()
+        result.save(out, report=report, figures=figures)
     for origin in result.origins:
         if origin.description:
             say(textwrap.fill(f"Read {origin.name}: {origin.description}", 88))
-    findings = result.findings if reported else result.page.findings(result.analysis)
+    findings = result.findings if report else result.page.findings(result.analysis)
     say(f"\n{findings}\n")
-    say(f"Open {out / 'report.html'}" if reported else f"Saved in {out}")
+    say(f"Open {out / 'report.html'}" if report else f"Saved in {out}")

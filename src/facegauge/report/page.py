@@ -93,6 +93,7 @@ class Link:
     title: str
     path: str
     note: str = ""
+    command: str = ""
 
 
 #: A string is a paragraph.

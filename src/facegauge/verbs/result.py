@@ -1,6 +1,6 @@
 """What every verb returns."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -78,22 +78,32 @@ class Result(Generic[A]):
         settings = {name: _brief(value) for name, value in self.settings.items() if _given(value)}
         return report_html(self.page.title, self.findings, self._sections, self.origins, settings)
 
-    def files(self, *, report: bool = True, figures: bool = False) -> Iterator[tuple[str, bytes]]:
-        """Each file that `save` writes, as (relative path, content)."""
-        names = self.analysis.table_names + (self.analysis.diagnostic_names if report else ())
-        for name, table in self._tables(names).items():
-            yield f"{name}.csv", csv_bytes(table)
+    def data_files(self) -> Files:
+        """The tables, the summary and any bank or policy, as (relative path, content)."""
+        yield from self._csv_files(self.analysis.table_names)
         yield "summary.json", json_bytes(self.summary)
         yield from self.extra_files()
-        if report:
-            yield "report.html", self.html().encode()
-            yield from self.extra_pages()
-        if figures:
-            from facegauge.report.drawing import image
 
-            for name, chart in self._charts.items():
-                for kind in ("svg", "png"):
-                    yield f"figures/{name}.{kind}", image(chart, kind)
+    def report_files(self) -> Files:
+        """The report, and the diagnostics behind it."""
+        yield from self._csv_files(self.analysis.diagnostic_names)
+        yield "report.html", self.html().encode()
+        yield from self.extra_pages()
+
+    def figure_files(self) -> Files:
+        from facegauge.report.drawing import image
+
+        for name, chart in self._charts.items():
+            for kind in ("svg", "png"):
+                yield f"figures/{name}.{kind}", image(chart, kind)
+
+    def files(self, *, report: bool = True, figures: bool = False) -> Files:
+        """Each file that `save` writes."""
+        yield from self.data_files()
+        if report:
+            yield from self.report_files()
+        if figures:
+            yield from self.figure_files()
 
     def save(self, out: str | PathLike[str], *, report: bool = True, figures: bool = False) -> Path:
         """Write the tables, summary and report to a folder, whole or not at all."""
@@ -110,6 +120,9 @@ class Result(Generic[A]):
         tables = self._tables(self.analysis.table_names)
         previews = [Table(name, table, most_rows=8) for name, table in tables.items()]
         return notebook_html(self.page.title, self.findings, previews)
+
+    def _csv_files(self, names: Iterable[str]) -> Files:
+        return ((f"{name}.csv", csv_bytes(table)) for name, table in self._tables(names).items())
 
     def _tables(self, names: Iterable[str]) -> dict[str, pl.DataFrame]:
         tables = {name: getattr(self.analysis, name) for name in names}

@@ -13,11 +13,12 @@ LARGEST_LOGIT = 32.0
 
 def logistic(logit: Floats) -> Floats:
     """1 / (1 + exp(−logit)), without overflow."""
-    out = logit.clip(-LARGEST_LOGIT, LARGEST_LOGIT)
+    out: Floats = logit.clip(-LARGEST_LOGIT, LARGEST_LOGIT)
     np.negative(out, out=out)
     np.exp(out, out=out)
     out += 1.0
-    return np.reciprocal(out, out=out)
+    np.reciprocal(out, out=out)
+    return out
 
 
 def with_floor(knowing: Floats, guessing: Floats) -> Floats:

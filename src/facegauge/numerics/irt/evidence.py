@@ -28,9 +28,9 @@ _SPARSE_BELOW = 0.1
 @dataclass(frozen=True, eq=False)
 class Batch:
     #: None where everyone answered everything.
-    answered: Matrix | None
+    answered: Matrix
     #: None where totals suffice.
-    right: Matrix | None
+    right: Matrix
     #: Rows: ones, the number answered, the number right, and room for a weighted total.
     counts: Floats
     #: How many people each row stands for.
@@ -115,7 +115,7 @@ class Evidence:
         log_likelihood, people, answered = 0.0, np.zeros(n_nodes), np.zeros((n_nodes, 1))
         right = np.zeros((n_nodes if self.has_floor else 2, n_items))
         for batch, posterior, marginal in self.posteriors(point, tables, log_weights):
-            log_likelihood += marginal @ batch.weights
+            log_likelihood += float(marginal @ batch.weights)
             if self.grouped:
                 posterior *= batch.weights
             here = posterior.sum(axis=1)

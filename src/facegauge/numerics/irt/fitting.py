@@ -126,7 +126,7 @@ def promise_of_floor(answers: Answers, tally: Tally, rasch: Fit) -> float:
         weakness[rows] = by_node @ posterior
     weakness, hardness = weakness[evidence.stand_ins], np.exp(-point.items[INTERCEPT])
     slope = float((tally.right - tally.answered).sum())
-    for block in row_blocks(*answers.shape, 1 << 17):
+    for block in row_blocks(len(answers), len(hardness), 1 << 17):
         slope += weakness[block] @ (
             (answers[block] == 1).astype(np.float32) @ hardness.astype(np.float32)
         )

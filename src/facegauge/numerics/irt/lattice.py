@@ -66,7 +66,7 @@ class Lattice:
         finite = (below > 0) & (above <= 0)
         fraction = below / np.where(finite, below - above, np.inf)
         polynomial = _TO_POLYNOMIAL @ near
-        derivative = polynomial[:-1] * np.arange(len(_STENCIL) - 1, 0, -1)[:, None]
+        derivative = polynomial[:-1] * np.arange(len(_STENCIL) - 1.0, 0.0, -1.0)[:, None]
         for _ in range(3):
             slope = np.minimum(_horner(derivative, fraction), -1e-300)
             fraction = np.clip(fraction - _horner(polynomial, fraction) / slope, 0.0, 1.0)
@@ -75,7 +75,7 @@ class Lattice:
     def _highest_crossing(self, gradient: Floats) -> Ints:
         rising = gradient > 0
         turns = rising[:-1] != rising[1:]
-        cell = rising.sum(axis=0, dtype=np.int32).astype(np.intp) - 1
+        cell: Ints = rising.sum(axis=0, dtype=np.int32).astype(np.intp) - 1
         several = np.flatnonzero((turns.sum(axis=0, dtype=np.int32) > 1) | ~rising[0])
         part = gradient[:, several]
         height = np.cumsum(part * np.gradient(self.nodes)[:, None], axis=0)
@@ -103,7 +103,7 @@ def first_crossing(nodes: Floats, excess: Floats, start: Floats) -> Floats:
 
 def _near(values: Floats, cell: Ints) -> Floats:
     width = values.shape[1]
-    return values.take((cell * width + np.arange(width)) + (_STENCIL * width)[:, None])
+    return np.asarray(values.take((cell * width + np.arange(width)) + (_STENCIL * width)[:, None]))
 
 
 def _horner(polynomial: Floats, x: Floats) -> Floats:

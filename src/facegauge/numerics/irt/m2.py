@@ -45,7 +45,7 @@ def free_directions(columns: Ints, anchored_slopes: Floats | None = None) -> Flo
 
     An estimated population's mean and SD act as a change to every intercept and every slope.
     """
-    design = 1.0 * (columns[..., None] == np.unique(columns[columns >= 0]))
+    design: Floats = 1.0 * (columns[..., None] == np.unique(columns[columns >= 0]))
     if anchored_slopes is None:
         return design
     population = np.zeros((*columns.shape, 2))

@@ -51,7 +51,9 @@ def maximise(
         shift, stretch = _standardise(items, n_people, mean, variance, pull, curvature)
         moved = Point.of(items)
     else:
-        moved = Point.of(items, point.abilities(mean), point.sd * np.sqrt(max(variance, 0.0)))
+        moved = Point.of(
+            items, point.mean + point.sd * mean, point.sd * np.sqrt(max(variance, 0.0))
+        )
         moved = within_bounds(model, moved, point)
         shift, stretch = (moved.mean - point.mean) / point.sd, moved.sd / point.sd
     gain += n_people * (0.5 * shift**2 + np.log(stretch) ** 2)

@@ -16,13 +16,13 @@ def sum_answered(table: Floats, answers: Answers) -> Floats:
     If everyone answered everything the result has one column, which broadcasts.
     """
     if answers.min(initial=0) != UNANSWERED:
-        return table.sum(axis=1, keepdims=True)
-    return table @ (answers != UNANSWERED).T.astype(np.float64)
+        return np.asarray(table.sum(axis=1, keepdims=True))
+    return np.asarray(table @ (answers != UNANSWERED).T.astype(np.float64))
 
 
 def sum_right(table: Floats, answers: Answers) -> Floats:
     """Sum a nodes-by-items table over the items that each person got right: nodes by people."""
-    return table @ (answers == 1).T.astype(np.float64)
+    return np.asarray(table @ (answers == 1).T.astype(np.float64))
 
 
 def log_likelihood(curves: Curves, answers: Answers, nodes: Floats) -> Floats:

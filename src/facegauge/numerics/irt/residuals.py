@@ -23,7 +23,7 @@ class Misfit:
 
 def misfit(curves: Curves, answers: Answers, ability: Floats) -> Misfit:
     by_item, by_person = np.zeros((4, len(curves))), np.empty((6, len(answers)))
-    blocks = list(row_blocks(*answers.shape, 1 << 15))
+    blocks = list(row_blocks(len(answers), len(curves), 1 << 15))
     for rows in track(blocks, "Checking fit", len(blocks)):
         answered = answers[rows] != UNANSWERED
         right = curves.probability(np.nan_to_num(ability[rows]))

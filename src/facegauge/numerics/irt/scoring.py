@@ -49,7 +49,8 @@ def estimate_abilities(
     """Score each row of `answers`. `mean` and `sd` are the prior of EAP and MAP."""
     tally = tally or Tally.of(answers)
     if not len(curves):
-        return Estimates(*np.full((4, len(answers)), np.nan), np.zeros(len(answers), np.bool_))
+        nothing = np.full(len(answers), np.nan)
+        return Estimates(nothing, nothing, nothing, nothing, np.zeros(len(answers), np.bool_))
     rows, back = alike_rows(answers, tally) if curves.totals_suffice else (slice(None), slice(None))
     distinct = answers[rows]
     columns = _Equations(curves, mean, sd).solve(distinct, "map" if method == "eap" else method)

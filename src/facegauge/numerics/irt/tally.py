@@ -43,7 +43,7 @@ class Tally:
 def item_sets(answers: Answers) -> np.ndarray:
     """Each row's set of answered items, as bits."""
     packed = np.empty((len(answers), (answers.shape[1] + 7) // 8), np.uint8)
-    for rows in row_blocks(*answers.shape, 1 << 20):
+    for rows in row_blocks(len(answers), answers.shape[1], 1 << 20):
         packed[rows] = np.packbits(answers[rows] != UNANSWERED, axis=1)
     return packed
 

@@ -83,9 +83,9 @@ def _targeting(calibration: Calibration) -> str:
     if abs(offset) > 1:
         side, need = ("below", "harder") if offset < 0 else ("above", "easier")
         suits = f"{side} this group's average; {need} items would measure these people better"
-    middle = np.quantile(fit.curves.difficulty, [0.05, 0.95])
+    easy, hard = np.quantile(fit.curves.difficulty, [0.05, 0.95])
     return (
-        f"Most items have difficulties from {span(*middle, 1)}. The test is most precise at an "
+        f"Most items have difficulties from {span(easy, hard, 1)}. The test is most precise at an "
         f"ability of {number(best, 1)}, {suits}."
     )
 

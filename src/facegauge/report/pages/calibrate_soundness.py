@@ -124,9 +124,9 @@ def _overall(calibration: Calibration) -> str:
 def _scree(scree: pl.DataFrame) -> Chart:
     def draw(figure: "Figure") -> None:
         axes, x = figure.subplots(), scree["component"].to_numpy()
-        band = [scree[name].to_numpy() for name in ("simulated", "limit")]
+        mean, limit = scree["simulated", "limit"].to_numpy().T
         axes.fill_between(
-            x, *band, color=GREY, alpha=0.3, linewidth=0, label="One ability, simulated"
+            x, mean, limit, color=GREY, alpha=0.3, linewidth=0, label="One ability, simulated"
         )
         axes.plot(
             x, scree["eigenvalue"].to_numpy(), "o-", color=BLUE, markersize=4, label="Observed"
