@@ -67,8 +67,8 @@ def plan(
     for name, (low, high) in _RANGES.items():
         if settings[name] is not None:
             require_between(f"--{name.replace('_', '-')}", settings[name], low, high)
-    if gain == 0:
-        raise InputError("--gain cannot be 0", "Give the smallest change that would matter.")
+    if abs(gain) < 0.01:
+        raise InputError(f"--gain cannot be {gain}", "Give the smallest change that would matter.")
 
     if bank is not None:
         if proportion_correct is not None or guessing is not None:

@@ -97,15 +97,20 @@ def _adjusted(group: Pairs, control: Pairs) -> TTest:
     coefficients = solver @ change
     influence = np.minimum((design * solver.T).sum(axis=1), 0.99)
     variance = solver[0] ** 2 @ ((change - design @ coefficients) ** 2 / (1 - influence))
-    se = sqrt(variance + _shared_variance(group, control))
+    least = solver[0] @ solver[0] * min(_least_variance(group), _least_variance(control))
+    se = sqrt(max(variance, least) + _shared_variance(group, control))
     return t_test(float(coefficients[0]), se, _difference(group, control).df)
 
 
 def _variance_of_mean(pairs: Pairs, values: Floats) -> float:
     if len(pairs) < 2:
         return nan
-    # A handful of people can agree by luck more closely than the test can measure.
-    return max(float(values.var(ddof=1)), float(pairs.measurement_variance.min()) / 2) / len(pairs)
+    return max(float(values.var(ddof=1)), _least_variance(pairs)) / len(pairs)
+
+
+def _least_variance(pairs: Pairs) -> float:
+    """A handful of people can agree by luck far more closely than the test can measure."""
+    return float(pairs.measurement_variance.min()) / 2
 
 
 def _shared_variance(group: Pairs, control: Pairs | None = None) -> float:

@@ -53,8 +53,7 @@ def _note(study: Study) -> pl.Expr:
         f"no answers on {study.after!r}": pl.col("after").is_null(),
         "may be regression to the mean": (verdict == UNDECIDED) & ((lower > 0) | (upper < 0)),
         "may have remembered items": (verdict == IMPROVED) & repeated,
-        "a score is at the limit of what its form can measure": verdict.is_not_null()
-        & (lower.is_null() | upper.is_null()),
+        "at a form's limit": verdict.is_not_null() & (lower.is_null() | upper.is_null()),
     }
     each = [pl.when(holds).then(pl.lit(note)) for note, holds in notes.items()]
     return pl.concat_str(each, separator="; ", ignore_nulls=True).replace("", None)

@@ -85,7 +85,7 @@ def _bunched(pairs: Pairs) -> bool:
     In any group that was not picked on them, first scores covary with the change by minus their
     error variance. Picking keeps only the unlucky (or lucky), which takes most of that away.
     """
-    if len(pairs) < _FEWEST // 2:
+    if len(pairs) < _FEWEST // 2 or pairs.after.var() <= pairs.before.var() + _NARROWEST_SD**2:
         return False
     products = (pairs.before - pairs.before.mean()) * (pairs.change - pairs.change.mean())
     error = float(np.median(pairs.sittings.scores.se[pairs.first])) ** 2

@@ -18,6 +18,7 @@ ABSENT = -1
 
 _CONTROL_NAMES = ("control", "controls", "control group", "untrained")
 _MOST_CELLS = 50_000_000
+_MOST_GROUPS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,12 @@ class Study:
         rows[person[taken], occasion[taken]] = taken
 
         groups = _groups(responses, after)
+        if groups.n_unique() > _MOST_GROUPS:
+            raise InputError(
+                f"{groups.n_unique():,} groups are more than the limit of {_MOST_GROUPS}",
+                "Merge groups, or remove the group column.",
+                source=responses.origin.name,
+            )
         control = _control(groups, control, responses)
         study = cls(responses, people, occasions, before, after, rows, groups, control)
         if not study.retested.any():
@@ -119,7 +126,7 @@ def _in_order(responses: Responses, before: str, after: str, order: Sequence[str
             source=source,
         )
     present = pick(labels, natural_order(labels))
-    for option, names in (("--before", [before]), ("--after", [after]), ("--order", order)):
+    for option, names in (("--before and --after", (before, after)), ("--order", order)):
         if unknown := [name for name in names if name not in present]:
             raise InputError(
                 f"there is no occasion {name_some(unknown)}",

@@ -101,20 +101,21 @@ def _require_enough_items(bank: Bank, request: Request, available: int, usable: 
     needed = request.count * request.length
     if needed <= available:
         return
-    stock = f"the bank has {len(bank.items):,}"
+    held = f"the bank has {len(bank.items):,}"
     if usable < len(bank.items):
-        stock += f", of which {usable:,} are not excluded, unlisted or of negative slope"
+        held += f", of which {usable:,} are not excluded, unlisted or of negative slope"
     if request.aim != "full":
-        stock += f"; a median split leaves {available:,}"
-    options = {
-        f"--count {request.count} --length {available // request.count}": request.count,
-        f"--count {available // request.length} --length {request.length}": request.length,
-    }
-    possible = " or ".join(option for option, least in options.items() if available >= least)
+        held += f"; a median split leaves {available:,}"
+    sizes = {request.count: available // request.count, available // request.length: request.length}
+    possible = [
+        f"--count {count} --length {length}" for count, length in sizes.items() if count * length
+    ]
+    if available and not possible:
+        possible = [f"--count 1 --length {available}"]
     raise InputError(
-        f"--count {request.count} --length {request.length} needs {needed:,} items, but {stock}",
-        f"The most it can give is {possible}."
+        f"--count {request.count} --length {request.length} needs {needed:,} items, but {held}",
+        f"The most it can give is {' or '.join(possible)}."
         if possible
-        else f"Ask for at most {available:,} items in all, or calibrate more.",
+        else "Calibrate more items.",
         source=bank.origin.name,
     )

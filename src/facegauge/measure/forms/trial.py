@@ -14,7 +14,7 @@ from facegauge.measure.score import score_table
 from facegauge.numerics.arrays import UNANSWERED, Floats, Ints
 from facegauge.numerics.statistics import pearson
 
-#: Stands in the `form` column for all of the items that were answered.
+#: Stands in the `form` column for all of the items in the responses.
 FULL = "full"
 #: A sitting counts for a form if it answered this share of the form's items.
 LEAST_ANSWERED = 0.8
@@ -60,26 +60,24 @@ class Trial:
 
 
 def try_out(bank: Bank, forms: Mapping[str, Ints], responses: Responses, method: str) -> Trial:
-    """Score each sitting on each form alone, and on everything that it answered."""
+    """Score each sitting on each form alone, and on the full test."""
     in_bank = bank.locate(responses.items, responses.origin)
-
-    def score(form: str, part: Responses, rows: Ints) -> pl.DataFrame:
-        table = score_table(bank, part.take_rows(rows), method)
-        kept = table.select(*part.row_labels().columns, "n_items", *MEASURES, "se")
-        return kept.insert_column(1, pl.lit(form).alias("form")).with_columns(sitting=rows)
-
-    tables = []
-    for form, items in forms.items():
+    tables = {}
+    for form, items in {**forms, FULL: in_bank}.items():
         part = responses.take_items(np.flatnonzero(np.isin(in_bank, items)))
         answered = (part.answers != UNANSWERED).sum(axis=1)
         takers = np.flatnonzero(answered >= LEAST_ANSWERED * len(items))
         if len(takers):
-            tables.append(score(form, part, takers))
-    if not tables:
+            tables[form] = score_table(bank, part.take_rows(takers), method).select(
+                *part.row_labels().columns,
+                pl.lit(form).alias("form"),
+                *("n_items", *MEASURES, "se"),
+                sitting=takers,
+            )
+    if tables.keys() <= {FULL}:
         raise InputError(
             f"nobody answered {LEAST_ANSWERED:.0%} of any form's items",
             "Give answers to the whole bank, or leave out --responses.",
             source=responses.origin.name,
         )
-    anyone = np.unique(np.concatenate([table["sitting"].to_numpy() for table in tables]))
-    return Trial(pl.concat([*tables, score(FULL, responses, anyone)]), method)
+    return Trial(pl.concat(tables.values()), method)

@@ -1,15 +1,15 @@
 """The items and people needed to show a gain, or to decide at a pass mark."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
 from facegauge.data import DEFAULT_SEED, Analysis, Bank
-from facegauge.data.ids import pick
 from facegauge.errors import InputError
 from facegauge.measure.adaptive import StoppingRule
 from facegauge.measure.change.day_to_day import assumed_sd
@@ -18,6 +18,7 @@ from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
 from facegauge.measure.plan.power import Precision, fewest, spread_of
 from facegauge.measure.plan.savings import pass_mark_length, precision_savings
 from facegauge.numerics.arrays import Floats
+from facegauge.numerics.irt.curves import Curves
 
 MOST_ITEMS = 2_000
 MOST_PEOPLE = 100_000
@@ -62,15 +63,13 @@ class Plan(Analysis):
             )
 
     @cached_property
-    def usable(self) -> Bank:
-        """The bank without its items of negative slope."""
-        bank, kept = self.bank, np.flatnonzero(self.bank.curves.discrimination > 0)
-        items, se = pick(bank.items, kept), bank.difficulty_se[kept]
-        return replace(bank, items=items, curves=bank.curves[kept], difficulty_se=se)
+    def usable(self) -> Curves:
+        """The items that `forms` would use: none of negative slope."""
+        return self.bank.curves[self.bank.curves.discrimination > 0]
 
     @property
     def length(self) -> int:
-        return self.goal.length or max(1, min(_USUAL_LENGTH, len(self.usable.items) // 2))
+        return self.goal.length or max(1, min(_USUAL_LENGTH, len(self.usable) // 2))
 
     @property
     def mean(self) -> float:
@@ -81,17 +80,29 @@ class Plan(Analysis):
         given = self.goal.occasion_sd
         return assumed_sd(self.bank.curves) if given is None else given
 
+    @property
+    def limited_by_days(self) -> bool:
+        """Whether day-to-day variation would hide one person's gain even on a perfect test."""
+        needed = ndtri(self.goal.confidence) + ndtri(self.goal.power)
+        return bool(abs(self.goal.gain) < needed * np.sqrt(2) * self.occasion_sd)
+
     @cached_property
     def population(self) -> Floats:
         return spread_of(self.mean, self.bank.ability_sd)
 
     def retest_form(self, length: int) -> Precision:
         """Either of two equal forms, as `forms` would choose them."""
-        return self._precision(length, Request(1, 2 * length))
+        return self._precision(length, self._chosen(2 * length))
 
     def pass_form(self, length: int) -> Precision:
         """One form aimed at the pass mark, as `forms --pass-mark` would choose it."""
-        return self._precision(length, Request(1, length, ability=self.goal.pass_mark))
+        return self._precision(length, self._chosen(length, self.goal.pass_mark))
+
+    def ideal_pass_form(self, length: int) -> Precision:
+        """A form of new items, each as hard as the pass mark is high."""
+        slope, floor = np.median([self.usable.discrimination, self.usable.guessing], axis=1)
+        item = np.array([[slope], [self.goal.pass_mark], [floor]])
+        return self._precision(length, Curves(*item))
 
     def person_power(self, form: Precision, gain: float) -> float:
         return form.person_power(self.population, gain, self.occasion_sd, self.goal.confidence)
@@ -113,7 +124,7 @@ class Plan(Analysis):
     def adaptive(self) -> pl.DataFrame | None:
         if not self._adaptable:
             return None
-        return precision_savings(self.usable, self.mean, self.length, self.goal.seed)
+        return precision_savings(self.bank, self.mean, self.length, self.goal.seed)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -136,7 +147,8 @@ class Plan(Analysis):
                 summary[f"items_{name}"] = self._items_for_group(n, control=control)
         if goal.pass_mark is not None:
             summary |= {"pass_mark": goal.pass_mark, "margin": goal.margin}
-            summary["items_for_pass_mark"] = self._items_for(self._pass_power)
+            summary["items_for_pass_mark"] = self._items_for_pass_mark(self.pass_form)
+            summary["ideal_items_for_pass_mark"] = self._items_for_pass_mark(self.ideal_pass_form)
             summary["adaptive_items_for_pass_mark"] = self._adaptive_pass_length()
         if self.adaptive is not None:
             summary["adaptive_items"] = dict(self.adaptive["people", "adaptive_items"].iter_rows())
@@ -161,13 +173,13 @@ class Plan(Analysis):
         if goal.pass_mark is not None:
             aimed = self.pass_form(length)
             calls = (self.chance_of(call, aimed, self.population) for call in ("pass", "fail"))
-            row["pass_mark_power"] = self._pass_power(length)
+            row["pass_mark_power"] = self._pass_power(aimed)
             row["share_undecided"] = 1 - sum(float(chance.mean()) for chance in calls)
-        return {**row, "forms_in_bank": len(self.usable.items) // length}
+        return {**row, "forms_in_bank": len(self.usable) // length}
 
-    def _pass_power(self, length: int) -> float:
+    def _pass_power(self, form: Precision) -> float:
         """The chance of the right verdict at the margin, on the harder side of the mark."""
-        form, mark, margin = self.pass_form(length), self.goal.pass_mark or 0.0, self.goal.margin
+        mark, margin = self.goal.pass_mark or 0.0, self.goal.margin
         above = self.chance_of("pass", form, mark + margin)
         return float(min(above, self.chance_of("fail", form, mark - margin)))
 
@@ -185,6 +197,9 @@ class Plan(Analysis):
             lambda length: self.group_power(self.retest_form(length), n, control=control)
         )
 
+    def _items_for_pass_mark(self, form_of: Callable[[int], Precision]) -> int | None:
+        return self._items_for(lambda length: self._pass_power(form_of(length)))
+
     def _person_gain(self) -> float | None:
         """The smallest change that one person shows with the power asked for."""
         form, sizes = self.retest_form(self.length), np.arange(1, 121) / 20
@@ -200,22 +215,24 @@ class Plan(Analysis):
             return None
         goal = self.goal
         rule = StoppingRule(self.length, pass_mark=goal.pass_mark, confidence=goal.confidence)
-        return pass_mark_length(self.usable, self.mean, rule, goal.seed)
+        return pass_mark_length(self.bank, self.mean, rule, goal.seed)
 
     @property
     def _adaptable(self) -> bool:
-        whole = len(self.usable.items) == len(self.bank.items)
+        whole = len(self.usable) == len(self.bank.items)
         return whole and self.length < min(len(self.bank.items), _LONGEST_ADAPTIVE + 1)
 
-    def _precision(self, length: int, request: Request) -> Precision:
+    def _chosen(self, n_items: int, ability: float | None = None) -> Curves:
         """Past the end of the bank, further items are taken to be like those in it."""
-        bank = self.usable
-        chosen = make_forms(bank, replace(request, length=min(request.length, len(bank.items))))
-        curves = bank.curves[chosen.members[0]]
-        slope = float(np.median(curves.discrimination))
-        reach = 3 * bank.ability_sd + abs(self.goal.gain) + self.goal.margin + 6
+        request = Request(1, min(n_items, len(self.usable)), ability=ability)
+        return self.bank.curves[make_forms(self.bank, request).members[0]]
+
+    def _precision(self, length: int, curves: Curves) -> Precision:
+        """A form of this length, of items like these."""
+        reach = 3 * self.bank.ability_sd + abs(self.goal.gain) + self.goal.margin + 6
         ends = [self.mean, self.mean if self.goal.pass_mark is None else self.goal.pass_mark]
         low, high = min(ends) - reach, max(ends) + reach
         coarse, fine = np.linspace(low, high, 81), np.linspace(low, high, 4001)
         log_information = np.log(length * curves.information(coarse).mean(axis=1))
-        return Precision(fine, np.exp(np.interp(fine, coarse, log_information)), slope)
+        information = np.exp(np.interp(fine, coarse, log_information))
+        return Precision(fine, information, float(np.median(curves.discrimination)))

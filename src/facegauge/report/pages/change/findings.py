@@ -105,13 +105,12 @@ def _people_points(found: Change) -> Iterator[str]:
         f"{summary['n_declined']:,} declined and {summary['n_undecided']:,} are undecided."
     )
     if judged.height >= _MANY:
-        text += (
-            f" If nobody had changed, up to about {number(summary['expected_false_alarms'], 1)} "
-            "would still get a verdict."
-        )
+        alarms = summary["expected_false_alarms"]
+        text += f" Expect up to {number(alarms, int(alarms < 3))} false alarms among so many."
         if summary["n_undecided"] < judged.height:
             firm = judged.filter(pl.col("q_value") < found.options.false_alarm_rate).height
-            text += f" Verdicts that stand after allowing for that: {firm:,}."
+            standing = count(firm, "verdict stands", "verdicts stand") if firm else "none stands"
+            text += f" Allowing for that, {standing}."
     yield text
     if summary["smallest_detectable"] is not None:
         yield (

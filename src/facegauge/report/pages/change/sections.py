@@ -25,6 +25,12 @@ def sections(found: Change) -> list[Section]:
 
 
 def _groups(found: Change) -> Section:
+    table = found.groups.drop("se", "p_value", "picked")
+    note = "In logits, with the 95% interval of the change. The last two columns count people."
+    if found.groups["picked"].any():
+        note += " Regression is allowed for in a group that was picked for its first scores."
+    else:
+        table = table.drop("regression")
     blocks: list[Block] = [
         Chart(
             "trajectories",
@@ -35,9 +41,8 @@ def _groups(found: Change) -> Section:
         ),
         Table(
             "Each group's own change",
-            found.groups.drop("se", "picked").rename(lambda name: name.removeprefix("n_")),
-            "In logits. Regression is the change allowed for in a group that was picked for its "
-            "first scores. The last two columns count people.",
+            table.rename({"n_improved": "improved", "n_declined": "declined"}),
+            note,
             "groups.csv",
             decimals=2,
         ),
@@ -55,23 +60,22 @@ def _groups(found: Change) -> Section:
 
 
 def _people(found: Change) -> Section:
-    table = found.people.drop("se", "p_value", "regression")
-    if not found.summary["n_met_items_twice"]:
-        table = table.drop("repeated_items")
+    coverage = 100 * (1 - found.options.false_alarm_rate)
+    table = found.people.drop("se", "p_value", "q_value", "regression", "repeated_items")
     return Section(
         "Each person",
         [
             Chart(
                 "people",
                 "Each person's change",
-                f"With its {100 - 100 * found.options.false_alarm_rate:.4g}% interval. A line that leaves the "
-                "chart is a side that the answers do not bound.",
+                f"With its {coverage:.4g}% interval. A line that leaves the chart is a side that "
+                "the answers do not bound.",
                 partial(charts.draw_people, found),
             ),
             Table(
                 "Verdicts, largest gain first",
                 table.sort("change", descending=True, nulls_last=True, maintain_order=True),
-                "In logits. The q value allows for the number of people who were judged.",
+                "In logits. people.csv adds q values, which allow for the number of verdicts.",
                 "people.csv",
                 decimals=2,
             ),

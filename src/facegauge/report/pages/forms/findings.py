@@ -14,6 +14,10 @@ from facegauge.report.words import count, number, percent, span
 
 # Within this many tolerances, a gap is far below any one person's error of measurement.
 _CLOSE = 5
+# In logits. Forms drawn at random differ by about this much.
+_ROUGH = 0.1
+# An item this far from a person gives about 60% of the information that it could.
+_OFF_TARGET = 1.5
 
 
 def findings(made: Forms) -> Findings:
@@ -32,6 +36,11 @@ def _headline(made: Forms) -> str:
         return f"Made {what}."
     grade = "equal" if gaps.equal else "nearly equal" if gaps.worst < _CLOSE else "not equal"
     who = "The forms of each kind are" if request.aim == "split" else "They are"
+    if gaps.worst < _CLOSE and _doubt(made) > _ROUGH:
+        return (
+            f"Made {what}, with no item in common. {who} {grade} as far as a rough calibration can "
+            f"tell: their true difficulties may differ by about {number(_doubt(made))} logit."
+        )
     items = max(0.01, gaps.score * request.length)
     return (
         f"Made {what}, with no item in common. {who} {grade}: a person's expected score differs "
@@ -61,11 +70,10 @@ def _precision(made: Forms) -> Iterator[str]:
         f"{who} should get {_range(table['expected_correct'], 0, share=True)} right, and be "
         f"measured with a standard error of {_range(table['ability_se'], 2)} logit."
     )
-    doubt = table["mean_se"].to_numpy().max()
-    if made.request.count > 1 and doubt > 0:
+    if made.request.count > 1 and _doubt(made) > 0:
         yield (
             f"Item difficulties are estimates, so two forms' true means may be about "
-            f"{number(2**0.5 * doubt)} logit further apart. In a training study, give half of the "
+            f"{number(_doubt(made))} logit further apart. In a training study, give half of the "
             "people the forms in the other order, which cancels this."
         )
 
@@ -93,12 +101,12 @@ def _on_answers(made: Forms) -> Iterator[str]:
     means = _range(accuracy["mean"], 1, share=True)
     yield f"On the answers given, the forms' mean scores are {means}."
     pairs = made.trial.correlations.filter(measure="ability").drop_nulls("r")
-    between = pairs.filter(pl.col("form_b") != FULL)
-    if between.height:
-        yield (
-            f"Abilities correlate {_range(between['r'], 2)} between forms, and "
-            f"{_range(pairs.filter(form_b=FULL)['r'], 2)} with the full test, which contains them."
-        )
+    kinds = {
+        "between forms": pairs.filter(pl.col("form_b") != FULL)["r"],
+        "with the full test": pairs.filter(form_b=FULL)["r"],
+    }
+    if found := [f"{_range(r, 2)} {kind}" for kind, r in kinds.items() if len(r)]:
+        yield f"Abilities correlate {', and '.join(found)}."
 
 
 def _cautions(made: Forms) -> Iterator[str]:
@@ -107,6 +115,12 @@ def _cautions(made: Forms) -> Iterator[str]:
             f"The forms differ by up to {number(made.gaps.difficulty)} logit in mean difficulty "
             f"and {percent(made.gaps.information)} in information. Compare people by ability "
             f"(score, change), which allows for that, and not by percent correct. {_remedy(made)}"
+        )
+    typical = float(made.difficulty["mean"].to_numpy().mean())
+    if made.request.ability is not None and abs(typical - made.centre) > _OFF_TARGET:
+        yield (
+            f"The bank has too few items near ability {number(made.centre)}: those chosen have a "
+            f"mean difficulty of {number(typical)}, and measure less well there."
         )
     if made.shared_identities:
         yield (
@@ -136,6 +150,11 @@ def _remedy(made: Forms) -> str:
             "The pools differ too much to match; --ignore-pools would, at the cost of shared faces."
         )
     return "Fewer, longer forms, with less to balance, are easier to match."
+
+
+def _doubt(made: Forms) -> float:
+    """The standard error of the gap between two forms' mean difficulties; NaN where unknown."""
+    return float(2**0.5 * made.difficulty["mean_se"].to_numpy().max())
 
 
 def _range(values: pl.Series, decimals: int, *, share: bool = False) -> str:

@@ -83,18 +83,25 @@ def _answers(trial: Trial) -> Section:
             partial(_draw_errors, trial),
             half=True,
         ),
-        Table("Proportion correct", trial.accuracy, "Mean ability and mean SE are in logits."),
+        Table(
+            "Proportion correct",
+            trial.accuracy,
+            "Mean ability and mean SE are in logits. If the bank was calibrated on these answers, "
+            "the forms will agree a little less well on new people.",
+        ),
     ]
     titles = {"proportion_correct": "proportion correct", "ability": "ability"}
     for measure, title in titles.items():
-        pairs = trial.correlations.filter(measure=measure)
+        pairs = trial.correlations.filter(measure=measure).drop_nulls("r")
+        if pairs.is_empty():
+            continue
         if trial.accuracy.height <= _MOST_SHOWN + 1:
             pairs = pairs.rename({"form_a": "form"}).pivot("form_b", index="form", values="r")
         note = "A form is part of the full test, which raises their correlation."
         blocks.append(
             Table(f"Correlations of {title}", pairs, note, "correlations.csv", decimals=2)
         )
-    return Section("The forms on real answers", blocks)
+    return Section("The forms on the answers given", blocks)
 
 
 def _contents(made: Forms) -> list[Block]:
@@ -154,4 +161,4 @@ def _draw_errors(trial: Trial, figure: "Figure") -> None:
         axes.plot(*dots, ".", color=_colour(name, at), label=name, alpha=0.7, rasterized=True)
     axes.set(xlabel="Ability (logits)", ylabel="Standard error", ylim=(0, None))
     if len(forms) <= _MOST_SHOWN:
-        axes.legend(ncols=4, loc="lower center", handletextpad=0.1, columnspacing=0.8)
+        figure.legend(loc="outside upper right", ncols=7, handletextpad=0, columnspacing=0.3)

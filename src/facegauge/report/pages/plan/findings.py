@@ -7,9 +7,12 @@ from facegauge.measure.plan.analysis import MOST_ITEMS, MOST_PEOPLE
 from facegauge.report.page import Findings, Tile
 from facegauge.report.words import count, number, percent
 
+# New items are suggested where they would cut the length to less than this share.
+_WORTH_SAYING = 0.9
+
 
 def findings(plan: Plan) -> Findings:
-    leads = [_group(plan)] if plan.goal.pass_mark is None else [_pass_mark(plan), _group(plan)]
+    leads = [*_pass_mark(plan), _group(plan)]
     points = [*leads[1:], *_settled_group(plan), _person(plan), *_adaptive(plan), *_terms(plan)]
     return Findings(leads[0], points, [*plan.bank.cautions, *_cautions(plan)], _tiles(plan))
 
@@ -32,18 +35,27 @@ def _group(plan: Plan) -> str:
     return (
         f"To show a group's mean {_change(plan)} on forms of {_items(plan.length)}, test "
         f"{_people(found['people_per_group'])} and as many controls. With no control group, "
-        f"{_people(found['people_alone'])} will do, but practice would then pass for training."
+        f"{_people(found['people_alone'])} would do, but practice could then pass for training."
     )
 
 
-def _pass_mark(plan: Plan) -> str:
+def _pass_mark(plan: Plan) -> Iterator[str]:
     found, goal = plan.summary, plan.goal
-    return (
-        f"To pass or fail people who are {number(goal.margin)} logit from a mark of "
-        f"{number(goal.pass_mark)} takes {_items(found['items_for_pass_mark'])}, aimed at the "
-        f"mark. With {plan.length:,}, they get a verdict {percent(found['pass_mark_power'])} of "
-        f"the time, and {percent(found['share_undecided'])} of all who sit it are left undecided."
+    if goal.pass_mark is None:
+        return
+    yield (
+        f"A pass mark of {number(goal.pass_mark)} needs {_items(found['items_for_pass_mark'])} to "
+        f"give a verdict to {percent(goal.power)} of the people who are {number(goal.margin)} "
+        "logit above or below it."
     )
+    text = (
+        f"With the best {_items(plan.length)} for that mark, {percent(found['pass_mark_power'])} "
+        f"of them get one, and {percent(found['share_undecided'])} of all takers are undecided."
+    )
+    ideal = found["ideal_items_for_pass_mark"]
+    if ideal is not None and ideal < _WORTH_SAYING * (found["items_for_pass_mark"] or MOST_ITEMS):
+        text += f" If every item's difficulty were near the mark, {ideal:,} would be enough."
+    yield text
 
 
 def _settled_group(plan: Plan) -> Iterator[str]:
@@ -62,7 +74,7 @@ def _person(plan: Plan) -> str:
     needed = f"Reaching {power} takes forms of {_items(found['items_for_person'])}."
     if found["items_for_person"] is None:
         needed = f"No practical length reaches {power}."
-        if plan.occasion_sd > abs(plan.goal.gain) / 4:
+        if plan.limited_by_days:
             needed = f"No length reaches {power}, because people vary too much from day to day."
     if found["person_gain"] is not None:
         needed += f" At this length it takes a change of {number(found['person_gain'])} logits."
@@ -89,7 +101,7 @@ def _adaptive(plan: Plan) -> Iterator[str]:
 
 def _terms(plan: Plan) -> Iterator[str]:
     mean, gain = plan.mean, plan.goal.gain
-    start, end = (plan.usable.curves.probability(at).mean() for at in (mean, mean + gain))
+    start, end = (plan.usable.probability(at).mean() for at in (mean, mean + gain))
     yield (
         f"A {_change(plan)} takes an average person from {percent(start)} to {percent(end)} right. "
         f"The plan is for {percent(plan.goal.power)} power, forms given in both orders, and "
@@ -98,7 +110,7 @@ def _terms(plan: Plan) -> Iterator[str]:
 
 
 def _cautions(plan: Plan) -> Iterator[str]:
-    found, usable = plan.summary, len(plan.usable.items)
+    found, usable = plan.summary, len(plan.usable)
     if plan.typical:
         yield (
             "No bank was given, so these figures are for items and people spread like the triad "

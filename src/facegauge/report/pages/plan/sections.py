@@ -22,9 +22,14 @@ def sections(plan: Plan) -> list[Section]:
     if plan.adaptive is not None:
         note = (
             "Simulated people take the adaptive test until it is as precise as the fixed one, or "
-            "as long. Give its SE as the server's target. RMSE is the actual error."
+            "as long. Give its SE as the server's target. The actual error is a root mean square."
         )
-        table = Table("Length saved", plan.adaptive, note, decimals=2)
+        table = Table(
+            "Length saved",
+            plan.adaptive.rename({"adaptive_rmse": "actual_error"}),
+            note,
+            decimals=2,
+        )
         parts.append(Section("An adaptive test", [table]))
     return parts
 

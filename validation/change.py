@@ -1,0 +1,204 @@
+"""Change verdicts and plans against known truth, and the triad paper's Experiment 3b."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import facegauge as fg
+from facegauge.data import Responses
+from facegauge.simulate.responses import draw_answers, numbered, triad_test
+from facegauge.simulate.training import training_study
+from validation.tables import markdown_table
+
+WORDS = Path(__file__).parents[2] / "shared" / "data" / "responses" / "word-retest.csv"
+ABILITIES = (-1.5, -0.75, 0.0, 0.75, 1.5)
+DAY_SD = 0.22
+STUDIES = 800
+
+BANK = triad_test().bank
+FLOOR = triad_test(guessing=1 / 3).bank
+
+
+def two_forms(bank, length):
+    return fg.forms(bank, count=2, length=length).forms
+
+
+def simulate(bank, forms, n, **options):
+    options = {"n_control": 0, "gain": 0.0, "occasion_sd": DAY_SD, **options}
+    return training_study(bank, forms, n_trained=n, **options).responses
+
+
+def part(title, text, headers, rows):
+    return f"### {title}\n\n{text}\n\n{markdown_table(headers, rows)}"
+
+
+def false_alarms(each=10_000):
+    ability, usual = np.repeat(ABILITIES, each), two_forms(BANK, 36)
+    unequal = fg.forms(BANK, count=1, length=36, aim="split").forms
+    cases = [
+        ("Rasch", BANK, usual, 0.0, None),
+        ("Rasch", BANK, usual, DAY_SD, None),
+        ("Rasch", BANK, usual, 0.25, None),
+        ("Rasch", BANK, usual, 0.35, None),
+        ("Rasch, `--occasion-sd 0`", BANK, usual, 0.0, 0.0),
+        ("Rasch, `--occasion-sd 0`", BANK, usual, DAY_SD, 0.0),
+        ("An easy form and a hard one", BANK, unequal, DAY_SD, None),
+        ("Guessing floor of 1/3", FLOOR, two_forms(FLOOR, 36), DAY_SD, None),
+    ]
+    rows = []
+    for label, bank, forms, true_sd, told in cases:
+        answers = simulate(bank, forms, len(ability), ability=ability, occasion_sd=true_sd)
+        found = fg.change(bank, answers, occasion_sd=told)
+        rates = (found.people["verdict"] != "undecided").to_numpy().reshape(-1, each).mean(axis=1)
+        rows.append((label, true_sd, f"{found.day_to_day.sd:.2f}", *(f"{r:.1%}" for r in rates)))
+    return part(
+        "False alarms",
+        f"The share of unchanged people who get a verdict on two forms of 36 items, among {each:,} "
+        "simulated people at each true ability. There is no control group.",
+        ["Case", "True day-to-day SD", "SD used", *(f"{at:+.2f}" for at in ABILITIES)],
+        rows,
+    )
+
+
+def person_power(n=5000):
+    gains, rows = (0.5, 1.0, 1.5, 2.0, -1.5), []
+    for label, bank in (("Rasch", BANK), ("Floor of 1/3", FLOOR)):
+        for length in (36, 72):
+            cells = []
+            for gain in gains:
+                found = fg.change(bank, simulate(bank, two_forms(bank, length), n, gain=gain))
+                achieved = found.summary["n_improved" if gain > 0 else "n_declined"] / n
+                planned = fg.plan(bank, gain=gain).lengths.filter(n_items=length)["person_power"]
+                cells.append(f"{achieved:.0%} ({planned[0]:.0%})")
+            rows.append((label, length, *cells))
+    return part(
+        "Power for one person",
+        f"The share of {n:,} simulated people with each true change whom `change` detects and, in "
+        "brackets, what `plan` predicts.",
+        ["Bank", "Items", *(f"{gain:+.1f}" for gain in gains)],
+        rows,
+    )
+
+
+def group_power():
+    rows = []
+    for length in (36, 72):
+        forms, planned = two_forms(BANK, length), fg.plan(BANK).lengths.filter(n_items=length)
+        for design, column in (("Control group", "people_per_group"), ("None", "people_alone")):
+            n, shares = planned[column][0], []
+            for gain in (0.5, 0.0):
+                options = {"gain": gain, "n_control": n * (design != "None")}
+                studies = (
+                    fg.change(BANK, simulate(BANK, forms, n, seed=seed, **options))
+                    for seed in range(1000, 1000 + STUDIES)
+                )
+                verdicts = [(each.effect or each.main).verdict for each in studies]
+                shares.append(f"{1 - verdicts.count('undecided') / STUDIES:.0%}")
+            rows.append((length, design, n, *shares))
+    return part(
+        "Power for a group",
+        "`plan` gives the head count for 80% power at a gain of 0.5, and `change` then judges "
+        f"{STUDIES} simulated studies of that size (standard errors: 1.4 and 0.8 points).",
+        ["Items", "Controls", "People in each group", "Gain shown", "Verdict with no gain"],
+        rows,
+    )
+
+
+def pass_marks(n=10_000):
+    rng, rows = np.random.default_rng(0), []
+    for label, bank in (("Rasch", BANK), ("Floor of 1/3", FLOOR)):
+        for length in (36, 72, 150):
+            form = fg.forms(bank, count=1, length=length, pass_mark=0)
+            ability = np.concatenate([np.repeat([0.5, -0.5], n), rng.normal(0, bank.ability_sd, n)])
+            answers = draw_answers(bank.curves[form.members[0]], ability, rng)
+            taken = Responses(numbered("P", 3 * n), tuple(form.forms["item"]), answers)
+            calls = fg.score(bank, taken, pass_mark=0).people["verdict"].to_numpy().reshape(3, n)
+            above, below, undecided = (calls.T == ["pass", "fail", "undecided"]).mean(axis=0)
+            planned = fg.plan(bank, pass_mark=0).lengths.filter(n_items=length).row(0, named=True)
+            power = f"{min(above, below):.0%} ({planned['pass_mark_power']:.0%})"
+            rows.append(
+                (label, length, power, f"{undecided:.0%} ({planned['share_undecided']:.0%})")
+            )
+    return part(
+        "Plans for a pass mark",
+        "`score --pass-mark 0` on simulated people and, in brackets, what `plan` predicts.",
+        ["Bank", "Items", "Right verdict 0.5 from the mark", "Population undecided"],
+        rows,
+    )
+
+
+def regression_to_the_mean(studies=150):
+    forms, rows = two_forms(BANK, 36), []
+    for n in (40, 160):
+        for others in ("absent from the file", "tested once", "the control group"):
+            tally = np.zeros(3)
+            for seed in range(1000, 1000 + studies):
+                answers = simulate(BANK, forms, n, seed=seed)
+                rank = (answers.answers[:n] == 1).sum(axis=1).argsort(kind="stable").argsort()
+                weak = np.tile(rank < n // 4, 2)
+                answers = replace(answers, groups=tuple(np.where(weak, "weak", "control").tolist()))
+                if others != "the control group":
+                    once = (np.arange(2 * n) < n) & (others == "tested once")
+                    answers = answers.take_rows(np.flatnonzero(weak | once))
+                found = fg.change(BANK, answers)
+                verdict, plain = (found.effect or found.main).verdict, found.main.change
+                tally += plain.estimate, plain.lower > 0, verdict != "undecided"
+            gain, naive, ours = tally / studies
+            rows.append((f"{n // 4} of {n}", others, f"{gain:+.2f}", f"{naive:.0%}", f"{ours:.0%}"))
+    return part(
+        "Regression to the mean",
+        "The weakest quarter on 36 items is retested with no training, in each of "
+        f"{studies} simulated studies. `change` is not told that they were picked.",
+        ["Picked", "The others are", "Seeming gain", "Paired t finds a gain", "`change` finds one"],
+        rows,
+    )
+
+
+def equation_2(studies=40):
+    figures = []
+    for seed in range(studies):
+        students = triad_test(seed=seed)
+        fit = fg.calibrate(students.responses, model="rasch")
+        forms = fg.forms(fit, count=2, length=75, method="random").forms
+        staff = simulate(students.bank, forms, 56, seed=1000 + seed)
+        table = fg.change(fit, staff, untrained=True, same_day=students.responses).variation
+        figures.append(table.filter(scoring="eap")["sd"].fill_null(0).to_numpy())
+    low, middle, high = np.quantile(figures, [0.05, 0.5, 0.95], axis=0)
+    sources = {"Forms and occasions": 0.40, "Forms": 0.31, "Occasions": 0.25}
+    return part(
+        "The triad paper's Experiment 3b (Equation 2)",
+        "`change BANK FILE --untrained --same-day STUDENTS`, on simulations of the paper's design: "
+        "56 people on two random forms of 75 items, 197 students on both in one day, and a "
+        f"day-to-day SD of {DAY_SD}. The figures are SDs of the difference between two EAP scores. "
+        "That SD was derived from the paper's 0.25, so the last row checks the derivation.",
+        ["Source", "Paper", f"Median of {studies} studies", "Middle 90%"],
+        [
+            (source, f"{paper:.2f}", f"{middle[at]:.2f}", f"{low[at]:.2f} to {high[at]:.2f}")
+            for at, (source, paper) in enumerate(sources.items())
+        ],
+    )
+
+
+def real_answers():
+    if not WORDS.is_file():
+        return ""
+    found = fg.change(fg.calibrate(WORDS), WORDS, before=1, after=2).summary
+    return (
+        "### Real answers\n\n"
+        f"Word learning, retested next day on the same 15 items (E. James, GorillaR): "
+        f"{found['n_people']} people changed by {found['mean_change']:+.2f} logit on average "
+        f"({found['lower']:.2f} to {found['upper']:.2f}). Improved: {found['n_improved']}; "
+        f"declined: {found['n_declined']}; expected by chance: up to "
+        f"{found['expected_false_alarms']:.1f}.\n"
+    )
+
+
+def section():
+    parts = (false_alarms, person_power, group_power, pass_marks, regression_to_the_mean)
+    written = [write() for write in (*parts, equation_2, real_answers)]
+    return "\n".join(filter(None, ["## Change and plans\n", *written]))
+
+
+if __name__ == "__main__":
+    print(section())
