@@ -102,10 +102,11 @@ class Areas:
         return inside
 
     def _model_variance(self, area: Floats) -> Floats:
-        """Hanley and McNeil's variance, made symmetric in the two kinds as Newcombe proposed."""
-        others = (self.n_same + self.n_different) / 2 - 1
-        overlap = (1 - area) / (2 - area) + area / (1 + area)
-        return share(area * (1 - area) * (1 + others * overlap), self.n_same * self.n_different)
+        """Hanley and McNeil's variance, taking the scarcer kind of item to be the more varied."""
+        fewer, more = _in_order(self.n_same, self.n_different)
+        even, varied = _in_order((1 - area) / (2 - area), area / (1 + area))
+        overlap = (fewer - 1) * even + (more - 1) * varied
+        return share(area * (1 - area) * (1 + overlap), fewer * more)
 
     @cached_property
     def _dispersion(self) -> Floats:
@@ -132,3 +133,7 @@ def difference_interval(first: Areas, second: Areas) -> tuple[Floats, Floats]:
         difference - reach(first.auc - first.lower, second.upper - second.auc),
         difference + reach(first.upper - first.auc, second.auc - second.lower),
     )
+
+
+def _in_order(one: Floats, other: Floats) -> tuple[Floats, Floats]:
+    return np.minimum(one, other), np.maximum(one, other)

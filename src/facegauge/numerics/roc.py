@@ -110,3 +110,14 @@ def exact_scale(values: Floats) -> Floats:
 
 def _is_whole(values: Floats) -> Bools:
     return np.asarray(np.abs(values - np.rint(values)) <= _ROUNDING_ERROR * np.abs(values))
+
+
+def roc_curve(scores: Floats, same: Bools) -> tuple[Floats, Floats]:
+    """One row's false and true match rates, from (0, 0) to (1, 1). Ties make sloping segments."""
+    answered = ~np.isnan(scores)
+    levels, level = np.unique(-scores[answered], return_inverse=True)
+    false, true = (
+        np.bincount(level[kind] + 1, minlength=len(levels) + 1).cumsum() / kind.sum()
+        for kind in (~same[answered], same[answered])
+    )
+    return false, true

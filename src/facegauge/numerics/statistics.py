@@ -4,13 +4,14 @@ NaN in the input is left out. Whatever the data cannot give, with too few values
 variation, is NaN in the result.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan, sqrt
 
 import numpy as np
 from scipy import special
 
-from facegauge.numerics.arrays import Z95, Floats
+from facegauge.numerics.arrays import Z95, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,19 @@ class TTest:
 
 @dataclass(frozen=True)
 class RankTest:
-    #: R's W (rank-sum), V (signed-rank) or H (Kruskal-Wallis).
+    #: R's W for the rank-sum test, and its V for the signed-rank test.
     statistic: float = nan
     z: float = nan
+    p: float = nan
+
+
+@dataclass(frozen=True)
+class OverallTest:
+    """Whether several groups differ at all: an F with both dfs, or a chi-square with the first."""
+
+    statistic: float = nan
+    df: float = nan
+    error_df: float = nan
     p: float = nan
 
 
@@ -99,6 +110,31 @@ def welch(x: Floats, y: Floats) -> TTest:
     return t_test(difference, sqrt(of_x + of_y), df)
 
 
+def single_case(x: Floats, y: Floats) -> TTest:
+    """Crawford and Howell's test of x − y, where one of them is a single person.
+
+    It asks whether that person could be one more member of the other's group.
+    """
+    x, y = _present(x), _present(y)
+    difference, group = _mean(x) - _mean(y), max(x, y, key=len)
+    if _is_constant(group):
+        return TTest(difference)
+    return t_test(difference, sqrt(group.var(ddof=1) * (1 + 1 / len(group))), len(group) - 1)
+
+
+def welch_anova(groups: Sequence[Floats]) -> OverallTest:
+    """Welch's test for several means. Groups without variation cannot be weighed, and stay out."""
+    varied = [group for group in map(_present, groups) if not _is_constant(group)]
+    if (k := len(varied)) < 2:
+        return OverallTest()
+    n, mean, variance = np.array([(len(each), each.mean(), each.var(ddof=1)) for each in varied]).T
+    weight = n / variance
+    between = weight @ (mean - np.average(mean, weights=weight)) ** 2 / (k - 1)
+    unevenness = float(((1 - weight / weight.sum()) ** 2 / (n - 1)).sum()) / (k * k - 1)
+    f, error_df = float(between / (1 + 2 * (k - 2) * unevenness)), 1 / (3 * unevenness)
+    return OverallTest(f, k - 1, error_df, float(special.fdtrc(k - 1, error_df, f)))
+
+
 def effect_size(x: Floats, y: Floats) -> EffectSize:
     """How far x stands above y."""
     x, y = _present(x), _present(y)
@@ -123,6 +159,17 @@ def rank_sum(x: Floats, y: Floats) -> RankTest:
     return _normal_test(w, pairs / 2, pairs * float(ranks.var(ddof=1)) / len(ranks))
 
 
+def kruskal_wallis(groups: Sequence[Floats]) -> OverallTest:
+    """The rank-sum test for several groups, corrected for ties."""
+    filled = [group for group in map(_present, groups) if len(group)]
+    if len(filled) < 2 or np.ptp(ranks := midranks(np.concatenate(filled))) == 0:
+        return OverallTest()
+    sizes, df = np.array([len(group) for group in filled]), len(filled) - 1
+    excess = np.add.reduceat(ranks - ranks.mean(), sizes.cumsum() - sizes)
+    h = float((excess**2 / sizes).sum() / ranks.var(ddof=1))
+    return OverallTest(h, df, p=float(special.chdtrc(df, h)))
+
+
 def signed_rank(differences: Floats) -> RankTest:
     """Wilcoxon's paired test, as `rank_sum`. Zero differences are dropped."""
     # Differences that are equal but for rounding error are ties.
@@ -135,10 +182,15 @@ def signed_rank(differences: Floats) -> RankTest:
 
 def benjamini_hochberg(p: Floats) -> Floats:
     """p values adjusted to control the false discovery rate. NaN is not counted as a test."""
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
-    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
-    adjusted = np.full(len(p), nan)
-    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    order, adjusted = _ascending(p)[::-1], np.full(len(p), nan)
+    adjusted[order] = np.minimum.accumulate(p[order] * len(order) / np.arange(len(order), 0, -1))
+    return adjusted
+
+
+def holm(p: Floats) -> Floats:
+    """p values adjusted to control the chance of any false alarm. NaN is not counted as a test."""
+    order, adjusted = _ascending(p), np.full(len(p), nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted
 
 
@@ -154,6 +206,10 @@ def _normal_test(statistic: float, expected: float, variance: float) -> RankTest
     excess = statistic - expected
     z = (excess - float(np.sign(excess)) / 2) / sqrt(variance)
     return RankTest(statistic, z, 2 * float(special.ndtr(-abs(z))))
+
+
+def _ascending(p: Floats) -> Ints:
+    return np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
 
 
 def _present(values: Floats) -> Floats:

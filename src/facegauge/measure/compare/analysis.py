@@ -1,0 +1,113 @@
+"""Every comparison that the inputs allow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from facegauge.data import Analysis, Bank, Responses
+from facegauge.data.group_scores import GroupScores
+from facegauge.errors import InputError
+from facegauge.files.table import Table
+from facegauge.measure.compare.banks import Agreement, compare_banks
+from facegauge.measure.compare.forms import FormComparison, compare_forms
+from facegauge.measure.compare.other_tests import OtherTests, join_tests
+from facegauge.measure.compare.sittings import Sittings
+from facegauge.measure.compare.transfer import Transfer, try_transfer
+from facegauge.measure.score import score_table
+
+
+def _table(part: str, name: str) -> property:
+    """A table of one of the comparisons; None where that comparison was not made."""
+    return property(lambda self: getattr(getattr(self, part), name, None))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Analysis):
+    bank: Bank
+    sittings: Sittings
+    method: str
+    #: One row for each person who answered anything.
+    people: pl.DataFrame
+    by_group: GroupScores | None
+    by_form: FormComparison | None
+    by_bank: Agreement | None
+    by_ability: Transfer | None
+    by_test: OtherTests | None
+    #: Why each comparison that needs no further input could not be made.
+    skipped: dict[str, str]
+
+    groups = _table("by_group", "table")
+    group_pairs = _table("by_group", "pairs")
+    form_scores = _table("by_form", "table")
+    form_pairs = _table("by_form", "pairs")
+    bank_people = _table("by_bank", "people")
+    bank_items = _table("by_bank", "items")
+    transfer_people = _table("by_ability", "people")
+    transfer_items = _table("by_ability", "items")
+    correlations = _table("by_test", "correlations")
+
+    table_names = (
+        *("people", "groups", "group_pairs", "form_scores", "form_pairs", "bank_people"),
+        *("bank_items", "transfer_people", "transfer_items", "correlations"),
+    )
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        parts = {
+            "groups": self.by_group,
+            "forms": self.by_form,
+            "banks": self.by_bank,
+            "transfer": self.by_ability,
+            "correlations": self.by_test,
+        }
+        return {
+            "method": self.method,
+            "scale": self.bank.scale,
+            "n_people": self.people.height,
+            "n_retested": self.sittings.n_retested,
+            "n_not_scored": len(self.sittings.absent),
+            **{name: part.summary for name, part in parts.items() if part},
+            "skipped": self.skipped,
+        }
+
+
+def compare(
+    bank: Bank,
+    responses: Responses,
+    *,
+    forms: Table | None = None,
+    other_bank: Bank | None = None,
+    scores: Sequence[Table] = (),
+    occasion: str | None = None,
+    pool_occasions: bool = False,
+    method: str = "wle",
+) -> Comparison:
+    sittings = Sittings.of(responses, occasion, pool=pool_occasions)
+    answers = sittings.one_each
+    people = score_table(bank, answers, method)
+    by_group = GroupScores.of(people, "ability")
+    by_form = None if forms is None else compare_forms(bank, sittings, forms, method)
+    by_bank = None if other_bank is None else compare_banks(bank, other_bank, answers, method)
+    by_test = join_tests(people, scores, occasion) if scores else None
+    transfer = try_transfer(bank, answers, people["ability"].to_numpy(), method)
+
+    skipped = {}
+    if by_group is None:
+        skipped["groups"] = (
+            "there is no group column" if answers.groups is None else "there are not two groups"
+        )
+    if isinstance(transfer, str):
+        skipped["transfer"] = transfer
+    by_ability = None if isinstance(transfer, str) else transfer
+    if not any((by_group, by_form, by_bank, by_ability, by_test)):
+        raise InputError(
+            f"there is nothing to compare: {skipped['groups']}, and as for setting high against "
+            f"low ability, {skipped['transfer']}",
+            "Add a `group` column, or give --forms, --other-bank or --scores.",
+            source=responses.origin.name,
+        )
+    return Comparison(
+        bank, sittings, method, people, by_group, by_form, by_bank, by_ability, by_test, skipped
+    )

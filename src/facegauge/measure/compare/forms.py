@@ -1,0 +1,162 @@
+"""Are two forms equally hard? The triad paper's Experiment 3a asks it of people and of items."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Bank
+from facegauge.data.group_scores import describe, difference_columns, with_verdicts
+from facegauge.data.ids import Ids, positions
+from facegauge.errors import InputError, name_some
+from facegauge.files.table import Table
+from facegauge.measure.compare.sittings import Sittings
+from facegauge.measure.forms.trial import LEAST_ANSWERED
+from facegauge.measure.score import score_table
+from facegauge.numerics import statistics
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats
+from facegauge.numerics.roc import share
+
+MOST_FORMS = 30
+PAIRED = "paired"
+#: Pairing uses only the people who took both forms, so it needs this many of them, or most.
+_ENOUGH_PAIRED = 10
+#: Past this share of people meeting one form first, order is confounded with form.
+_LOPSIDED = 2 / 3
+
+
+@dataclass(frozen=True, eq=False)
+class Taken:
+    """One form's answers and scores, person by person. NaN for those who did not take it."""
+
+    n_items: int
+    answers: Answers
+    proportion_correct: Floats
+    ability: Floats
+    #: In which of their sittings each person took it, on average over its items.
+    turn: Floats
+
+    @property
+    def takers(self) -> Bools:
+        return ~np.isnan(self.ability)
+
+    def item_accuracy(self, people: Bools) -> Floats:
+        answers = self.answers[people]
+        accuracy = share((answers == 1).sum(axis=0), (answers != UNANSWERED).sum(axis=0))
+        return np.asarray(accuracy[~np.isnan(accuracy)])
+
+
+@dataclass(frozen=True, eq=False)
+class FormComparison:
+    taken: Mapping[str, Taken]
+    #: Forms that fewer than two people took.
+    untaken: Ids
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """Proportion correct on each form, with the mean ability that it gave."""
+        rows = [
+            {
+                "form": name,
+                "n_items": form.n_items,
+                **describe(form.proportion_correct[form.takers]),
+                "mean_ability": float(form.ability[form.takers].mean()),
+            }
+            for name, form in self.taken.items()
+        ]
+        return pl.DataFrame(rows).fill_nan(None)
+
+    @cached_property
+    def pairs(self) -> pl.DataFrame:
+        """Three rows for each two forms: proportion correct, ability, and item accuracy."""
+        by_measure: dict[str, list[dict[str, Any]]] = {}
+        for a, b in combinations(self.taken, 2):
+            for row in _contrasts(self.taken[a], self.taken[b]):
+                by_measure.setdefault(row["measure"], []).append({"form_a": a, "form_b": b, **row})
+        return pl.concat(
+            with_verdicts(rows, np.array([row["p"] for row in rows]), "higher", "lower")
+            for rows in by_measure.values()
+        )
+
+    @cached_property
+    def in_fixed_order(self) -> list[tuple[str, str]]:
+        """Forms that most people took on different occasions and in one order: earlier, later."""
+        found = []
+        for a, b in combinations(self.taken, 2):
+            lead = self.taken[b].turn - self.taken[a].turn
+            lead = lead[~np.isnan(lead)]
+            tilt = float(np.sign(lead.round()).mean()) if len(lead) else 0.0
+            if abs(tilt) > 2 * _LOPSIDED - 1:
+                found.append((a, b) if tilt > 0 else (b, a))
+        return found
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        raw = self.pairs.filter(measure="proportion_correct")
+        return {
+            "n_forms": len(self.taken),
+            "n_pairs_differing": raw.filter(pl.col("verdict") != "undecided").height,
+            "largest_difference": raw["difference"].abs().max(),
+        }
+
+
+def compare_forms(bank: Bank, sittings: Sittings, forms: Table, method: str) -> FormComparison:
+    members = forms.frame.group_by("form").agg(pl.col("item").unique().sort()).sort("form")
+    if not 2 <= members.height <= MOST_FORMS:
+        raise InputError(
+            f"the table lists {members.height:,} form{'s' * (members.height != 1)}",
+            f"Give from 2 to {MOST_FORMS} forms to compare.",
+            source=forms.origin.name,
+        )
+    bank.locate(tuple(forms.frame["item"].unique(maintain_order=True)), forms.origin)
+    tried = {name: _take(bank, sittings, items, method) for name, items in members.iter_rows()}
+    taken = {name: form for name, form in tried.items() if form and form.takers.sum() > 1}
+    untaken = tuple(name for name in tried if name not in taken)
+    if len(taken) < 2:
+        raise InputError(
+            f"fewer than two people answered {LEAST_ANSWERED:.0%} of the items of "
+            f"{name_some(untaken)}, which leaves no two forms to compare",
+            "Give the forms that these people took, or leave out --forms.",
+            source=forms.origin.name,
+        )
+    return FormComparison(taken, untaken)
+
+
+def _take(bank: Bank, sittings: Sittings, items: Ids, method: str) -> Taken | None:
+    columns = positions(items, sittings.pooled.items)
+    columns = columns[columns >= 0]
+    if not len(columns):
+        return None
+    part = sittings.pooled.take_items(columns)
+    scores = score_table(bank, part, method)
+    answered = scores["n_items"].to_numpy()
+    turn = (sittings.turn_of_answers[:, columns] * (part.answers != UNANSWERED)).sum(axis=1)
+    figures = (*scores["proportion_correct", "ability"].to_numpy().T, share(turn, answered))
+    enough = answered >= LEAST_ANSWERED * len(items)
+    return Taken(len(items), part.answers, *(np.where(enough, each, np.nan) for each in figures))
+
+
+def _contrasts(a: Taken, b: Taken) -> Iterator[dict[str, Any]]:
+    both = a.takers & b.takers
+    n_both, n_fewer = int(both.sum()), min(a.takers.sum(), b.takers.sum())
+    paired = n_both >= 2 and n_both >= min(_ENOUGH_PAIRED, n_fewer / 2)
+    of_a, of_b = (both, both) if paired else (a.takers & ~both, b.takers & ~both)
+    n_people = int((of_a | of_b).sum())
+
+    def row(measure: str, x: Floats, y: Floats, *, paired: bool) -> dict[str, Any]:
+        test = statistics.paired_t(x, y) if paired else statistics.welch(x, y)
+        return {
+            "measure": measure,
+            "test": PAIRED if paired else "Welch",
+            "n_people": n_people,
+            "r": statistics.pearson(x, y).r if paired else np.nan,
+            **difference_columns(test),
+        }
+
+    for measure in ("proportion_correct", "ability"):
+        yield row(measure, getattr(a, measure)[of_a], getattr(b, measure)[of_b], paired=paired)
+    yield row("item_accuracy", a.item_accuracy(of_a), b.item_accuracy(of_b), paired=False)

@@ -1,0 +1,181 @@
+"""Words, a figure and tables for groups side by side, shared by `accuracy` and `compare`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.data.group_scores import ALPHA, SINGLE_CASE, GroupScores, describe
+from facegauge.numerics.arrays import Floats, Ints
+from facegauge.report.page import Block, Chart, Table
+from facegauge.report.palette import INK, SERIES
+from facegauge.report.words import count, number, p_value, span
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_DOTS = 400
+_MOST_SENTENCES = 3
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What the groups' scores are."""
+
+    axis: str
+    #: Follows a difference in a sentence.
+    unit: str
+    decimals: int
+
+
+def label(name: str, width: int = 28) -> str:
+    """A name that is short enough for an axis or a legend."""
+    return name if len(name) <= width else f"{name[: width - 1]}…"
+
+
+def group_points(groups: GroupScores, measure: Measure) -> list[str]:
+    """The clearest differences, or else what cannot be ruled out. Never empty."""
+    points = _contrasts(groups, measure)
+    if groups.n_ungrouped:
+        points[-1] += f" This leaves out {count(groups.n_ungrouped, 'person')} with no group."
+    return points
+
+
+def lone_person(groups: GroupScores, pair: Mapping[str, Any]) -> tuple[str, str, str]:
+    """For a single case: the group of one, "above" or "below", and the other group."""
+    is_first = len(groups.scores[pair["group_a"]]) == 1
+    lone, others = (pair["group_a"], pair["group_b"])[:: 1 if is_first else -1]
+    return lone, "above" if (pair["difference"] > 0) == is_first else "below", others
+
+
+def _contrasts(groups: GroupScores, measure: Measure) -> list[str]:
+    pairs = groups.pairs
+    clear = pairs.filter(pl.col("verdict") != "undecided").sort("adjusted_p", maintain_order=True)
+    points = [_sentence(groups, pair, measure) for pair in clear.head(_MOST_SENTENCES).to_dicts()]
+    if clear.height > _MOST_SENTENCES:
+        points.append(f"In all, {clear.height} of the {pairs.height} pairs of groups differ.")
+    if points:
+        return points
+    if pairs.height == 1:
+        return [_sentence(groups, pairs.row(0, named=True), measure)]
+    some_differ = all(test["p"] < ALPHA for test in groups.overall.values())
+    if some_differ:
+        return [f"The {len(groups.scores):,} groups are not all alike, but no pair stands out."]
+    return [f"No difference between the {len(groups.scores):,} groups can be told from luck."]
+
+
+def group_blocks(groups: GroupScores, measure: Measure) -> list[Block]:
+    blocks: list[Block] = [_chart(groups, measure)]
+    if len(groups.scores) > 2:
+        welch, ranks = groups.overall["welch"], groups.overall["kruskal_wallis"]
+        blocks.append(
+            f"Across all groups: Welch's F({number(welch['df'], 0)}, "
+            f"{number(welch['error_df'], 1)}) = {number(welch['statistic'])}, "
+            f"{p_value(welch['p'])}; Kruskal-Wallis H({number(ranks['df'], 0)}) = "
+            f"{number(ranks['statistic'])}, {p_value(ranks['p'])}."
+        )
+    note = (
+        "Each difference is the first group less the second, with its 95% interval. A "
+        "verdict needs both Welch's test and the "
+        "rank-sum test to pass 5%, after Holm's allowance for the number of pairs. The effect "
+        "size is Hedges' g, in standard deviations."
+    )
+    if (groups.pairs["test"] == SINGLE_CASE).any():
+        note += " A group of one is tested as a single case, by Crawford and Howell's method."
+    if len(groups.largest) < len(groups.scores):
+        note += f" Only the {len(groups.largest)} largest groups are paired and drawn."
+    shown = groups.pairs.select(
+        *("group_a", "group_b", "difference", "lower", "upper", "effect_size"),
+        *("p", "rank_sum_p", "adjusted_p", "verdict"),
+    )
+    return [
+        *blocks,
+        Table("Each group", groups.table, "With the 95% interval of its mean.", "groups.csv"),
+        Table("Each two groups", shown, note, "group_pairs.csv"),
+    ]
+
+
+def _sentence(groups: GroupScores, pair: Mapping[str, Any], measure: Measure) -> str:
+    if pair["lower"] is None:
+        names = f"{pair['group_a']!r} and {pair['group_b']!r}"
+        return f"{names} have too few people, or too little variation, to be compared."
+    is_clear = pair["verdict"] != "undecided"
+    if pair["test"] != SINGLE_CASE:
+        return _differs(pair, measure) if is_clear else _undecided(pair, measure)
+    lone, side, others = lone_person(groups, pair)
+    return (
+        f"The one person in {lone!r} scores {number(abs(pair['difference']), measure.decimals)} "
+        f"{measure.unit} {side} the mean of {others!r}, which is "
+        f"{'outside' if is_clear else 'within'} that group's usual range "
+        f"({p_value(pair['adjusted_p'])})."
+    )
+
+
+def _differs(pair: Mapping[str, Any], measure: Measure) -> str:
+    first_leads = pair["difference"] > 0
+    high, low = (pair["group_a"], pair["group_b"])[:: 1 if first_leads else -1]
+    ends = sorted((abs(pair["lower"]), abs(pair["upper"])))
+    gap = f"{number(abs(pair['difference']), measure.decimals)} {measure.unit}"
+    return (
+        f"{high!r} scores higher than {low!r}, by {gap} on average (95% interval "
+        f"{span(ends[0], ends[1], measure.decimals)}), or {number(abs(pair['effect_size']))} "
+        "standard deviations."
+    )
+
+
+def _undecided(pair: Mapping[str, Any], measure: Measure) -> str:
+    names = f"{pair['group_a']!r} and {pair['group_b']!r}"
+    gap = f"{number(pair['difference'], measure.decimals, signed=True)} {measure.unit}"
+    interval = f"95% interval {span(pair['lower'], pair['upper'], measure.decimals)}"
+    if min(pair["p"], pair["rank_sum_p"]) < ALPHA:
+        return (
+            f"The evidence on {names} is mixed: they differ by {gap} ({interval}), with "
+            f"{p_value(pair['p'])} by Welch's test but {p_value(pair['rank_sum_p'])} by ranks."
+        )
+    return f"{names} cannot be told apart: they differ by {gap} on average ({interval})."
+
+
+def _chart(groups: GroupScores, measure: Measure) -> Chart:
+    rows = {name: groups.scores[name] for name in groups.largest}
+    return strips("groups", "The groups side by side", rows, measure.axis)
+
+
+def strips(
+    name: str,
+    title: str,
+    rows: Mapping[str, Floats],
+    axis: str,
+    dot: str = "person",
+    *,
+    half: bool = False,
+) -> Chart:
+    """A row of dots for each set of scores, with its mean."""
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        for row, scores in enumerate(rows.values()):
+            shown = np.sort(scores)[spaced(len(scores), _MOST_DOTS)]
+            # Steps of the golden ratio spread neighbouring dots evenly.
+            jitter = 0.6 * ((0.5 + 0.618034 * np.arange(len(shown))) % 1 - 0.5)
+            colour = SERIES[row % len(SERIES)]
+            axes.plot(shown, row + jitter, "o", color=colour, markersize=4.5, alpha=0.55, mew=0)
+        # The interval of a tiny group must not squash the dots.
+        axes.set(xlim=axes.get_xlim(), ylim=(len(rows) - 0.5, -0.5), xlabel=axis)
+        places, means = np.arange(len(rows)), pl.DataFrame(map(describe, rows.values()))
+        axes.hlines(places, means["lower"], means["upper"], color=INK, linewidth=2, zorder=3)
+        axes.plot(means["mean"], places, "D", color=INK, markersize=6, mec="white", zorder=4)
+        names = [f"{label(each)}\n{count(len(scores), dot)}" for each, scores in rows.items()]
+        axes.set_yticks(places, names)
+        axes.grid(False, axis="y")
+
+    caption = f"Each dot is one {dot}. The diamond is the mean, and the bar its 95% interval."
+    if max(map(len, rows.values())) > _MOST_DOTS:
+        caption += f" A long row shows {_MOST_DOTS} dots, at evenly spaced ranks."
+    return Chart(name, title, caption, draw, 0.8 + 0.62 * len(rows), half)
+
+
+def spaced(n: int, most: int) -> Ints:
+    """Up to `most` places, spread evenly from the first of n to the last."""
+    return np.linspace(0, n - 1, min(n, most)).round().astype(np.intp)

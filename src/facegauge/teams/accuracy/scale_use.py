@@ -1,0 +1,98 @@
+"""Which ratings people give, and their error rates where the scale has a neutral point."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Ratings
+from facegauge.errors import InputError
+from facegauge.numerics.arrays import Bools, Floats
+from facegauge.numerics.roc import share
+
+_MOST_LEVELS = 21
+_BINS = 20
+_USUAL_TOPS = (*range(1, 11), 100)
+
+
+@dataclass(frozen=True, eq=False)
+class ScaleUse:
+    ratings: Ratings
+    same: Bools
+    #: The rating that means "cannot tell", as the file writes it, if the user named it.
+    stated_neutral: float | None = None
+    #: The scale's lowest and highest rating, if the user declared them.
+    ends: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        low, high = self.ends or self.levels[[0, -1]]
+        if self.stated_neutral is not None and not low <= self.stated_neutral <= high:
+            raise InputError(
+                f"--neutral is {self.stated_neutral:g}, but the ratings run from {low:g} to "
+                f"{high:g}",
+                "Give the rating that means 'cannot tell', or a value between the two sides.",
+                source=self.ratings.origin.name,
+            )
+
+    @cached_property
+    def written(self) -> Floats:
+        """The ratings as the file has them."""
+        return 0.0 - self.ratings.values if self.ratings.reversed else self.ratings.values
+
+    @cached_property
+    def levels(self) -> Floats:
+        return np.unique(self.written[~np.isnan(self.written)])
+
+    @cached_property
+    def neutral(self) -> float | None:
+        """The stated rating, or else the middle of a scale whose ends are known or usual."""
+        if self.stated_neutral is not None:
+            return self.stated_neutral
+        low, high = self.ends or self.levels[[0, -1]].tolist()
+        is_usual = low == -high or (low in (0, 1) and high in _USUAL_TOPS)
+        return (low + high) / 2 if self.ends or (is_usual and low < high) else None
+
+    @cached_property
+    def rates(self) -> dict[str, Floats]:
+        """Each person's share of wrong calls on each kind of item, and of neutral ratings."""
+        return {name: share(*counts) for name, counts in self._calls.items()}
+
+    @property
+    def pooled_rates(self) -> dict[str, float]:
+        """The same shares, of all ratings together."""
+        return {name: float(n.sum() / total.sum()) for name, (n, total) in self._calls.items()}
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """The share of each kind of item that got each rating. A long scale is cut into bins."""
+        ratings, edges = self.levels, self.levels
+        if self.is_binned:
+            edges = np.linspace(self.levels[0], self.levels[-1], _BINS + 1)[:-1]
+            ratings = edges + (edges[1] - edges[0]) / 2
+        columns = {"rating": ratings}
+        for name, kind in (("share_of_same", self.same), ("share_of_different", ~self.same)):
+            given = self.written[:, kind]
+            level = np.searchsorted(edges, given[~np.isnan(given)], side="right") - 1
+            columns[name] = np.bincount(level, minlength=len(edges)) / len(level)
+        return pl.DataFrame(columns)
+
+    @property
+    def is_binned(self) -> bool:
+        return len(self.levels) > _MOST_LEVELS
+
+    @cached_property
+    def _calls(self) -> dict[str, tuple[Floats, Floats]]:
+        if self.neutral is None:
+            return {}
+        leaning = (self.written - self.neutral) * (-1 if self.ratings.reversed else 1)
+        rated = ~np.isnan(leaning)
+        cases = {
+            "false_match_rate": (leaning > 0, rated & ~self.same),
+            "false_non_match_rate": (leaning < 0, rated & self.same),
+            "neutral_rate": (leaning == 0, rated),
+        }
+        return {
+            name: ((called & among).sum(axis=1, dtype=float), among.sum(axis=1, dtype=float))
+            for name, (called, among) in cases.items()
+        }
