@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Nothing else in the package prints."""
 
+import gc
 from importlib import import_module
 
 from facegauge.cli.app import app
@@ -15,4 +16,6 @@ for _name in COMMANDS:
 
 
 def main() -> None:
+    # Importing NumPy, polars and matplotlib otherwise sets off a tenth of a second of collections.
+    gc.set_threshold(200_000)
     app(prog_name="facegauge")

@@ -69,5 +69,10 @@ def image(chart: Chart, kind: str) -> bytes:
     undated = dict.fromkeys(("Creator", "Date", "Format", "Type")) if kind == "svg" else None
     out = io.BytesIO()
     with _house_style(chart):
-        figure(chart).savefig(out, format=kind, metadata=undated)
+        canvas = figure(chart)
+        # With the engine still attached, saving would draw everything twice.
+        if engine := canvas.get_layout_engine():
+            engine.execute(canvas)
+        canvas.set_layout_engine(None)
+        canvas.savefig(out, format=kind, metadata=undated)
     return out.getvalue()

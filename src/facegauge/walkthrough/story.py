@@ -108,17 +108,11 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
         folder: str = "",
         **options: Any,
     ) -> Step:
-        """Run a verb. Paths are relative to the demo's folder; an earlier step's stands for its result."""
+        """Run a verb. A path into an earlier step's folder stands for that step's result."""
 
         def source(value: Any) -> Any:
-            first, slash, _ = str(value).partition("/")
-            return (
-                value
-                if not slash
-                else given.parent / value
-                if first == "inputs"
-                else results[first]
-            )
+            top, slash, _ = str(value).partition("/")
+            return given.parent / value if top == "inputs" else results[top] if slash else value
 
         folder = folder or verb.__name__
         results[folder] = verb(
@@ -166,7 +160,7 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
         responses=answers,
     )
 
-    inputs.write_training(given, truth, results["forms"].forms, seed)
+    inputs.write_training(given, truth, results["forms"].forms, seed + 1)
     yield step(_MEASURE, "How long must a test be?", plan, bank, pass_mark=_PASS_MARK)
     yield step(
         _MEASURE,
@@ -202,7 +196,7 @@ def _findings(_: Story) -> Findings:
         "with whom. Every face, person and answer here is simulated.",
         [
             "Each step has its own folder of tables and its own report.",
-            "The files in inputs/ are examples of what each command reads. Replace them with yours.",
+            "The files in inputs/ show what each command reads. Try yours in their place.",
             "To take the test in a browser, as the staff would, run: facegauge demo --serve",
         ],
     )

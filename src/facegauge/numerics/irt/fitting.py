@@ -92,21 +92,23 @@ def fit_model(answers: Answers, tally: Tally, model: Model) -> Fit:
     for cycle in track(range(1, MOST_CYCLES + 1), "Fitting", MOST_CYCLES):
         tables = point.tables(grid.nodes)
         expected = evidence.expect(point, tables, grid.log_weights)
-        objective = expected.log_likelihood + prior.at(point.items)[0]
+        belief = prior.at(point.items)
+        objective = expected.log_likelihood + belief.value
         if not objective >= best - evidence.noise - 1e-7:
             # Fall back on the plain step, and failing that on part of it.
             point = retreat or Point(0.5 * (point.vector + best_point.vector))
             mixer, retreat = _Mixer(), None
             continue
         best, best_point, log_likelihood = objective, point, expected.log_likelihood
-        step = maximise(model, prior, point, tables, expected, grid.nodes)
+        step = maximise(model, belief, point, tables, expected, grid.nodes)
         settled = step.gain < _TOLERANCE + 1e-4 * evidence.noise
         if settled or cycle % 10 == 3:
             narrowest = _narrowest_posterior(tally, point, tables, expected)
             enough = grid.is_enough(expected.people, narrowest)
             if settled and enough:
                 return Fit(model, step.point, grid, log_likelihood, True, cycle, n_people)
-            if cycle == 3 or not enough:
+            # Early on, a finer or wider grid than needed is worth changing too.
+            if not enough or (cycle == 3 and step.gain > 0.1):
                 grid, best = grid.following(expected.people, narrowest), -np.inf
         point, retreat = within_bounds(model, mixer.mix(point, step), step.point), step.point
     return Fit(model, best_point, grid, log_likelihood, False, MOST_CYCLES, n_people)

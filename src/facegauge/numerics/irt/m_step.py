@@ -6,7 +6,7 @@ import numpy as np
 
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.evidence import Expected
-from facegauge.numerics.irt.model import FLOOR, INTERCEPT, SLOPE, Model, Point, Prior, Tables
+from facegauge.numerics.irt.model import FLOOR, INTERCEPT, SLOPE, Belief, Model, Point, Tables
 
 _LONGEST_STEP = np.array([2.0, 1.0, 0.15])[:, None]
 _HIGHEST_FLOOR = 0.9
@@ -27,13 +27,12 @@ class Step:
 
 
 def maximise(
-    model: Model, prior: Prior, point: Point, tables: Tables, expected: Expected, z: Floats
+    model: Model, prior: Belief, point: Point, tables: Tables, expected: Expected, z: Floats
 ) -> Step:
     gradient, information = item_derivatives(model, tables, expected)
-    _, pull, curvature = prior.at(point.items)
-    gradient += pull
+    gradient += prior.pull
     diagonal = np.einsum("iij->ij", information)
-    diagonal += curvature + 1e-9
+    diagonal += prior.curvature + 1e-9
     if model.has_floor:
         # An item below the floor has almost no expected information, and steps would overshoot.
         shortfall = (expected.answered - expected.right / tables.right) * tables.knowing
@@ -48,7 +47,7 @@ def maximise(
     mean = expected.people @ z / n_people
     variance = expected.people @ z**2 / n_people - mean**2
     if model.anchors is None:
-        shift, stretch = _standardise(items, n_people, mean, variance, pull, curvature)
+        shift, stretch = _standardise(items, n_people, mean, variance, prior)
         moved = Point.of(items)
     else:
         moved = Point.of(
@@ -128,14 +127,14 @@ def _solve_each(matrices: Floats, sides: Floats) -> Floats:
 
 
 def _standardise(
-    items: Floats, n_people: float, mean: float, variance: float, pull: Floats, curvature: Floats
+    items: Floats, n_people: float, mean: float, variance: float, prior: Belief
 ) -> tuple[float, float]:
     """Move the items, in place, so that ability stays standard normal (parameter expansion).
 
     Plain EM creeps along the scale's origin and unit; this takes them in one step. The priors
     pull on both, and must be counted for the step to leave the maximum where it is.
     """
-    slope = items[SLOPE]
+    slope, pull, curvature = items[SLOPE], prior.pull, prior.curvature
     square = slope * slope
     shift = (n_people * mean + slope @ pull[INTERCEPT]) / (n_people + square @ curvature[INTERCEPT])
     excess = n_people * (variance + mean * mean - 1.0) + slope @ pull[SLOPE]

@@ -125,6 +125,15 @@ class Tables:
         return np.array([rise, rise * self.ability[:, None], 1.0 - self.knowing])
 
 
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """The log prior at a point, with its gradient and (positive) curvature, each 3 by items."""
+
+    value: float
+    pull: Floats
+    curvature: Floats
+
+
 class Prior:
     """Normal priors on the item parameters, flat wherever the model allows plain likelihood."""
 
@@ -145,8 +154,7 @@ class Prior:
         self.floor_precision = free * FLOOR_PRIOR_SD**-2 if model.floor == "own" else None
         self.guessing = model.guessing
 
-    def at(self, items: Floats) -> tuple[float, Floats, Floats]:
-        """The log density, its gradient, and its curvature (positive), each 3 by items."""
+    def at(self, items: Floats) -> Belief:
         gradient, curvature = np.zeros((2, *items.shape))
         away = items[:FLOOR] - self.centre
         excess = away - np.minimum(np.maximum(away, -self.flat), self.flat)
@@ -161,4 +169,4 @@ class Prior:
             bend = np.maximum(1.0 + odds * (2.0 * floor - 1.0), 0.1)
             curvature[FLOOR] = self.floor_precision * bend / spread**2
             value -= 0.5 * self.floor_precision @ odds**2
-        return float(value), gradient, curvature
+        return Belief(float(value), gradient, curvature)

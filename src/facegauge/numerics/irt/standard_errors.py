@@ -39,7 +39,7 @@ def standard_errors(answers: Answers, tally: Tally, fit: Fit) -> StandardErrors:
     evidence = Evidence(answers, tally, model, exact=True)
     tables, expected = fit.revisit(evidence)
     known = _known_ability_information(fit, tables, expected)
-    np.einsum("iij->ij", known)[...] += Prior(model, extreme_items(tally)).at(point.items)[2]
+    np.einsum("iij->ij", known)[...] += Prior(model, extreme_items(tally)).at(point.items).curvature
     scores = _score_projections(evidence, fit, tables)
     jointly = fit.n_parameters <= MOST_JOINT_PARAMETERS
     covariance = (_joint if jointly else _item_by_item)(fit, known, scores)
