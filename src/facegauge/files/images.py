@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 MOST_BYTES = 200_000_000
 MOST_PIXELS = 150_000_000
@@ -52,7 +52,7 @@ def decode(data: bytes, longest: int) -> Image.Image:
         reduced = _to_srgb(picture, longest)
     except Image.DecompressionBombError as error:
         raise UnusableImageError(_TOO_LARGE) from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise UnusableImageError("unreadable (not a known image format)") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise UnusableImageError("unreadable (damaged or cut short)") from error

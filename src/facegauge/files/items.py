@@ -1,10 +1,10 @@
 """Tables of items that come back to `build`: a review sheet, and pairs to be scored."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from facegauge.data import Origin
 from facegauge.data.ids import require_unique
 from facegauge.data.review import Review, ReviewedItem
 from facegauge.errors import InputError, name_some
@@ -26,12 +26,12 @@ def read_review(source: Source, reject: Sequence[str] = ()) -> Review:
             source=origin.name,
         )
     entries = []
-    for row in frame.iter_rows(named=True):
+    for at, row in enumerate(frame.iter_rows(named=True)):
         item, mark, pool = row["item"], (row["reject"] or "").strip().lower(), row["pool"] or "1"
         if mark not in _KEEP + _REJECT:
-            raise _bad_cell(origin, item, f"reject cannot be {mark!r}", "Write yes, or nothing.")
+            raise table.error(f"reject cannot be {mark!r}", "Write yes, or nothing.", at)
         if not (pool.isdecimal() and len(pool) < 9 and int(pool) > 0):
-            raise _bad_cell(origin, item, f"pool cannot be {pool!r}", "Restore its number.")
+            raise table.error(f"pool cannot be {pool!r}", "Restore its number.", at)
         images = tuple(filter(None, (row["image_1"], row["image_2"], row["image_3"])))
         rejected = mark in _REJECT or item in reject
         entries.append(ReviewedItem(item, images, int(pool), row["chosen_by"] or "", rejected))
@@ -49,7 +49,7 @@ def read_pairs(source: Source) -> Table:
         )
     truth = {"0": 0, "1": 1, "false": 0, "true": 1}
     same = pl.col("same").str.to_lowercase().replace_strict(truth, default=None)
-    return Table(table.frame.with_columns(same), table.origin)
+    return replace(table, frame=table.frame.with_columns(same))
 
 
 def _read_items(source: Source, what: str, others: Sequence[str]) -> Table:
@@ -62,8 +62,4 @@ def _read_items(source: Source, what: str, others: Sequence[str]) -> Table:
     absent = [name for name in optional if name not in table.frame.columns]
     frame = table.frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     originals = (pl.coalesce(f"source_{n}", f"image_{n}").alias(f"image_{n}") for n in (1, 2, 3))
-    return Table(frame.with_columns(originals), table.origin)
-
-
-def _bad_cell(origin: Origin, item: str, cause: str, remedy: str) -> InputError:
-    return InputError(cause, remedy, source=origin.name, place=f"item {item!r}")
+    return replace(table, frame=frame.with_columns(originals))

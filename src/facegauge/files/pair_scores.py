@@ -1,35 +1,43 @@
 """A table of an algorithm's scores for pairs of images."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from facegauge.data.pair_scores import PairScores
+from facegauge.data.photos import Photos
 from facegauge.errors import InputError, name_some
 from facegauge.files.options import Source
 from facegauge.files.table import Table, read_table
 from facegauge.numerics.roc import auc
 
-_OPTIONAL = ("group_1", "group_2", "group", "model")
+_OPTIONAL = ("identity_1", "identity_2", "group_1", "group_2", "group", "model")
 
 
-def read_pair_scores(source: Source, *, reverse: bool = False) -> PairScores:
+def read_pair_scores(
+    source: Source, *, photos: Photos | None = None, reverse: bool = False
+) -> PairScores:
     """Read `image_1,image_2,identity_1,identity_2,score`, optional groups and `model`.
 
-    A pair that is listed more than once, in either order, gets its mean score.
+    Identities and groups come from `photos` instead, if those are given. A pair that is listed
+    more than once, in either order, gets its mean score.
     """
     if isinstance(source, PairScores):
         return source
     table = read_table(
         source,
         what="table of pair scores",
-        text=["image_1", "image_2", "identity_1", "identity_2", *_OPTIONAL],
+        text=["image_1", "image_2", *_OPTIONAL],
         numbers=["score"],
         optional=[*_OPTIONAL, "score"],
     )
     frame, origin = table.frame, table.origin
-    labels = _labels(table)
+    if photos is None:
+        labels = _own_labels(table)
+    else:
+        labels, origin = _labels_of(table, photos), replace(origin, companions=(photos.origin,))
     position = pl.Enum(labels["image"])
     one, other = (pl.col(name).cast(position).to_physical() for name in ("image_1", "image_2"))
     score = pl.col("score") if "score" in frame.columns else pl.lit(None, pl.Float64)
@@ -65,8 +73,25 @@ def read_pair_scores(source: Source, *, reverse: bool = False) -> PairScores:
     return PairScores(images, identities, pairs, scores, groups, _model(table), origin)
 
 
-def _labels(table: Table) -> pl.DataFrame:
+def _labels_of(table: Table, photos: Photos) -> pl.DataFrame:
+    groups = photos.groups or ("",) * len(photos.images)
+    labels = pl.DataFrame({"image": photos.images, "identity": photos.identities, "group": groups})
+    for side in ("image_1", "image_2"):
+        if unknown := (~table.frame[side].is_in(photos.images)).arg_true().head(1).to_list():
+            cause = f"{table.frame[side][unknown[0]]!r} is not in {photos.origin.name}"
+            raise table.error(cause, "Give both the same image ids.", unknown[0])
+    return labels
+
+
+def _own_labels(table: Table) -> pl.DataFrame:
     """Each image once, with its identity and group."""
+    for name in ("identity_1", "identity_2"):
+        if name not in table.frame.columns or table.frame[name].has_nulls():
+            raise InputError(
+                f"the column {name!r} is missing or has blanks",
+                "Fill it in, or name a table of each image's identity with --labels.",
+                source=table.origin.name,
+            )
     sides = [
         table.frame.select(
             image=f"image_{side}",
@@ -86,7 +111,7 @@ def _labels(table: Table) -> pl.DataFrame:
 
 
 def _model(table: Table) -> str:
-    named = table.frame["model"].drop_nulls().unique() if "model" in table.frame.columns else []
+    named = table.frame.get_column("model", default=pl.Series()).drop_nulls().unique()
     if len(named) > 1:
         raise InputError(
             f"the table mixes the models {name_some(sorted(named))}",

@@ -1,7 +1,6 @@
 """Lists labelled photographs, from a folder for each identity or from a manifest."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -52,21 +51,28 @@ def _from_manifest(source: Source, folder: Path) -> Photos:
 
 def _manifest_within(folder: Path) -> Photos | None:
     """Beside a manifest, the folders are often poses or sessions and not identities."""
-    found = []
-    for path in _visible(folder):
-        if path.suffix.lower() == ".csv":
-            with suppress(InputError):
-                found.append(_from_manifest(path, folder))
+    found = [path for path in _visible(folder) if _is_manifest(path)]
     if len(found) > 1:
         raise InputError(
-            f"it holds the manifests {name_some(photos.origin.name for photos in found)}",
+            f"it holds the manifests {name_some(path.name for path in found)}",
             "Give the path of the one to use.",
             source=str(folder),
         )
     if not found:
         return None
-    description = f"the manifest in {folder.resolve().name}, {len(found[0].images):,} images"
-    return replace(found[0], origin=replace(found[0].origin, description=description))
+    photos = _from_manifest(found[0], folder)
+    description = f"the manifest in {folder.resolve().name}, {len(photos.images):,} images"
+    return replace(photos, origin=replace(photos.origin, description=description))
+
+
+def _is_manifest(path: Path) -> bool:
+    """By its headers alone, so that a faulty manifest is refused and not passed over."""
+    if path.suffix.lower() != ".csv":
+        return False
+    try:
+        return read_table(path, what="manifest", optional=["image", "identity"]).frame.width == 2
+    except InputError:
+        return False
 
 
 def _from_folders(folder: Path) -> Photos:

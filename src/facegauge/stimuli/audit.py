@@ -14,9 +14,11 @@ def rank_credit(opposite: Floats, odd: Ints) -> Floats:
     `opposite[:, i]` is the similarity of the pair that leaves image i out. Ties are guessed.
     """
     same = np.take_along_axis(opposite, odd[:, None], axis=1)
-    above, level = (opposite > same).sum(axis=1), (opposite == same).sum(axis=1)
+    above = (opposite > same).sum(axis=1, keepdims=True)
+    level = (opposite == same).sum(axis=1, keepdims=True)
     rank = np.arange(3)
-    return ((above[:, None] <= rank) & (rank < (above + level)[:, None])) / level[:, None]
+    credit: Floats = ((above <= rank) & (rank < above + level)) / level
+    return credit
 
 
 def learnt_accuracy(profiles: Floats, credit: Floats) -> float | None:

@@ -24,13 +24,8 @@ from facegauge.stimuli.revision import barred_images, kept_items
 from facegauge.stimuli.screening import Suspect, screen
 from facegauge.stimuli.shortfall import shortfall, upper_bound
 
-#: What each strategy calls "same". The first is the model itself, taking the test.
-STRATEGIES = {
-    "most_alike": "the most alike pair",
-    "middle": "the pair of middling likeness",
-    "least_alike": "the least alike pair",
-    "learnt": "what was right on items with like similarities",
-}
+#: Which pair each calls "same". The first is the model itself, taking the test.
+_STRATEGIES = ("most_alike", "middle", "least_alike", "learnt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +102,7 @@ class Build(Analysis):
         ]
         text = ("image", "identity", "problem", "other_image", "other_identity", "item")
         schema = {**dict.fromkeys(text, pl.String), "similarity": pl.Float64}
-        return pl.DataFrame(rows, schema, orient="row")
+        return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 
     @cached_property
     def identities(self) -> pl.DataFrame:
@@ -153,11 +148,11 @@ class Build(Analysis):
         known = np.isfinite(self.similarities).all(axis=1)
         scores, answer = self.similarities[known], self.chosen["answer"].to_numpy()[known]
         if not len(scores):
-            return dict.fromkeys(STRATEGIES)
+            return dict.fromkeys(_STRATEGIES)
         if self.recipe.triads:
             credit = audit.rank_credit(scores, answer - 1)
             learnt = audit.learnt_accuracy(np.sort(scores, axis=1), credit)
-            return dict(zip(STRATEGIES, [*credit.mean(axis=0).tolist(), learnt], strict=True))
+            return dict(zip(_STRATEGIES, [*credit.mean(axis=0).tolist(), learnt], strict=True))
         same = answer == "same"
         return {
             "most_alike": audit.top_share_accuracy(scores[:, 0], same),

@@ -51,7 +51,7 @@ def identity_limit(recipe: Recipe, pool: int, sizes: Ints) -> int:
     mated = count if recipe.triads else recipe.pool_same(pool)
     even = (2 * count if recipe.triads else 2 * count - mated) / len(sizes)
     # Only identities with several images can be the same-identity pair.
-    even_mated = mated / max(1, np.count_nonzero(sizes >= 2))
+    even_mated = mated / max(1, int((sizes >= 2).sum()))
     return max(2, math.ceil(max(2 * even, min(2 * even_mated, _DOMINANT_SHARE * count))))
 
 
@@ -76,7 +76,7 @@ def _fill_pool(
 ) -> Iterator[Item]:
     stock, identity = supply.stock(recipe, pool), supply.gallery.identity
     kept = [stock.take(item) for item in supply.kept_in(pool)]
-    need = max(0, recipe.pool_count(pool) - len(kept))
+    need = recipe.pool_count(pool) - len(kept)
     if recipe.triads:
         hardest = recipe.method == "hardest"
         return islice(hardest_triads(stock), need) if hardest else _triads(stock, need, kept, rng)

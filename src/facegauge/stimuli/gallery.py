@@ -118,7 +118,8 @@ class Gallery:
         rng = np.random.default_rng(0)
         first = rng.integers(len(self.images), size=_SAMPLED_FOILS)
         group = self.group[first]
-        second = rng.integers(*np.searchsorted(self.group, [group, group + 1]))
+        starts, stops = np.searchsorted(self.group, [group, group + 1])
+        second = rng.integers(starts, stops, size=_SAMPLED_FOILS)
         scores = self.similarity.between(first, second)
         scores = scores[np.isfinite(scores) & (self.identity[first] != self.identity[second])]
         if len(scores) < 100:

@@ -1,5 +1,6 @@
 """Finds an earlier build's items in the gallery, so that the rejected ones can be replaced."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,14 +26,16 @@ def barred_images(gallery: Gallery, review: Review, exclude: Sequence[str]) -> B
     excluded = set(exclude)
     barred = excluded.union(*(item.images for item in review.rejected))
     by_identity = np.array([name in excluded for name in gallery.identity_names])
-    return np.array([name in barred for name in gallery.images]) | by_identity[gallery.identity]
+    is_barred: Bools = by_identity[gallery.identity] | [name in barred for name in gallery.images]
+    return is_barred
 
 
 def kept_items(gallery: Gallery, review: Review, recipe: Recipe, barred: Bools) -> list[Item]:
     """The items that stay, in the review's order. Each is checked against the gallery afresh."""
-    if len(review.kept) > recipe.count:
+    in_pool = Counter(entry.pool - 1 for entry in review.kept)
+    if any(in_pool[pool] > recipe.pool_count(pool) for pool in range(recipe.pools)):
         raise InputError(
-            f"{len(review.kept):,} items are kept, which is more than --count",
+            "more items are kept than --count leaves room for, with pools of equal size",
             "Reject more of them, or raise --count.",
             source=review.origin.name,
         )

@@ -58,4 +58,4 @@ def _first_few(stock: Stock, images: Ints, size: int) -> Ints:
     order = np.argsort(identity, kind="stable")
     place = np.empty(len(images), np.intp)
     place[order] = np.arange(len(images)) - np.searchsorted(identity[order], identity[order])
-    return images[place < 4 * stock.turns[identity]][:size]
+    return images.compress(place < 4 * stock.turns[identity])[:size]

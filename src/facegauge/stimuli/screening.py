@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facegauge.numerics.arrays import Floats, Ints, row_blocks
+from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
 from facegauge.stimuli.gallery import Gallery
 
 COPY = "near-duplicate"
@@ -38,8 +38,11 @@ def screen(gallery: Gallery) -> list[Suspect]:
         return []
     found = list(_copies(gallery, float(np.median(typical))))
     if len(typical) >= _FEWEST_TO_JUDGE:
-        strays = list(_strays(gallery, typical))
-        found += [*strays, *_aliases(gallery, typical, [suspect.image for suspect in strays])]
+        centre, spread = _centre_and_spread(typical)
+        # Two signs that images are not mates: unusually unlike, and nearer to strangers.
+        bars = centre - _OUTLIER * spread, (centre + float(np.median(gallery.ordinary_foils))) / 2
+        found += _strays(gallery, min(bars))
+        found += _aliases(gallery, max(bars), [suspect.image for suspect in found])
     first_reason = {suspect.image: suspect for suspect in reversed(found)}
     return [first_reason[image] for image in sorted(first_reason)]
 
@@ -57,11 +60,9 @@ def _copies(gallery: Gallery, usual: float) -> Iterator[Suspect]:
             yield Suspect(image, problem, int(others[image]), float(scores[image]))
 
 
-def _strays(gallery: Gallery, typical: Floats) -> Iterator[Suspect]:
-    """Images that are far less like their mates than is usual, and more like a stranger."""
-    centre, spread = _centre_and_spread(typical)
-    midway = (centre + float(np.median(gallery.ordinary_foils))) / 2
-    strays = np.flatnonzero(gallery.mates.typical < min(centre - _OUTLIER * spread, midway))
+def _strays(gallery: Gallery, bar: float) -> Iterator[Suspect]:
+    """Images that are not like their mates, and are more like some stranger."""
+    strays = np.flatnonzero(gallery.mates.typical < bar)
     # Its true identity may be in any group.
     for part in row_blocks(len(strays), len(gallery.images), 1 << 22):
         scores = np.nan_to_num(gallery.foil_block(strays[part], slice(None)), nan=-np.inf)
@@ -70,28 +71,44 @@ def _strays(gallery: Gallery, typical: Floats) -> Iterator[Suspect]:
                 yield Suspect(image, STRAY, int(row.argmax()), float(row.max()))
 
 
-def _aliases(gallery: Gallery, typical: Floats, strays: list[int]) -> Iterator[Suspect]:
+def _aliases(gallery: Gallery, as_mates: float, known: list[int]) -> Iterator[Suspect]:
     """The smaller of two identities that are as alike as mates, and far more than look-alikes."""
-    nearest, closest = gallery.foils.index[:, 0], gallery.foils.score[:, 0].astype(np.float64)
-    # Identities count once each, so that a large one does not set what is ordinary.
-    closest_of_identity = np.maximum.reduceat(closest, gallery.identity_starts[:-1])
-    centre, spread = _centre_and_spread(closest_of_identity[np.isfinite(closest_of_identity)])
-    as_mates = float(np.quantile(typical, 0.05))
-    too_close = closest > max(centre + _OUTLIER * spread, as_mates)
-    too_close[strays] = False
-    too_close &= ~np.isin(nearest, strays)
-    links = np.sort(gallery.identity[np.c_[np.flatnonzero(too_close), nearest[too_close]]], axis=1)
-    for link in np.unique(links, axis=0).tolist():
-        larger, smaller = sorted((_members(gallery, one) for one in link), key=len, reverse=True)
+    nearest, closest = gallery.foils.index[:, 0], gallery.foils.score[:, 0].copy()
+    closest[known] = closest[np.isin(nearest, known)] = -np.inf
+    # Each identity is linked to the one that holds its most alike foil.
+    ends = np.lexsort((-closest, gallery.identity))[gallery.identity_starts[:-1]]
+    ends = ends[np.isfinite(closest[ends])]
+    if len(ends) < _FEWEST_TO_JUDGE // 2:
+        return
+    links = np.c_[ends, nearest[ends]]
+    likeness = _likeness_of_identities(gallery, links)
+    stands_out = _is_unusually_high(likeness) | _is_unusually_high(closest[ends].astype(np.float64))
+    too_alike = links[stands_out & (likeness > as_mates)]
+    for link in np.unique(np.sort(gallery.identity[too_alike], axis=1), axis=0).tolist():
+        members = (np.arange(*gallery.identity_starts[one : one + 2]) for one in link)
+        larger, smaller = sorted(members, key=len, reverse=True)
         scores = gallery.similarity.block(smaller, larger[:_MOST_COMPARED])
-        if np.isfinite(scores).any() and np.nanmedian(scores) >= as_mates:
-            for image, row in zip(smaller.tolist(), scores, strict=True):
-                best = int(np.nan_to_num(row, nan=-np.inf).argmax())
-                yield Suspect(image, ALIAS, int(larger[best]), float(row[best]))
+        best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=1)
+        for image, row, at in zip(smaller.tolist(), scores, best.tolist(), strict=True):
+            yield Suspect(image, ALIAS, int(larger[at]), float(row[at]))
 
 
-def _members(gallery: Gallery, identity: int) -> Ints:
-    return np.arange(*gallery.identity_starts[identity : identity + 2])
+def _likeness_of_identities(gallery: Gallery, links: Ints) -> Floats:
+    """For pairs of images, the median similarity between three images of each one's identity."""
+    identity = gallery.identity[links]
+    starts, sizes = gallery.identity_starts[identity], np.diff(gallery.identity_starts)[identity]
+    # Counting on from the linked images themselves, so that one score is sure to be known.
+    one, other = (
+        (starts + (links - starts + step[:, None, None]) % sizes)[:, :, side].ravel()
+        for side, step in enumerate(np.divmod(np.arange(9), 3))
+    )
+    likeness: Floats = np.nanmedian(gallery.similarity.between(one, other).reshape(9, -1), axis=0)
+    return likeness
+
+
+def _is_unusually_high(values: Floats) -> Bools:
+    centre, spread = _centre_and_spread(values)
+    return values > centre + _OUTLIER * spread
 
 
 def _centre_and_spread(values: Floats) -> tuple[float, float]:

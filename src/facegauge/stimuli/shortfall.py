@@ -7,6 +7,7 @@ import numpy as np
 from facegauge.errors import InputError
 from facegauge.stimuli.choose import Supply, choose_items
 from facegauge.stimuli.recipe import Recipe
+from facegauge.stimuli.similarity import Listed
 from facegauge.stimuli.stock import Stock
 
 #: Past this many, a count above the bound is refused without searching for the exact number.
@@ -24,21 +25,17 @@ def shortfall(supply: Supply, recipe: Recipe, set_aside: int) -> InputError:
     """The error for a count that cannot be met. The count that it offers has been built."""
     bound = upper_bound(supply, recipe)
     if recipe.count > bound > _MOST_SEARCHED:
-        amount, most = "at most ", bound
+        most, amount, remedy = bound, f"at most {bound:,}", "Ask for fewer"
     else:
-        amount, most = "", _largest_count(supply, recipe, min(bound, recipe.count - 1))
-    remedies = [f"Ask for --count {most}" if most and not amount else "", "add photographs"]
-    if amount:
-        remedies[0] = "Ask for fewer"
-    reasons = [_rule(recipe), _contents(supply)]
-    for reason, remedy in _limits(supply, recipe, set_aside):
-        reasons.append(reason)
-        remedies.append(remedy)
-    advice = ", or ".join(filter(None, remedies))
+        most = _largest_count(supply, recipe, min(bound, recipe.count - 1))
+        amount, remedy = f"{most:,}", f"Ask for --count {most}"
+    limits = _limits(supply, recipe, set_aside, below_bound=most < bound)
+    kind = recipe.kind.removesuffix("s") if most == 1 else recipe.kind
+    reasons = [_rule(recipe), _contents(supply), *(reason for reason, _ in limits)]
+    remedies = [remedy, "add photographs"] if most else ["Add photographs"]
     return InputError(
-        f"the gallery can give {amount}{most:,} {recipe.kind}, not {recipe.count:,}. "
-        + " ".join(reasons),
-        f"{advice[0].upper()}{advice[1:]}.",
+        f"the gallery can give {amount} {kind}, not {recipe.count:,}. {' '.join(reasons)}",
+        "; or ".join([*remedies, *(lift for _, lift in limits if lift)]) + ".",
         source=supply.gallery.origin.name,
     )
 
@@ -54,9 +51,10 @@ def _room(stock: Stock, recipe: Recipe) -> int:
 
 
 def _largest_count(supply: Supply, recipe: Recipe, most: int) -> int:
-    """By bisection, to within 1%. Most galleries reach their bound, so that is tried first."""
-    works, fails, trial = len(supply.kept), most + 1, most
-    while fails - works > max(1, fails // 100):
+    """By bisection, to within 0.2%. Most galleries reach their bound, so that is tried first."""
+    fullest = max(len(supply.kept_in(pool)) for pool in range(recipe.pools))
+    works, fails, trial = fullest * recipe.pools, most + 1, most
+    while fails - works > max(1, fails // 500):
         if choose_items(supply, replace(recipe, count=trial)) is None:
             fails = trial
         else:
@@ -85,7 +83,9 @@ def _contents(supply: Supply) -> str:
     )
 
 
-def _limits(supply: Supply, recipe: Recipe, set_aside: int) -> list[tuple[str, str]]:
+def _limits(
+    supply: Supply, recipe: Recipe, set_aside: int, *, below_bound: bool
+) -> list[tuple[str, str]]:
     """The rules that may have cost items, each with the way to lift it."""
     limits = []
     if set_aside:
@@ -101,9 +101,12 @@ def _limits(supply: Supply, recipe: Recipe, set_aside: int) -> list[tuple[str, s
     if (limit := int(stock.turns[0])) < min(stock.n_free.max(), recipe.pool_count(0)):
         reason = f"So that none dominates, an identity appears in at most {limit:,} of them."
         limits.append((reason, "raise --max-per-identity"))
-    if supply.gallery.similarity.perfect is None:
+    if below_bound and isinstance(supply.gallery.similarity, Listed):
         limits.append(("Only pairs that have a score can be used.", "score more pairs"))
-    if recipe.triads and recipe.method == "balanced":
-        reason = "In a third of balanced triads the same-identity pair must be the most alike."
-        limits.append((reason, ""))
+    if below_bound and recipe.triads and recipe.method == "balanced":
+        reason = (
+            "A balanced triad needs three known and unequal similarities, and in a third of them "
+            "the same-identity pair must be the most alike."
+        )
+        limits.append((reason, "try --method hardest"))
     return limits

@@ -35,7 +35,7 @@ class Stock:
 
     def free_in(self, group: int) -> Ints:
         span = self.gallery.group_spans[group]
-        return np.flatnonzero(self.free[span]) + span.start
+        return np.arange(span.start, span.stop)[self.free[span]]
 
     def identities_in(self, group: int) -> slice:
         span, identity = self.gallery.group_spans[group], self.gallery.identity

@@ -15,6 +15,7 @@ from facegauge.files.embeddings import read_embeddings
 from facegauge.files.items import read_pairs, read_review
 from facegauge.files.options import Source
 from facegauge.files.pair_scores import read_pair_scores
+from facegauge.files.photos import read_photos
 from facegauge.files.stimuli import Stimuli, read_faces
 from facegauge.report.pages import build as page
 from facegauge.report.pages import build_sheets, scored_pairs
@@ -47,6 +48,7 @@ def build(
     review: Source = None,
     reject: Sequence[str] | None = None,
     from_scores: bool = False,
+    labels: Source = None,
     reverse: bool = False,
     model: str | None = None,
     score_pairs: Source = None,
@@ -55,9 +57,10 @@ def build(
     """Build `count` hard triads or pairs from a model's embeddings, and audit them.
 
     `embeddings` is a table, the result of `embed`, or with `from_scores` a table of pair scores
-    (distances need `reverse`). `model` renames the model. Foils share a group, no image is used
-    twice, and the `pools` share no identity. "balanced" items cannot be answered from the pattern
-    of similarities; "hardest" triads are the triad paper's.
+    (`labels` lists the images' identities if it does not; distances need `reverse`). `model`
+    renames the model. Foils share a group, no image is used twice, and the `pools` share no
+    identity. "balanced" items cannot be answered from the pattern of similarities; "hardest"
+    triads are the triad paper's.
 
     With the folder `images`, saving also writes the stimuli, `height` pixels high, and a contact
     sheet. `crop` uses the boxes in `faces`, by default those that `embed` found.
@@ -71,7 +74,7 @@ def build(
     if score_pairs is not None:
         if count is not None:
             raise InputError("--score-pairs builds no items", "Leave out --count.")
-        return _score(_read_gallery(embeddings, from_scores, reverse, model), score_pairs)
+        return _score(_read_gallery(embeddings, from_scores, labels, reverse, model), score_pairs)
     if count is None:
         raise InputError("the number of items is missing", "Give it with --count.")
     recipe = Recipe(
@@ -83,10 +86,10 @@ def build(
     if crop and faces is None:
         faces = _faces_found_with(embeddings)
     stimuli = None if images is None else _stimuli(Path(images), height, grey, faces)
-    reviewed = _read_review(review, _listed(reject))
-    gallery = _read_gallery(embeddings, from_scores, reverse, model)
+    reviewed, exclude = _read_review(review, _listed(reject)), _listed(exclude)
+    gallery = _read_gallery(embeddings, from_scores, labels, reverse, model)
 
-    test = build_test(gallery, recipe, reviewed, _listed(exclude))
+    test = build_test(gallery, recipe, reviewed, exclude)
     inputs = [gallery.origin, *([reviewed.origin] if reviewed.items else [])]
     settings = asdict(recipe) | {"prefix": prefix, "exclude": exclude, "reverse": reverse or None}
     if stimuli is None:
@@ -115,13 +118,14 @@ def _check(recipe: Recipe) -> None:
 
 
 def _read_gallery(
-    source: Source, from_scores: bool, reverse: bool, model: str | None
+    source: Source, from_scores: bool, labels: Source, reverse: bool, model: str | None
 ) -> Embeddings | PairScores:
     gallery: Embeddings | PairScores
     if from_scores:
-        gallery = read_pair_scores(source, reverse=reverse)
-    elif reverse:
-        raise InputError("--reverse is for a table of distances", "Add --from-scores, or drop it.")
+        photos = None if labels is None else read_photos(labels)
+        gallery = read_pair_scores(source, photos=photos, reverse=reverse)
+    elif reverse or labels is not None:
+        raise InputError("--labels and --reverse are for pair scores", "Add --from-scores.")
     else:
         gallery = read_embeddings(earlier(source, "embeddings"))
     return replace(gallery, model=model) if model else gallery
@@ -171,4 +175,4 @@ def _files(test: Build, stimuli: Stimuli | None) -> Iterator[tuple[str, bytes]]:
 
 
 def _listed(names: Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
+    return [] if names is None else [names] if isinstance(names, str) else list(names)

@@ -60,11 +60,14 @@ def build(
     from_scores: Annotated[
         bool,
         _option(
-            "The table holds image_1, image_2, identity_1, identity_2 and score.",
+            "The table holds image_1, image_2, score, and identity_1, identity_2 or else --labels.",
             _OTHER,
             "--from-scores",
         ),
     ] = False,
+    labels: Annotated[
+        Path | None, _option("Their identities, as a manifest or folder like embed's.", _OTHER)
+    ] = None,
     reverse: Annotated[bool, _option("Those scores are distances.", _OTHER, "--reverse")] = False,
     model: Annotated[
         str | None, _option("The model's name, if not the table's or the file's.", _OTHER)

@@ -6,8 +6,9 @@ from functools import partial
 from facegauge.report import words
 from facegauge.report.page import Block, Findings, Page, Section, Table, Tile
 from facegauge.report.pages import build_charts, build_sheets
-from facegauge.stimuli.build import STRATEGIES, Build
+from facegauge.stimuli.build import Build
 
+_TRICKS = {"middle": "pick the middling pair", "least_alike": "pick the least alike"}
 #: A strategy this far above chance is worth a caution.
 _EDGE = 0.1
 #: A model this accurate found few hard items.
@@ -40,9 +41,9 @@ def findings(test: Build) -> Findings:
 
 
 def _best_trick(test: Build) -> tuple[str, float | None]:
-    known = {name: test.accuracies.get(name) for name in ("middle", "least_alike")}
-    best = max(known, key=lambda name: known[name] or -1 + (name == "least_alike") / 2)
-    return f"pick {STRATEGIES[best]}", known[best]
+    offered = [name for name in _TRICKS if name in test.accuracies]
+    best = max(offered, key=lambda name: test.accuracies[name] or 0)
+    return _TRICKS[best], test.accuracies[best]
 
 
 def _points(test: Build) -> list[str]:

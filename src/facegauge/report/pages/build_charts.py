@@ -31,22 +31,17 @@ def strategies(test: Build) -> Chart:
         bars = axes.bar(
             list(scored), [100 * value for value in scored.values()], 0.6, color=colours
         )
-        axes.bar_label(
-            bars,
-            [words.percent(value) for value in scored.values()],
-            label_type="center",
-            color=INK,
-            bbox={"color": "white", "pad": 1},
-        )
+        labels = [words.percent(value) for value in scored.values()]
+        axes.bar_label(bars, labels, padding=3, bbox={"color": "white", "pad": 0.5})
         axes.axhline(100 * test.chance, color=INK, linestyle="--", linewidth=1, label="Chance")
-        axes.set(ylim=(0, 105), ylabel="Correct (%)")
+        axes.set(ylim=(0, 108), ylabel="Correct (%)")
         axes.grid(False, axis="x")
         axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97))
 
     caption = (
         "Each bar is someone who sees only the model's similarities, and takes the most alike, "
         "middle or least alike pair to be one person. The last learns which from the other half of "
-        "the test, and varies by a few points by luck."
+        "the test, and can fall below chance."
     )
     if not test.recipe.triads:
         caption = caption.replace(", middle or least alike pair", " or least alike pairs")
@@ -94,8 +89,9 @@ def appearances(test: Build) -> Chart:
 
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
-        axes.stairs(counts[1:], np.arange(len(counts)) + 0.5, fill=True, color=GREY)
+        axes.bar(np.flatnonzero(counts), counts[counts > 0], 0.7, color=GREY)
         axes.set(xlabel="Items that an identity appears in", ylabel="Identities")
+        axes.set_xlim(0.4, max(8, len(counts)) - 0.4)
         axes.locator_params(integer=True, min_n_ticks=1)
 
     unused = len(test.gallery.identity_names) - test.identities.height

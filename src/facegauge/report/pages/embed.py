@@ -25,7 +25,8 @@ _PICTURES_PER_CARD = 3
 def findings(embedded: Embedded) -> Findings:
     summary = embedded.summary
     identities = words.count(summary["n_identities"], "identity", "identities")
-    headline = f"Embedded {words.count(summary['n_images'], 'face')} of {identities} with {embedded.model}."
+    faces = words.count(summary["n_images"], "face")
+    headline = f"Embedded {faces} of {identities} with {embedded.model}."
     points, cautions = [], []
     if summary["n_skipped"]:
         reasons = "; ".join(f"{why}: {n:,}" for why, n in summary["skipped"].items())

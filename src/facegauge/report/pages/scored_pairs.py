@@ -24,7 +24,8 @@ def findings(scored: ScoredPairs) -> Findings:
     if scored.chose_the_items:
         cautions.append(
             "These pairs were chosen against this very model, so they cannot measure it, and fuse "
-            "will refuse it. Score them with another model."
+            "will refuse it. Score them with another model. (If this is another model under the "
+            "same name, rename it with --model.)"
         )
     points = [] if scored.chose_the_items else ["Give machine.csv to fuse or decide as --machine."]
     return Findings(headline, points, cautions)

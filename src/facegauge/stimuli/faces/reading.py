@@ -5,8 +5,6 @@ from concurrent.futures import BrokenExecutor
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from facegauge.data.photos import Reading
 from facegauge.errors import InputError
 from facegauge.files.images import UnusableImageError, decode, image_bytes

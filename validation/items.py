@@ -1,0 +1,128 @@
+"""Building items: the triad paper's section 2, its give-away, and the search for label errors."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import facegauge as fg
+from facegauge.files.embeddings import read_embeddings
+from facegauge.simulate.gallery import embedding_gallery
+from facegauge.stimuli.gallery import arrange
+from facegauge.stimuli.screening import screen
+from validation.tables import markdown_table
+
+ORL = Path(__file__).parents[2] / "shared" / "data" / "faces" / "orl-embeddings.csv"
+N_GALLERIES, N_FAULTS = 10, 50
+STRATEGIES = ("machine", "middle_trick", "least_alike_trick", "learnt_trick")
+
+
+def like_the_papers(seed):
+    return embedding_gallery(44, 35, difficulty=1.0, seed=seed)
+
+
+def mean_figures(galleries, names, **options):
+    summaries = [fg.build(gallery, **options).summary for gallery in galleries]
+    return [np.mean([summary[name] for summary in summaries]) for name in names]
+
+
+def galleries():
+    seeds = range(N_GALLERIES)
+    yield "Like the paper's: 44 x 35", [like_the_papers(seed) for seed in seeds], 225
+    for name, difficulty in (("Easy", 0.8), ("Hard", 1.2), ("Very hard", 2.0)):
+        simulated = [embedding_gallery(difficulty=difficulty, seed=seed) for seed in seeds]
+        yield f"{name}: 150 x 10", simulated, 225
+    if ORL.is_file():
+        yield "ORL faces (real), dlib", [read_embeddings(ORL)], 60
+
+
+def the_papers_table():
+    names = ("machine_accuracy", "n_identities")
+    simulated = [like_the_papers(seed) for seed in range(N_GALLERIES)]
+    accuracy, identities = mean_figures(simulated, names, count=225, method="hardest")
+    rows = [
+        ("The algorithm as a test-taker", "13.8%", f"{accuracy:.1%}"),
+        ("Images per identity in the test", "15.47", f"{675 / identities:.2f}"),
+    ]
+    return markdown_table(["Section 2", "Paper", "Ours, simulated"], rows)
+
+
+def strategy_tables():
+    triads, pairs = [], []
+    for name, sample, count in galleries():
+        for method in ("hardest", "balanced"):
+            names = [f"{strategy}_accuracy" for strategy in STRATEGIES]
+            figures = mean_figures(sample, names, count=count, method=method)
+            triads.append([name, count, method, *(f"{figure:.0%}" for figure in figures)])
+        options = {"count": 84, "kind": "pairs"}
+        aucs = [
+            mean_figures(sample, ["machine_auc"], method=method, **options)[0]
+            for method in ("hardest", "balanced")
+        ]
+        pairs.append([name, *(f"{value:.2f}" for value in aucs)])
+    strategies = ["Most alike", "Middle", "Least alike", "Learnt"]
+    return (
+        markdown_table(["Gallery", "Triads", "Method", *strategies], triads),
+        markdown_table(["Gallery", "AUC, hardest", "AUC, balanced"], pairs),
+    )
+
+
+def suspected(gallery, identities):
+    arranged = arrange(replace(gallery, identities=tuple(identities)))
+    return {arranged.images[suspect.image] for suspect in screen(arranged)}
+
+
+def screening_row(name, gallery):
+    rng, who = np.random.default_rng(0), np.array(gallery.identities, object)
+    groups, images = np.array(gallery.groups or [""] * len(who)), np.array(gallery.images)
+    innocent = suspected(gallery, who)
+    misfiled = split = 0
+    for image in rng.choice(len(who), N_FAULTS, replace=False):
+        own, labels = np.flatnonzero(who == who[image]), who.copy()
+        labels[image] = rng.choice(who[(groups == groups[image]) & (who != who[image])])
+        misfiled += images[image] in suspected(gallery, labels)
+        labels = who.copy()
+        labels[own[::2]] = "second label"
+        split += bool(set(images[own]) & suspected(gallery, labels) - innocent)
+    found = (f"{misfiled / N_FAULTS:.0%}", f"{split / N_FAULTS:.0%}")
+    return [name, f"{len(innocent)} of {len(who):,}", *found]
+
+
+def section():
+    triads, pairs = strategy_tables()
+    screening = markdown_table(
+        ["Gallery", "Flagged with no fault", "Misfiled image found", "Split identity found"],
+        [screening_row(name, sample[0]) for name, sample, _ in galleries()],
+    )
+    credit = (
+        "\nThe ORL faces are from the Olivetti Research Laboratory (Samaria and Harter 1994).\n"
+        if ORL.is_file()
+        else ""
+    )
+    return f"""## Building items
+
+Galleries are simulated unless marked real, and sized as identities x images. Simulated figures
+are means over {N_GALLERIES} galleries. None of this measures how hard people find the items.
+
+`facegauge build EMBEDDINGS --count 225 --method hardest` is the triad paper's construction. We
+do not have its photographs, so the look-alike gallery's size and noise were set from these two
+figures: the table shows that the construction can produce them, and is no independent check.
+
+{the_papers_table()}
+Accuracy of someone who sees only the choosing model's similarities, and takes the most alike,
+middle or least alike pair to be one person, or learns which from other items. Chance is 33%.
+Where "most alike" stays high under `balanced`, the gallery has too few triads that fool the model.
+
+{triads}
+The choosing model's AUC on 84 pairs (`--kind pairs`). Far below 0.5, "call the alike pairs
+different" passes the test.
+
+{pairs}
+Label errors, planted one at a time, {N_FAULTS} of each kind. A misfiled image has another
+identity's label. A split identity has half of its images under a second label.
+
+{screening}{credit}"""
+
+
+if __name__ == "__main__":
+    print(section())
