@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import isnan, nan, sqrt
+from math import hypot, isnan, nan, sqrt
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,15 @@ from scipy.special import expit, logit, stdtrit
 
 from facegauge.numerics.arrays import Bools
 from facegauge.numerics.fusion.held_out import Estimate
+
+MACHINE_ALONE = "machine_alone"
+
+# A short test may hold none of the rare items that mislead, and then shows no spread at all.
+# So intervals also reach as far as this many such items of the scarcer kind would move the
+# figure: (items that mislead everyone, items that mislead one team).
+_UNSEEN_IN_LEVEL, _UNSEEN_IN_GAIN = (0.35, 1.2), (0.08, 0.5)
+#: Items that mislead the machine, on which people would have rescued it.
+_UNSEEN_BY_MACHINE = 0.7
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class Interval:
 @dataclass(frozen=True, eq=False)
 class Outlook:
     same: Bools
+    n_teams: int
     in_sample: float
     held_out: Estimate
     #: The held-out AUC of whichever team looked weakest when it was chosen.
@@ -39,15 +49,17 @@ class Outlook:
 
     @cached_property
     def expected(self) -> Interval:
-        return self.level(self.held_out)
+        return self._level(self.held_out, self.n_teams)
 
     @cached_property
     def weakest(self) -> Interval:
-        return self.level(self.weakest_held_out)
+        # One team's figure is noisy, but the weakest cannot be above the mean.
+        value = float(np.minimum(self.weakest_held_out.value, self.held_out.value))
+        return self._level(self.weakest_held_out.moved_to(value), 1)
 
     @cached_property
     def gains(self) -> dict[str, Interval]:
-        return {name: self._gain(other) for name, other in self.baselines.items()}
+        return {name: self._gain(name) for name in self.baselines}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -77,26 +89,32 @@ class Outlook:
         columns = ["baseline", "auc", "gain", "lower", "upper", "verdict"]
         return pl.DataFrame(rows, columns, orient="row").fill_nan(None)
 
-    def level(self, estimate: Estimate) -> Interval:
-        if isnan(estimate.value):
+    def _level(self, estimate: Estimate, n_teams: int) -> Interval:
+        if isnan(value := estimate.value):
             return Interval()
-        se, t = self._error(estimate)
-        v = min(max(estimate.value, 1e-3), 1 - 1e-3)
-        reach = t * se / (v * (1 - v))
-        return Interval(
-            estimate.value, float(expit(logit(v) - reach)), float(expit(logit(v) + reach))
-        )
+        # On the logit scale, so that it leans away from 1. The half item keeps that finite.
+        edge = 0.5 / (self.same.sum() * (~self.same).sum() * n_teams)
+        centre = min(max(value, edge), 1 - edge)
+        reach = self._reach(estimate) / (centre * (1 - centre))
+        lower, upper = expit(logit(centre) + np.array([-reach, reach]))
+        down = hypot(value - lower, self._unseen(*_UNSEEN_IN_LEVEL, n_teams))
+        return Interval(value, max(value - down, 0.0), max(float(upper), value))
 
-    def _gain(self, baseline: Estimate) -> Interval:
-        gain = self.held_out - baseline
+    def _gain(self, baseline: str) -> Interval:
+        gain = self.held_out - self.baselines[baseline]
         if isnan(gain.value):
             return Interval()
-        se, t = self._error(gain)
-        return Interval(gain.value, gain.value - t * se, gain.value + t * se)
+        down = up = hypot(self._reach(gain), self._unseen(*_UNSEEN_IN_GAIN, self.n_teams))
+        if baseline == MACHINE_ALONE:
+            up = hypot(up, self._unseen(_UNSEEN_BY_MACHINE))
+        return Interval(gain.value, gain.value - down, gain.value + up)
 
-    def _error(self, estimate: Estimate) -> tuple[float, float]:
-        """The standard error over items, and Student's multiplier for so few of them."""
+    def _reach(self, estimate: Estimate) -> float:
+        """Half of Student's interval over items, with Welch's degrees of freedom."""
         parts = [estimate.influence[kind] for kind in (self.same, ~self.same)]
-        variances = np.array([len(part) * part.var(ddof=1) for part in parts]) + 1e-18
+        variances = np.array([len(part) * part.var(ddof=1) for part in parts]) + 1e-24
         df = variances.sum() ** 2 / (variances**2 / [len(part) - 1 for part in parts]).sum()
-        return sqrt(variances.sum()), float(stdtrit(df, 0.975))
+        return sqrt(variances.sum()) * float(stdtrit(df, 0.975))
+
+    def _unseen(self, shared: float, own: float = 0.0, n_teams: int = 1) -> float:
+        return (shared + own / n_teams) / int(min(self.same.sum(), (~self.same).sum()))

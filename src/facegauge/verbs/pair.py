@@ -56,7 +56,7 @@ def pair(
         objective: "mean" makes the average team best; "weakest" makes the weakest team best.
         odd: Someone left over stays "spare", or may "join" a team.
         min_shared: Items of each kind that two people must both have rated to be paired.
-        repeats: Rounds of five-fold cross-validation; by default 4, and fewer for large tests.
+        repeats: Rounds of cross-validation; by default 4, and fewer for large tests.
         seed: For the folds and the random pairings. The chosen teams do not depend on it.
     """
     require_choice("--method", method, METHODS)

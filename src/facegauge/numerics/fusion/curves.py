@@ -13,7 +13,7 @@ _MOST_LEVELS = 12
 _BINS = 10
 #: Each level is credited with this share of its ratings in both classes, to keep ratios finite.
 _SMOOTHING = 0.02
-#: A chi-square on 4 df that normal errors of equal spread pass 1 time in 25.
+#: A chi-square on 4 df that two normal classes pass 1 time in 25.
 _MISFIT_BY_CHANCE = 10.0
 
 
@@ -62,9 +62,9 @@ def rating_curve(ratings: Floats, same: Bools) -> Curve:
 
 
 def machine_curve(scores: Floats, same: Bools) -> Curve:
-    """Straight, unless the scores are clearly not two normal classes of equal spread.
+    """Straight, unless the scores are clearly not two normal classes.
 
-    Probabilities and likelihood ratios are not. Their ranks are then mapped onto such classes,
+    Probabilities and likelihood ratios are not. Their ranks are then mapped onto normal classes,
     the more fully the worse the misfit, so that a few extreme scores cannot outvote a person.
     """
     if not np.ptp(scores):
@@ -72,10 +72,8 @@ def machine_curve(scores: Floats, same: Bools) -> Curve:
     straight = Curve(np.array([scores.min(), scores.max()]), IDENTITY.heights).standardised(scores)
     gap, errors = separate(straight(scores), same)
     knots = np.unique(np.quantile(scores, np.linspace(0.03, 0.97, min(12, len(same) // 4))))
-    if len(knots) < 3 or errors.std() < 1e-6:
-        return straight
-    misfit = _misfit(errors / errors.std(), same)
-    if misfit <= _MISFIT_BY_CHANCE:
+    misfit = _misfit(errors[same]) + _misfit(errors[~same])
+    if misfit <= _MISFIT_BY_CHANCE or len(knots) < 3:
         return straight
     area = (float(auc(scores, same)) * len(same) + 1) / (len(same) + 2)
     half = max(np.sqrt(2) * ndtri(area), gap / errors.std(), 0.0) / 2
@@ -110,8 +108,11 @@ def _blend(knots: Floats, heights: Floats, share: float, values: Floats) -> Curv
     return Curve(knots, mixed).standardised(values)
 
 
-def _misfit(errors: Floats, same: Bools) -> float:
-    """Skew, kurtosis, and the classes' differences in spread and in skew, as one chi-square."""
-    side = (same - same.mean()) / same.std()
-    moments = np.mean([errors**3, errors**4 - 3, side * errors**2, side * errors**3], axis=1)
-    return float(len(same) * (moments**2 / [6, 24, 2, 6]).sum())
+def _misfit(errors: Floats) -> float:
+    """Jarque and Bera's chi-square for skew and kurtosis."""
+    if errors.std() < 1e-6:
+        return 0.0
+    standard = errors / errors.std()
+    return float(
+        len(errors) * ((standard**3).mean() ** 2 / 6 + ((standard**4).mean() - 3) ** 2 / 24)
+    )

@@ -15,7 +15,8 @@ C = TypeVar("C")
 
 #: With fewer items of either kind, nothing is left to choose on once some are set aside.
 FEWEST_OF_A_KIND = 3
-FOLDS = 5
+#: A short test loses more by setting a fifth of its items aside, so it is cut finer.
+_FOLDS, _FOLDS_IF_SHORT, _SHORT = 5, 8, 50
 MOST_REPEATS = 100
 
 
@@ -64,6 +65,11 @@ class Trial(Generic[C]):
     #: (the items held out, the choice made without them). Empty if the test is too short.
     folds: Sequence[tuple[Ints, C]]
 
+    @property
+    def first_round(self) -> Sequence[tuple[Ints, C]]:
+        """Folds that hold out every item once."""
+        return self.folds[: _fold_count(self.same)]
+
     def in_sample(self, score: Callable[[C, Ints], Floats]) -> Estimate:
         items = np.arange(len(self.same))
         return mean_auc([(items, score(self.final, items))], self.same)
@@ -91,7 +97,7 @@ class Trial(Generic[C]):
     def held_out_scores(self, score: Callable[[C, Ints], Floats]) -> Floats:
         """Rows by items: each score from a choice that never saw the item."""
         scores = np.full(score(self.final, np.arange(len(self.same))).shape, np.nan)
-        for items, own in self.folds[:FOLDS]:
+        for items, own in self.first_round:
             scores[:, items] = score(own, items)
         return scores
 
@@ -110,10 +116,13 @@ def run_trial(choose: Callable[[Ints], C], same: Bools, repeats: int, seed: int)
     return Trial(same, final, list(zip(held, remade, strict=True)))
 
 
-def _folds(same: Bools, rng: np.random.Generator) -> list[Ints]:
+def _fold_count(same: Bools) -> int:
     fewest = int(min(same.sum(), (~same).sum()))
-    if fewest < FEWEST_OF_A_KIND:
-        return []
-    count = min(FOLDS, fewest)
+    usual = _FOLDS_IF_SHORT if len(same) < _SHORT else _FOLDS
+    return min(usual, fewest) if fewest >= FEWEST_OF_A_KIND else 0
+
+
+def _folds(same: Bools, rng: np.random.Generator) -> list[Ints]:
+    count = _fold_count(same)
     dealt = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in (same, ~same)])
     return [np.sort(dealt[start::count]) for start in range(count)]

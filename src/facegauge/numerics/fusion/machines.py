@@ -17,7 +17,9 @@ _MOST_PULL = 1.25
 #: Correlations of errors that are assumed before the test, and how many items they count for.
 _WITH_PEOPLE, _WITH_MACHINES = 0.2, 0.5
 _PRIOR_ITEMS = 40
-_LEAST_SD = 0.05
+#: So that a few items cannot make a machine look flawless, this many imaginary ones have errors
+#: of this share of its scores' variance.
+_ERROR_PRIOR_ITEMS, _ERROR_PRIOR = 1, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +92,8 @@ def _expected_separation(measured: float, same: Bools, people: RaterModel) -> fl
 
 
 def _error_sd(errors: Floats) -> float:
-    return max(float(np.sqrt(errors @ errors / max(len(errors) - 2, 1))), _LEAST_SD)
+    squares = errors @ errors + _ERROR_PRIOR_ITEMS * _ERROR_PRIOR
+    return float(np.sqrt(squares / (len(errors) - 2 + _ERROR_PRIOR_ITEMS)))
 
 
 def _trust(n_items: int) -> float:

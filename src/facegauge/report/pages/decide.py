@@ -52,10 +52,11 @@ def _points(made: Decisions) -> list[str]:
     points = []
     if made.rates:
         points.append(
-            f"On cases like the test's, at most {_rate(made.rates.false_match)} of different-identity "
-            f"cases should be called same, and at most {_rate(made.rates.miss)} of same-identity "
-            "cases different, on average. The cut-offs rest on few items, so one team's false-match "
-            f"rate could be as high as {_rate(summary['false_match_rate_upper'])}."
+            f"On cases like the test's, at most {_rate(made.rates.false_match)} of "
+            "different-identity cases should be called same, and at most "
+            f"{_rate(made.rates.miss)} of same-identity cases different, on average. With the "
+            "luck of the test's items, a team's own false-match rate could be as high as "
+            f"{_rate(summary['false_match_rate_upper'])}."
         )
     elif lowest is None:
         points.append("The policy's test was too short to support same or different calls.")
@@ -65,9 +66,10 @@ def _points(made: Decisions) -> list[str]:
             f"supports {ceil(lowest * 1e4) / 1e4:g} and above."
         )
     if summary.get("auc") is not None:
+        expected = summary["held_out_auc"]
         points.append(
-            f"The truth is given: the teams' mean AUC is {area(summary['auc'])}, where the policy "
-            f"expected {area(summary['held_out_auc'])}."
+            f"The truth is given: the teams' mean AUC is {area(summary['auc'])}"
+            + ("." if expected is None else f", where the policy expected {area(expected)}.")
         )
     if "observed_miss_rate" in summary:
         points.append(
@@ -90,8 +92,8 @@ def _cautions(made: Decisions) -> list[str]:
     )
     if summary["n_unscored"]:
         cautions.append(
-            f"{summary['n_unscored']:,} of {words.count(summary['n_decisions'], 'row')} have no score, "
-            "because a partner's rating or the machine's score is missing. The note says which."
+            f"{summary['n_unscored']:,} of {words.count(summary['n_decisions'], 'row')} have no "
+            "score, because a partner's rating or a machine's score is missing. See the notes."
         )
     if made.rates:
         active = made.teams.filter(pl.col("n_items") > 0)

@@ -106,7 +106,7 @@ def _weights_chart(fusion: Fusion) -> Chart:
         paper.scatter(axes, people["auc"].to_numpy(), people["weight"].to_numpy(), color=BLUE)
         axes.axvline(fusion.summary["machine_auc"], color=PURPLE, linestyle="--", label="machine")
         axes.set(xlabel="Own AUC", ylabel="Person's weight", ylim=(-0.04, 1.04))
-        axes.legend(loc="upper left")
+        figure.legend(loc="outside upper right")
 
     caption = "One dot a person. The machine has the rest of the weight."
     return Chart("weights", "Each person's say", caption, draw, height=3.0, half=True)
@@ -161,7 +161,7 @@ def _sweep_chart(fusion: Fusion) -> Chart:
         if not isnan(found.threshold):
             axes.axvline(found.threshold, color=INK, linewidth=1, label="best threshold")
         axes.set(xlabel="Largest gap that is still fused", ylabel="Mean AUC of the system")
-        axes.legend(loc="center right")
+        figure.legend(loc="outside upper right", ncols=2)
 
     return Chart(
         "threshold_sweep",

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from facegauge.errors import name_some
-from facegauge.report import words
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table
 from facegauge.report.pages.partnership import outlook, paper
 from facegauge.report.palette import BLUE, GREY, ORANGE
@@ -112,12 +111,10 @@ def _sizes_chart(sizes: pl.DataFrame) -> Chart:
         axes.set(xlabel="People in a team", ylabel="AUC on new cases", xticks=sizes["size"])
         axes.legend(loc="lower right")
 
-    gain = sizes["average_auc"].diff().to_list()[1:3]
-    steps = " and a third ".join(words.number(step, 3) for step in gain)
     return Chart(
         "team_size",
         "Accuracy against team size",
-        "Teams drawn at random." + (f" A second person adds {steps} to the AUC." if gain else ""),
+        "A few hundred teams of each size, drawn at random whatever their sites.",
         draw,
         height=3.0,
         half=True,

@@ -48,7 +48,7 @@ def line_up(
         if given.reversed and not scale.reversed:
             option = "--reverse" if given is ratings else "--machine-reverse"
             raise InputError(
-                f"{option} was given, but in the policy's test higher values meant the same identity",
+                f"{option} was given, but in the policy's test higher values meant same",
                 _TURN_ROUND,
                 source=given.origin.name,
             )
@@ -80,7 +80,7 @@ def _match(policy: Policy, machines: Sequence[Machine]) -> list[Machine]:
         raise InputError(
             f"the policy needs scores from {name_some(absent)}, and these are from "
             f"{name_some(by_name)}",
-            "Name each machine as in the test, in a `model` column. Another model needs a new policy.",
+            "Name each as in the test, in a `model` column. Another model needs a new policy.",
             source=machines[0].origin.name,
         )
     return [by_name[name] for name in wanted]

@@ -9,6 +9,7 @@ from facegauge.numerics.fusion.curves import rating_curve
 from facegauge.numerics.fusion.machines import fit_machines, person_shares
 from facegauge.numerics.fusion.raters import fit_raters
 from facegauge.numerics.fusion.rule import Rule
+from facegauge.numerics.roc import auc
 from facegauge.teams.fuse.threshold import sweep
 
 METHODS = ("weighted", "threshold")
@@ -34,15 +35,14 @@ class Choice:
 
 def choose_weights(ratings: Floats, machines: Floats, same: Bools, aim: Aim) -> Choice:
     if aim.method == "weighted":
-        return _weigh(ratings, machines, same, KEPT_WEIGHT if aim.keep_person else 0.0)
-    found = sweep(ratings, machines, same, aim.scaling, aim.gap)
-    fused = found.fused | aim.keep_person
-    areas = np.where(fused, found.fused_auc, found.machine_auc)
-    rule = replace(found.generic, weights=0.5 * fused[:, None])
-    return Choice(rule, np.argsort(areas, kind="stable")[:1])
+        rule = _weigh(ratings, machines, same, KEPT_WEIGHT if aim.keep_person else 0.0)
+    else:
+        found = sweep(ratings, machines, same, aim.scaling, aim.gap)
+        rule = replace(found.generic, weights=0.5 * (found.fused | aim.keep_person)[:, None])
+    return Choice(rule, np.argsort(auc(rule.scores(ratings, machines), same), kind="stable")[:1])
 
 
-def _weigh(ratings: Floats, machines: Floats, same: Bools, least: float) -> Choice:
+def _weigh(ratings: Floats, machines: Floats, same: Bools, least: float) -> Rule:
     curve = rating_curve(ratings, same)
     people = fit_raters(curve(ratings), same)
     machine = fit_machines(machines, same, people)
@@ -51,9 +51,4 @@ def _weigh(ratings: Floats, machines: Floats, same: Bools, least: float) -> Choi
     typical = float(sd.mean())
     weights = np.maximum(shares / (shares + (1 - shares) * sd / typical), least)
     curves = tuple(each.rescaled(typical) for each in machine.curves)
-    rule = Rule(curve, people.centre, np.arange(len(sd))[:, None], weights[:, None], curves)
-
-    own, other = weights * sd, (1 - weights) * typical
-    signal = weights * people.separation + other * machine.separation
-    noise = own**2 + other**2 + 2 * own * other * machine.correlation
-    return Choice(rule, np.argsort(signal / np.sqrt(noise), kind="stable")[:1])
+    return Rule(curve, people.centre, np.arange(len(sd))[:, None], weights[:, None], curves)

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from facegauge.numerics.arrays import Bools, Floats, Ints
-from facegauge.numerics.fusion.held_out import FOLDS, Trial
+from facegauge.numerics.fusion.held_out import Trial
 from facegauge.numerics.roc import share
 from facegauge.teams.fuse.choice import Choice
 from facegauge.teams.fuse.partners import Partners
-from facegauge.teams.outlook import Outlook
+from facegauge.teams.outlook import MACHINE_ALONE, Outlook
 
 _REFERRED = np.linspace(0, 1, 21).round(2)
 
@@ -44,12 +44,13 @@ def assess(partners: Partners, trial: Trial[Choice]) -> Outlook:
     fitted = len(partners.machines) > 1
     return Outlook(
         trial.same,
+        len(partners.panel.auc),
         trial.in_sample(score.fused).value,
         trial.held_out(score.fused),
         trial.held_out(score.weakest),
         {
             "alone": trial.in_sample(score.person),
-            "machine_alone": (trial.held_out if fitted else trial.in_sample)(score.machine),
+            MACHINE_ALONE: (trial.held_out if fitted else trial.in_sample)(score.machine),
         },
     )
 
@@ -65,7 +66,7 @@ def referrals(partners: Partners, trial: Trial[Choice]) -> pl.DataFrame | None:
     score, same, everything = Scorer(partners), trial.same, np.arange(len(trial.same))
     person, fused = np.empty((2, *partners.panel.values.shape))
     machine = np.empty((1, len(same)))
-    for items, choice in trial.folds[:FOLDS]:
+    for items, choice in trial.first_round:
         person[:, items] = _centred(score.person(choice, everything), same, items)
         fused[:, items] = _centred(score.fused(choice, everything), same, items)
         machine[:, items] = _centred(choice.rule.machine_scores(partners.scores)[None], same, items)

@@ -51,7 +51,7 @@ def choose_teams(ratings: Floats, same: Bools, staffing: Staffing, aim: Aim) -> 
         centres, weights = model.centre, model.weights
     else:
         curve, centres, weights = as_given(ratings), np.zeros(len(ratings)), np.ones(len(ratings))
-        # Plain averaging needs the model only to find a team's third and later members.
+        # Plain averaging needs the model only for larger teams, and to name the weakest.
         model = fit_raters(IDENTITY.standardised(ratings[~np.isnan(ratings)])(ratings), same)
     predict = partial(model.predict, weights)
 
@@ -62,11 +62,9 @@ def choose_teams(ratings: Floats, same: Bools, staffing: Staffing, aim: Aim) -> 
     teams = _in_order(teams)
 
     rule = Rule(curve, centres, teams, shares(weights, teams))
-    if aim.method == "weighted":
-        areas = predict(teams, _NOBODY)[:, 0]
-    else:
-        areas = auc(rule.scores(ratings), same)
-    return Choice(rule, weights, np.argsort(areas, kind="stable")[:1])
+    # The model steadies the teams' own AUCs, which alone would often name an unlucky team.
+    looks = auc(rule.scores(ratings), same) + predict(teams, _NOBODY)[:, 0]
+    return Choice(rule, weights, np.argsort(looks, kind="stable")[:1])
 
 
 def _staff(

@@ -41,10 +41,7 @@ def assess(
         totals = dyads.sum(axis=1, where=usable)
         random = sampled.moved_to(float((totals[partners > 0] / partners[partners > 0]).mean()))
 
-    baselines = {
-        "alone": _averaging(panel, np.concatenate(staffing.sites)[:, None]),
-        "random": random,
-    }
+    baselines = {"alone": _alone(panel, staffing, teams), "random": random}
     if aim.method == "weighted":
         weighted = trial.held_out(scorer(panel, lambda choice: choice.rule_for(teams)))
         # The luck of which teams were drawn is the same with and without weights.
@@ -52,6 +49,7 @@ def assess(
     chosen = scorer(panel, lambda choice: choice.rule)
     return Outlook(
         panel.same,
+        len(trial.final.rule.members),
         trial.in_sample(chosen).value,
         trial.held_out(chosen),
         trial.held_out(scorer(panel, lambda choice: choice.rule.take_teams(choice.weakest))),
@@ -84,6 +82,14 @@ def _random_teams(
     count = int(np.clip(_CELLS // len(panel.same), _FEWEST_TEAMS, most))
     teams = random_teams(allowed, size, count, rng)
     return teams[panel.enough(panel.shared(teams))]
+
+
+def _alone(panel: Panel, staffing: Staffing, teams: Ints) -> Estimate:
+    if panel.rated.all() or not len(teams):
+        return _averaging(panel, np.concatenate(staffing.sites)[:, None])
+    # Items that every member answered tend to be the easier ones, so compare on those.
+    own = np.where(panel.shared(teams)[:, None], panel.values[teams], np.nan)
+    return mean_auc([(np.arange(len(panel.same)), np.vstack(list(own)))], panel.same)
 
 
 def _averaging(panel: Panel, teams: Ints) -> Estimate:

@@ -71,7 +71,8 @@ def points(outlook: Outlook, weakest: str) -> list[str]:
     low = outlook.weakest
     if not isnan(low.value):
         found.append(
-            f"The team that looks weakest ({weakest}) can be expected to reach about "
+            f"The team that looks weakest is {weakest}. On new cases, whichever looked weakest "
+            "reached about "
             f"{area(low.value)} ({words.span(low.lower, low.upper, 3)})."
         )
     return [*found, in_sample, AUC_MEANING]
@@ -87,7 +88,7 @@ def blocks(outlook: Outlook, n_folds: int) -> list[Block]:
         return []
     table = outlook.table
     return [
-        f"Items were set aside {n_folds} times over. Each time every choice was made again "
+        f"A few items were set aside, {n_folds} times over. Each time every choice was made again "
         "without them, and then scored on them. Intervals allow for the luck of which items were "
         "in the test. They hold for these people, on cases like the test's.",
         _gains_chart(outlook),

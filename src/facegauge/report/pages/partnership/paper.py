@@ -19,13 +19,15 @@ if TYPE_CHECKING:
     from matplotlib.collections import PathCollection
     from matplotlib.figure import Figure
 
-BENEFIT_AXIS = "Benefit over the better member (AUC)"
+BENEFIT_AXIS = "Benefit in AUC"
 _GAP_AXIS = "Gap between the members' AUCs"
-_MOST_DOTS = 3000
+_CROWD, _MOST_DOTS = 400, 3000
 
 
-def scatter(axes: "Axes", x: Floats, y: Floats, **style: Any) -> "PathCollection":
-    many = len(x) > 400
+def scatter(
+    axes: "Axes", x: Floats, y: Floats, crowded: bool = False, **style: Any
+) -> "PathCollection":
+    many = crowded or len(x) > _CROWD
     return axes.scatter(x, y, 6 if many else 20, linewidths=0, rasterized=many, **style)
 
 
@@ -36,18 +38,22 @@ def proximal_blocks(rule: ProximalRule, members: str) -> list[Block]:
     lower, upper = rule.resampled
     resampled = "" if isnan(lower) else f" Resampling both gives {words.span(lower, upper)}."
     shown = _some(rule.dyads)
+    by_chance = ""
+    if not isnan(rule.chance_r):
+        by_chance = (
+            f" People of equal skill would give r = {words.number(rule.chance_r)} on this test by "
+            "chance alone. A negative r is therefore no reason to pair like with like."
+        )
     return [
         f"The rule says that averaging helps most when {members} are about equally accurate. In "
         f"sample, r({found.n - 2:,}) = {words.number(found.r)}, {words.p_value(found.p)}, 95% "
         f"interval {words.span(found.lower, found.upper)}. Those are the paper's statistics, "
-        f"and too tight, because dyads share people and items.{resampled} People of equal skill "
-        f"would give r = {words.number(rule.chance_r)} on this test by chance alone, so the "
-        "correlation is no reason to pair people of like accuracy.",
+        f"and too tight, because dyads share people and items.{resampled}{by_chance}",
         _benefit_chart(shown, len(rule.dyads.fused)),
         _bands_chart(shown, rule.dyads),
         Table(
             "Benefit against gap: correlations",
-            rule.table.drop("resampled_lower", "resampled_upper", "r_by_chance"),
+            _readable_p(rule.table.drop("resampled_lower", "resampled_upper", "r_by_chance")),
             "Bands are equal in width. The p values and intervals treat dyads as independent.",
         ),
     ]
@@ -67,10 +73,13 @@ def systems_blocks(
     blocks.append(Table("AUC under each system, in sample", summary))
     if tests.height:
         note = "A statistic near 0 means that the second system nearly always did better."
-        readable = pl.Series("p", [words.p_value(p).removeprefix("p ") for p in tests["p"]])
-        shown = tests.with_columns(readable.str.strip_prefix("= "))
-        blocks.append(Table("Rank tests, in sample", shown, note, decimals=1))
+        blocks.append(Table("Rank tests, in sample", _readable_p(tests), note, decimals=1))
     return blocks
+
+
+def _readable_p(table: pl.DataFrame) -> pl.DataFrame:
+    shown = [words.p_value(p).removeprefix("p ").removeprefix("= ") for p in table["p"]]
+    return table.with_columns(p=pl.Series(shown))
 
 
 def _some(dyads: Dyads) -> Dyads:
@@ -80,11 +89,11 @@ def _some(dyads: Dyads) -> Dyads:
     return dyads.take(order)
 
 
-def _trend(axes: "Axes", dyads: Dyads, colour: str, label: str = "") -> None:
+def _trend(axes: "Axes", dyads: Dyads, colour: str) -> None:
     if len(dyads.fused) > 2 and np.ptp(gap := dyads.gap) > 1e-9:
         ends = np.array([gap.min(), gap.max()])
         line = np.polyval(np.polyfit(gap, dyads.benefit, 1), ends)
-        axes.plot(ends, line, color=colour, label=label)
+        axes.plot(ends, line, color=colour)
 
 
 def _benefit_chart(shown: Dyads, n_dyads: int) -> Chart:
@@ -101,26 +110,25 @@ def _benefit_chart(shown: Dyads, n_dyads: int) -> Chart:
     return Chart(
         "benefit_against_gap",
         "Benefit against gap, in sample",
-        f"One dot for {which}. Above zero, the average beats the better member alone.",
+        f"One dot for {which}. The benefit is the AUC of the average less that of the better member.",
         draw,
     )
 
 
 def _bands_chart(shown: Dyads, everyone: Dyads) -> Chart:
-    colours = (ORANGE, GREEN, BLUE)
+    colours, crowded = (ORANGE, GREEN, BLUE), len(shown.fused) > _CROWD
 
     def draw(figure: "Figure") -> None:
         panels = figure.subplots(1, 2, sharex=True, sharey=True)
         for axes, member in zip(panels, ("worse", "better"), strict=True):
             edges = band_edges(getattr(everyone, member))
             for at, part in enumerate(shown.banded(member, edges)):
-                scatter(axes, part.gap, part.benefit, color=colours[at], alpha=0.35)
-                _trend(
-                    axes, part, colours[at], f"{BANDS[at]}: {words.span(edges[at], edges[at + 1])}"
-                )
+                label = f"{BANDS[at]}: {words.span(edges[at], edges[at + 1])}"
+                style = {"color": colours[at], "alpha": 0.45 if crowded else 0.9, "label": label}
+                scatter(axes, part.gap, part.benefit, crowded, **style)
+                _trend(axes, part, colours[at])
             axes.set(title=f"By the {member} member's AUC", xlabel=_GAP_AXIS)
-            if axes.lines:
-                axes.legend(loc="lower left")
+            axes.legend(loc="upper right", markerscale=2 if crowded else 1)
         panels[0].set_ylabel(BENEFIT_AXIS)
 
     return Chart(
@@ -165,7 +173,8 @@ def _random_systems_chart(dyads: HumanDyads) -> Chart:
         axes.axvline(found["optimal_dyads_auc"], color=INK, label="optimal")
         axes.set(xlabel="Mean AUC of the dyads, in sample", ylabel="Systems")
         axes.locator_params(nbins=5)
-        axes.legend(loc="upper center")
+        axes.margins(y=0.18)
+        axes.legend(loc="upper left", ncols=2)
 
     return Chart(
         "random_systems",
