@@ -3,8 +3,13 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 
+#: What a row of totals is called, and no person or item.
+TOTALS = (
+    r"(?i)^((grand|column|item) ?)?(totals?|gesamt|summe|(%|percent|proportion|number) ?correct"
+    r"|answer ?key|correct ?answers?|st(andard|d)?\.? ?dev(iation)?):?$"
+)
 #: For each role, other names for its column. An earlier rank wins over a later one.
 _SYNONYMS = {
     "person": (
@@ -23,7 +28,7 @@ _SYNONYMS = {
     "occasion": ("session session_id time_point wave visit",),
     "correct": ("is_correct corr accuracy acc", "score"),
     "response": ("resp choice",),
-    "answer": ("correct_answer correct_response corr_ans correct_ans answer_key", "key"),
+    "answer": ("correct_answer correct_response corr_ans correct_ans answer_key",),
     "rating": ("judgment judgement", "response resp", "decision score"),
     "same": (
         "truth mated ground_truth is_same same_identity same_source is_mated",
@@ -31,6 +36,12 @@ _SYNONYMS = {
     ),
     "score": ("similarity similarity_score machine_score match_score",),
     "image": ("image_id image_name file file_name path",),
+    "image_1": ("image_a probe",),
+    "image_2": ("image_b reference",),
+    "identity_1": ("identity_a",),
+    "identity_2": ("identity_b",),
+    "group_1": ("group_a",),
+    "group_2": ("group_b",),
     "identity": ("identity_id", "person person_id subject subject_id"),
 }
 
@@ -49,6 +60,16 @@ def ranked_names(role: str) -> list[set[str]]:
 def names_for(role: str, named: Iterable[str] = ()) -> frozenset[str]:
     """Every folded header of a role, or only those that the user named for it."""
     return frozenset(map(fold, named)) or frozenset().union(*ranked_names(role))
+
+
+def is_known(name: str) -> bool:
+    """Whether a header is a usual name of some role."""
+    return fold(name) in _known_names()
+
+
+@cache
+def _known_names() -> frozenset[str]:
+    return frozenset().union(*map(names_for, _SYNONYMS))
 
 
 def matches(pattern: str, text: str) -> bool:

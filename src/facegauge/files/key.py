@@ -24,7 +24,7 @@ class Key:
     sheet: Sheet
     #: The item of each row. An item may have several rows if they agree.
     items: Coded
-    #: The role of `column`: "answer" or "same".
+    #: The role of `column`, such as "answer" or "same".
     role: str
     column: pl.Series
 

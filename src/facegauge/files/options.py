@@ -74,7 +74,7 @@ def settle(read: Mapping[str, Any], value_roles: Sequence[str]) -> Reading:
             f"The options for reading this table are {', '.join(offered)}.",
         )
     given = _given(read)
-    named = {role: _texts(given.get(f"{role}_column")) for role in roles}
+    named = {role: texts(given.get(f"{role}_column")) for role in roles}
     for role in SITTING_ROLES:
         if len(named[role]) > 1:
             raise InputError(f"--{role}-column names several columns", "Name one.")
@@ -83,10 +83,10 @@ def settle(read: Mapping[str, Any], value_roles: Sequence[str]) -> Reading:
     return Reading(
         key=given.get("key"),
         named={role: names for role, names in named.items() if names},
-        ignore=_texts(given.get("ignore_column")),
-        wide_items=_texts(given.get("wide_items")),
-        where=_texts(given.get("where")),
-        missing=_texts(given.get("missing")),
+        ignore=texts(given.get("ignore_column")),
+        wide_items=texts(given.get("wide_items")),
+        where=texts(given.get("where")),
+        missing=texts(given.get("missing")),
         scale=_scale(given.get("scale")),
         duplicates=duplicates,
         strip_folders="strip_folders" in given,
@@ -115,11 +115,12 @@ def _given(read: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _texts(value: object) -> tuple[str, ...]:
+def texts(value: object) -> tuple[str, ...]:
+    """A list option, which may have been given as one value or as none."""
     if value is None:
         return ()
     if isinstance(value, Mapping):
-        return tuple(f"{name}={each}" for name, wanted in value.items() for each in _texts(wanted))
+        return tuple(f"{name}={each}" for name, wanted in value.items() for each in texts(wanted))
     if isinstance(value, Iterable) and not isinstance(value, str):
         return tuple(map(str, value))
     return (str(value),)
@@ -127,5 +128,5 @@ def _texts(value: object) -> tuple[str, ...]:
 
 def _scale(value: object) -> tuple[str, ...]:
     """The steps of a scale, which may also come as one text with commas between them."""
-    steps = _texts(value)
+    steps = texts(value)
     return tuple(step.strip() for step in (steps[0].split(",") if len(steps) == 1 else steps))

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from facegauge.errors import InputError
@@ -16,21 +17,23 @@ def write_results(
     folder: Path, command: str, files: Iterable[tuple[str, bytes]], inputs: Collection[Path]
 ) -> list[str]:
     """Write the files, replacing only this command's earlier, unedited results."""
-    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    created: list[Path] = []
     try:
+        created = [path for path in (folder, *folder.parents) if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as name:
-            staging = Path(name)
+            staging, backup = Path(name, "new"), Path(name, "old")
+            staging.mkdir()
             earlier = _replaceable(folder, command, inputs)
             digests = _stage(files, staging, folder, earlier)
             ledger = json.dumps({"version": 1, "command": command, "files": digests}, indent=1)
             (staging / LEDGER).write_text(ledger, encoding="utf-8")
-            for file in (*digests, LEDGER):
-                (folder / file).parent.mkdir(parents=True, exist_ok=True)
-                (staging / file).replace(folder / file)
-        # A result left from the last run would pass for part of this one.
-        for stale in earlier - digests.keys():
-            (folder / stale).unlink()
+            # A result left from the last run would pass for part of this one, so all go.
+            old = [file for file in (*earlier, LEDGER) if (folder / file).is_file()]
+            _move_all(
+                [(folder / file, backup / str(at)) for at, file in enumerate(old)]
+                + [(staging / file, folder / file) for file in (LEDGER, *digests)]
+            )
     except OSError as error:
         raise InputError(
             f"cannot write there ({error.strerror})", "Choose another --out.", source=str(folder)
@@ -40,6 +43,16 @@ def write_results(
             if path.is_dir() and not any(path.iterdir()):
                 path.rmdir()
     return list(digests)
+
+
+def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
+    """Make every move, or after a failure or an interruption, take back those that were made."""
+    with ExitStack() as undo:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 def _stage(
@@ -70,7 +83,8 @@ def _replaceable(folder: Path, command: str, inputs: Collection[Path]) -> set[st
     return {
         name
         for name, digest in recorded.items()
-        if (path := (folder / name).resolve()).is_relative_to(folder.resolve())
+        if name != LEDGER
+        and (path := (folder / name).resolve()).is_relative_to(folder.resolve())
         and path not in protected
         and path.is_file()
         and hashlib.sha256(path.read_bytes()).hexdigest() == digest

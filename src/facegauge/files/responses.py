@@ -24,6 +24,7 @@ from facegauge.numerics.arrays import UNANSWERED
 
 #: So many responses without one use of some right answer show that the codes differ.
 _TELLING = 20
+_KEY_ROLES = ("answer", "key", "correct", "same")
 
 
 def read_responses(source: Source, **read: Unpack[ReadOptions]) -> Responses:
@@ -34,7 +35,7 @@ def read_responses(source: Source, **read: Unpack[ReadOptions]) -> Responses:
     if _is_array(source):
         return read_answer_array(source, read)
     table = gather(source, settle(read, RESPONSE_ROLES), "responses")
-    key = None if table.reading.key is None else read_key(table.reading, ["answer", "same"])
+    key = None if table.reading.key is None else read_key(table.reading, _KEY_ROLES)
     long = is_long(table, ["correct", "response"])
     if key is not None:
         grid = _marked_by_key(table, key, long)

@@ -57,7 +57,7 @@ class Scale:
     def refusal(self, sheet: Sheet, column: pl.Series, row: int, more: str = "") -> InputError:
         cell = as_text(column.slice(row, 1)).fill_null("").str.strip_chars()
         cause, remedy = f"{name_some(cell)} is not {self.expected}", self.remedy
-        if self.expected == "a number" and cell.str.contains(r"^\W?\d+([., ']\d{3})+\b").any():
+        if self.expected == "a number" and cell.str.contains(r"^\W?\d+([.,\s']\d{3})+\b").any():
             cause = f"{name_some(cell)} has, or may have, a thousands separator"
             remedy = "Save the numbers without one and with one decimal mark, or save as xlsx."
         return sheet.error(cause, f"{remedy} {more}".strip(), row, column)
@@ -82,7 +82,9 @@ def number_scale(
 
     def parse(column: pl.Series) -> Floats:
         if _is_numeric(column):
-            values = column.cast(pl.Float64).to_numpy()
+            # Through text, a single-precision 0.1 stays 0.1, and sums of ratings keep their ties.
+            exact = column.cast(pl.String) if column.dtype == pl.Float32 else column
+            values = exact.cast(pl.Float64).to_numpy()
         else:
             cells, rows = distinct(column)
             text = spelling(cells)
@@ -137,8 +139,11 @@ def to_flags(numbers: Values, missing: Floats) -> Answers:
 
 
 def spelling(cells: pl.Series) -> pl.Series:
-    """Text in lower case, with a plain hyphen for any dash or minus sign."""
-    text = tidy(cells, escaped=True).str.to_lowercase()
+    """Text in lower case and of normal width, with a hyphen for any dash or minus sign."""
+    text = tidy(cells, escaped=True)
+    if (full_width := text.str.contains("[\uff01-\uff5e]")).any():
+        text = text.str.normalize("NFKC").zip_with(full_width, text)
+    text = text.str.to_lowercase()
     return text.str.replace_all("[\u2010-\u2015\u2212\uff0d]", "-")
 
 

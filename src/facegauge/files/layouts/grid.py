@@ -10,7 +10,7 @@ from facegauge.data.ids import Ids
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.ids import Coded, code_ids, first_repeat, require_filled
 from facegauge.files.cells.text import Codes, compact, look_up
-from facegauge.files.cells.values import Values, unanswered
+from facegauge.files.cells.values import Values, spelling, unanswered
 from facegauge.files.layouts.gather import Gathered
 from facegauge.files.layouts.not_items import named_as_totals
 from facegauge.files.sheets.sheet import Sheet, counted
@@ -194,7 +194,7 @@ def _labels(table: Gathered, role: str) -> Coded | None:
     coded = code_ids(table.sheet, column)
     if len(coded.labels) == 1 and coded.has_blank:
         return None
-    lower = coded.labels.str.to_lowercase()
+    lower = spelling(coded.labels).str.replace(r"(\pL)\.$", "${1}")
     if lower.n_unique() == len(lower):
         return coded
     spellings = pl.DataFrame({"label": coded.labels, "lower": lower, "n": np.bincount(coded.codes)})

@@ -100,6 +100,7 @@ def read_trials(table: Gathered, role: str, others: Sequence[str], more: str = "
     people = drop_totals(sheet, code_ids(sheet, table.columns("person")[0]))
     people = _drop_other_rows(table, people, role, has_screens)
     sittings, owners = find_sittings(table, people, table.columns("person")[0])
+    _refuse_row_numbers(table, people)
     if has_screens:
         table, columns, rows = _one_trial_a_row(table, roles)
         owners = owners[rows]
@@ -148,6 +149,14 @@ def _drop_other_rows(table: Gathered, people: Coded, role: str, has_screens: boo
     other &= _all_blank(table.columns(role)) | computed
     table.sheet.drop(other, "with no trial")
     return people.take(np.flatnonzero(~other))
+
+
+def _refuse_row_numbers(table: Gathered, people: Coded) -> None:
+    """In a long table, a column called `id` is as often the row's as the person's."""
+    column = table.columns("person")[0]
+    is_guess = fold(column.name) == "id" and "person" not in table.reading.named
+    if is_guess and len(people.labels) == len(people.codes) > 1:
+        raise no_column(table.sheet, "person", f"{column.name!r} differs on every row.")
 
 
 def _all_blank(columns: Sequence[pl.Series]) -> Bools:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from facegauge.files.cells.values import Values, unreadable
-from facegauge.files.columns import fold
+from facegauge.files.columns import TOTALS, fold
 from facegauge.numerics.arrays import Bools
 
 #: Words that make a column something other than an item, even in a numbered series.
@@ -35,11 +35,7 @@ _STIMULUS_FILE = re.compile(r"\.(jpe?g|png|bmp|gif|tiff?|pgm|webp|wav|mp3|mp4)$"
 #: Fewer numbered columns than this, such as total_1 and total_2, are not a series of items.
 _SERIES = 4
 
-_TOTALS = (
-    r"(?i)^((grand|column|item) ?)?(totals?|gesamt|summe|(%|percent|proportion|number) ?correct"
-    r"|answer ?key|correct ?answers?|st(andard|d)?\.? ?dev(iation)?):?$"
-)
-#: These may be people too, so their values decide.
+#: Unlike TOTALS these may be people too, so their values decide.
 _MAYBE_TOTALS = r"(?i)^(sum|mean|average|avg|median|sd|min(imum)?|max(imum)?|count|n|p):?$"
 
 
@@ -65,7 +61,7 @@ def _has_word(name: str, vocabulary: frozenset[str]) -> bool:
 
 
 def named_as_totals(people: pl.Series, *, surely: bool = True) -> Bools:
-    return people.str.contains(_TOTALS if surely else _MAYBE_TOTALS).to_numpy()
+    return people.str.contains(TOTALS if surely else _MAYBE_TOTALS).to_numpy()
 
 
 def computed_rows(people: pl.Series, values: Values) -> Bools:

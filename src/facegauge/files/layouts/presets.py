@@ -74,7 +74,6 @@ PRESETS = (
         rows=(
             RowRule("Zone Type", "^response", _NOT_AN_ANSWER, keep=True),
             RowRule("Response Type", "^response$", _NOT_AN_ANSWER, keep=True),
-            RowRule("Event Index", "^END OF FILE$", _NOT_AN_ANSWER),
         ),
     ),
     Preset(

@@ -20,7 +20,7 @@ _ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1251", 
 def as_path(source: object, what: str) -> Path:
     if not isinstance(source, str | os.PathLike):
         raise InputError(
-            f"cannot read the {what} from a {type(source).__name__}",
+            f"cannot read the {what} from an object of type {type(source).__name__}",
             "Pass a path, a polars or pandas frame, or an earlier result.",
         )
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on "~a.csv")

@@ -153,7 +153,6 @@ def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     names = tidy_names(header[: width(header)], escaped=True)
     body = _Body(text, start, len(names))
     columns = [c.alias(name) for c, name in zip(body.read(names, wanted), names, strict=True)]
-    notes = [f"Took the encoding for {guessed}; if names look wrong, use --encoding."]
     return Sheet(
         columns,
         origin,
@@ -162,8 +161,14 @@ def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
         escaped=True,
         # A short row leaves the last column null, and only then is the slow walk needed.
         require_full_rows=body.require_full_rows if columns[-1].has_nulls() else lambda: None,
-        notes=notes if guessed else [],
+        notes=[_about_guess(guessed, data)] if guessed else [],
     )
+
+
+def _about_guess(encoding: str, data: bytes) -> str:
+    found = re.search(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,40}", data)
+    example = found[0].decode(errors="ignore") if found else ""
+    return f"Read the text as {encoding}, which gives {example!r}; --encoding sets another."
 
 
 def _lines(data: bytes) -> Iterator[str]:

@@ -12,6 +12,7 @@ import polars as pl
 from facegauge.data import Origin
 from facegauge.errors import InputError
 from facegauge.files.cells.text import as_text
+from facegauge.files.columns import fold, is_known
 from facegauge.files.limits import require_within
 from facegauge.files.options import Source
 from facegauge.files.sheets.content import as_path, sha256
@@ -56,13 +57,17 @@ def stack(sheets: Sequence[Sheet], name: str) -> Sheet:
     for at, sheet in enumerate(sheets):
         seen: Counter[str] = Counter()
         for column in sheet.columns:
-            seen[column.name] += 1
-            parts[column.name, seen[column.name]][at] = as_text(column)
+            # An item's id is exact, but "Item" and "item" are one column.
+            header = fold(column.name) if is_known(column.name) else column.name
+            seen[header] += 1
+            parts[header, seen[header]][at] = as_text(column)
     require_within("cells of ratings or raw responses", starts[-1] * len(parts), name)
     empty = [pl.repeat(None, sheet.height, dtype=pl.String, eager=True) for sheet in sheets]
     columns = [
-        pl.concat([found.get(at, blank) for at, blank in enumerate(empty)]).rechunk().alias(header)
-        for (header, _), found in parts.items()
+        pl.concat([found.get(at, blank) for at, blank in enumerate(empty)])
+        .rechunk()
+        .alias(found[min(found)].name)
+        for found in parts.values()
     ]
 
     def locate(row: int) -> tuple[str, str]:

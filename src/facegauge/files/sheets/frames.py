@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,8 @@ def from_pandas(frame: Any, origin: Origin) -> Sheet:
     """Column by column through NumPy, because `pl.from_pandas` needs pyarrow for text."""
     names = [_cell_text(name[-1] if isinstance(name, tuple) else name) for name in frame.columns]
     # reset_index() on a pivot table leaves the ids' names in the top level.
-    names = [name or _cell_text(top) for name, top in zip(names, _top_level(frame), strict=True)]
+    tops = frame.columns.get_level_values(0)
+    names = [name or _cell_text(top) for name, top in zip(names, tops, strict=True)]
     levels = [frame.index.get_level_values(at) for at in range(frame.index.nlevels)]
     index = [
         _series(_cell_text(level.name), level)
@@ -76,10 +78,6 @@ def read_records(data: bytes, origin: Origin) -> Sheet:
     return from_columns((_from_cells(n, [row.get(n) for row in records]) for n in names), origin)
 
 
-def _top_level(frame: Any) -> Any:
-    return frame.columns.get_level_values(0)
-
-
 def _series(name: str, column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         values = column.to_numpy()
@@ -87,7 +85,9 @@ def _series(name: str, column: Any) -> pl.Series:
         return pl.Series(name, values if usual else values.astype(np.float64))
     try:
         codes, distinct = column.factorize()
-    except TypeError:  # Cells that hold lists cannot be hashed.
+    except TypeError:  # Cells that hold lists cannot be hashed. They may be embeddings.
+        with suppress(TypeError, ValueError):
+            return pl.Series(name, np.array(column.tolist(), np.float32))
         return _from_cells(name, column.tolist())
     # A missing cell has the code -1, which picks the None at the end.
     return _from_cells(name, [*distinct.tolist(), None]).gather(codes)

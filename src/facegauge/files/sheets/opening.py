@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from facegauge.data import Origin
-from facegauge.errors import InputError
+from facegauge.errors import InputError, name_some
 from facegauge.files.cells.text import as_text, categorical, is_blank, is_text
+from facegauge.files.columns import TOTALS
 from facegauge.files.limits import require_within
 from facegauge.files.options import Source
 from facegauge.files.sheets import frames
@@ -19,19 +21,24 @@ from facegauge.files.sheets.delimited import read_delimited
 from facegauge.files.sheets.npz import read_npz
 from facegauge.files.sheets.sheet import Sheet, Wanted
 
+#: No id looks like this: a remark, a sentence, or a rule.
+_REMARK = re.compile(r"[*#]|\W+$|.*: |(\S+ ){4}|END OF FILE$")
+_FOOTER_ROWS = 10
 _MANY_ROWS = 10_000
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
 
 
 def open_sheet(source: Source, wanted: Wanted) -> Sheet:
-    """The source's columns, without empty rows and repeats of the header."""
+    """The source's columns, without empty rows, repeats of the header, and a footer."""
     in_memory = Origin(f"the {wanted.what}")
     pandas = sys.modules.get("pandas")
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        _refuse_sheet(wanted, in_memory)
         frame = source.collect() if isinstance(source, pl.LazyFrame) else source
         sheet = frames.from_columns(frame.get_columns(), in_memory)
     elif pandas and isinstance(source, pandas.DataFrame):
+        _refuse_sheet(wanted, in_memory)
         sheet = frames.from_pandas(source, in_memory)
     else:
         sheet = _open_file(as_path(source, wanted.what), wanted)
@@ -43,6 +50,7 @@ def open_sheet(source: Source, wanted: Wanted) -> Sheet:
     if sheet.names:
         _drop_empty_rows(sheet)
         _drop_repeated_headers(sheet)
+        _drop_footer(sheet)
     if not sheet.names or not (sheet.height or wanted.may_be_empty):
         raise sheet.error(
             "the table has no rows", "It needs a header, and at least one row below that."
@@ -67,8 +75,7 @@ def _parse(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
         from facegauge.files.sheets.workbook import read_workbook
 
         return read_workbook(data, origin, wanted)
-    if wanted.sheet is not None:
-        raise InputError("this is not a workbook", "Leave out --sheet.", source=origin.name)
+    _refuse_sheet(wanted, origin)
     if data.startswith(b"PAR1"):
         return frames.read_parquet(data, origin)
     if data.startswith((b"$FL2", b"$FL3")):
@@ -76,6 +83,11 @@ def _parse(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     if origin.name.lower().endswith(".json") or _JSON.match(data):
         return frames.read_records(data, origin)
     return read_delimited(data, origin, wanted)
+
+
+def _refuse_sheet(wanted: Wanted, origin: Origin) -> None:
+    if wanted.sheet is not None:
+        raise InputError("this is not a workbook", "Leave out --sheet.", source=origin.name)
 
 
 def _code_ids(sheet: Sheet, wanted: Wanted) -> None:
@@ -107,7 +119,23 @@ def _drop_repeated_headers(sheet: Sheet) -> None:
     """Files pasted together repeat the header, and "correct" would pass for a right answer."""
     named = [column for column in sheet.columns if column.name][:2]
     if len(named) == 2 and all(is_text(column) for column in sheet.columns if column.name):
-        repeated = named[0] == named[0].name
+        repeated = named[0].is_in([named[0].name])
         if repeated.any():
             repeated &= as_text(named[1]).str.strip_chars() == named[1].name
             sheet.drop(repeated.fill_null(False).to_numpy(), "repeating the header")
+
+
+def _drop_footer(sheet: Sheet) -> None:
+    """Totals and remarks below the table, which would pass for one more person or item."""
+    first, *others = sheet.columns
+    labels = as_text(first.tail(_FOOTER_ROWS)).fill_null("").str.strip_chars().to_list()
+    footer = []
+    for at in reversed(range(len(labels)) if others else ()):
+        cells = (column.slice(at - len(labels), 1) for column in others)
+        is_remark = _REMARK.match(labels[at]) and all(is_blank(cell).all() for cell in cells)
+        if not (is_remark or re.match(TOTALS, labels[at])):
+            break
+        footer.append(labels[at])
+    if 0 < len(footer) < sheet.height:
+        rows = np.arange(sheet.height) >= sheet.height - len(footer)
+        sheet.drop(rows, f"below the table ({name_some(reversed(footer), 3)})")

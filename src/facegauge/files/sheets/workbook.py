@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 
 import fastexcel
@@ -14,13 +15,15 @@ from facegauge.files.cells.text import tidy_names
 from facegauge.files.limits import require_within
 from facegauge.files.sheets.content import refusing_damage
 from facegauge.files.sheets.header import SEARCH_ROWS, find_header, width
-from facegauge.files.sheets.sheet import Sheet, Wanted, numbered_rows
+from facegauge.files.sheets.sheet import Sheet, Wanted, counted, numbered_rows
 
 
 def read_workbook(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     with refusing_damage("a workbook", origin.name):
-        if data.startswith(b"PK"):
-            _require_modest(data, origin.name)
+        n_errors = 0
+        for xml in _sheets_as_xml(data, origin.name):
+            require_within("cells in a sheet or in JSON", _extent(xml), origin.name)
+            n_errors += xml.count(b' t="e"')
         book = fastexcel.read_excel(data)
         title = _choose_sheet(book, origin.name, wanted)
         cells = _cells(book, title)
@@ -31,11 +34,14 @@ def read_workbook(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     named = zip(cells.slice(at + 1), tidy_names(top[at]), strict=True)
     several = len(book.sheet_names) > 1
     source = f"{origin.name}, sheet {title!r}" if several else origin.name
+    notes = [f"Sheet {title!r}."] if several else []
+    if n_errors:
+        notes.append(f"Took {counted(n_errors, 'cell')} with an error such as #REF! for blank.")
     return Sheet(
         [column.alias(name) for column, name in named],
         origin,
         numbered_rows(source, at + 2),
-        notes=[f"Sheet {title!r}."] if several else [],
+        notes=notes,
     )
 
 
@@ -95,17 +101,20 @@ def _top_rows(cells: pl.DataFrame) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in cells.head(SEARCH_ROWS).iter_rows()] or [[]]
 
 
-def _require_modest(data: bytes, source: str) -> None:
+def _sheets_as_xml(data: bytes, source: str) -> Iterator[bytes]:
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            require_within("bytes", sum(part.file_size for part in archive.infolist()), source)
+            for name in archive.namelist():
+                if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                    yield archive.read(name)
+
+
+def _extent(xml: bytes) -> int:
     """The library holds every cell up to the farthest, so one stray cell can exhaust memory."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        require_within("bytes", sum(part.file_size for part in archive.infolist()), source)
-        for name in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                xml = archive.read(name)
-                last_row = max(map(int, re.findall(rb'row r="(\d+)', xml)), default=0)
-                filled = set(re.findall(rb'c r="([A-Z]{2,})[^>/]*>', xml))
-                last_column = max(map(_column_number, filled), default=26)
-                require_within("cells in a sheet or in JSON", last_row * last_column, source)
+    last_row = max(map(int, re.findall(rb'row r="(\d+)', xml)), default=0)
+    filled = set(re.findall(rb'c r="([A-Z]{2,})[^>/]*>', xml))
+    return last_row * max(map(_column_number, filled), default=26)
 
 
 def _column_number(letters: bytes) -> int:
