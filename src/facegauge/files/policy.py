@@ -36,8 +36,8 @@ def policy_bytes(policy: Policy) -> bytes:
                 for row, weight in zip(rule.members[at], rule.weights[at], strict=True)
                 if row >= 0
             ],
-            "different": asdict(policy.different_tails[at]),
-            "same": asdict(policy.same_tails[at]),
+            "different": vars(policy.different_tails[at]),
+            "same": vars(policy.same_tails[at]),
         }
         for at, name in enumerate(policy.teams)
     ]

@@ -11,6 +11,7 @@ import numpy as np
 from facegauge.data import DEFAULT_SEED, Machine, Origin, Ratings
 from facegauge.data.ids import Ids
 from facegauge.numerics.arrays import Floats
+from facegauge.simulate.responses import numbered
 
 _ORIGIN = Origin("simulated ratings")
 _STYLES = 2
@@ -130,7 +131,7 @@ def _recruit(design: Design, n: int, rng: np.random.Generator) -> Raters:
     even = np.linspace(-1.0, 1.0, steps) * np.sqrt(1 + skill[:, None] ** 2 / 4) * 0.9
     lean, reach = design.habit_sd * rng.normal(size=(2, n, 1))
     groups = tuple(names[at] for at in member)
-    return Raters(design, _ids("P", n), groups, skill, loadings, even * np.exp(reach) + lean)
+    return Raters(design, numbered("P", n), groups, skill, loadings, even * np.exp(reach) + lean)
 
 
 def _give(raters: Raters, n_items: int, prefix: str, rng: np.random.Generator) -> RatingTest:
@@ -148,14 +149,9 @@ def _give(raters: Raters, n_items: int, prefix: str, rng: np.random.Generator) -
     error = overlap * stray + np.sqrt(1 - overlap**2) * machine_noise
     # On the scale of a cosine similarity.
     scores = np.round(0.45 + 0.09 * (design.machine_separation * (same - 0.5) + error), 4)
-    items = _ids(prefix, n_items)
+    items = numbered(prefix, n_items)
     return RatingTest(
         Ratings(raters.people, items, values, same, raters.groups, origin=_ORIGIN),
         Machine("machine", items, scores, origin=Origin("simulated machine scores")),
         raters,
     )
-
-
-def _ids(prefix: str, n: int) -> Ids:
-    width = max(3, len(str(n)))
-    return tuple(f"{prefix}{number:0{width}d}" for number in range(1, n + 1))

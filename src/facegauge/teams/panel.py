@@ -8,8 +8,8 @@ import numpy as np
 from facegauge.data import Ratings
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats, Ints
-from facegauge.numerics.roc import auc
-from facegauge.teams.direction import require_right_way_round
+from facegauge.numerics.roc import exact_scale
+from facegauge.teams.own_auc import own_auc
 
 #: Items of each kind that a team must have in common before its AUC means anything.
 MIN_SHARED = 5
@@ -28,6 +28,11 @@ class Panel:
     @property
     def values(self) -> Floats:
         return self.ratings.values
+
+    @cached_property
+    def exact(self) -> Floats:
+        """The ratings on a scale whose sums keep their ties."""
+        return exact_scale(self.values)
 
     @cached_property
     def rated(self) -> Bools:
@@ -63,23 +68,9 @@ class Panel:
 
 def form_panel(ratings: Ratings, min_shared: int = MIN_SHARED) -> Panel:
     """Set aside the people without an AUC, and the items that nobody else rated."""
-    if ratings.same is None:
-        raise InputError(
-            "the truth of the items is not given",
-            "Add a `same` column, or --key.",
-            source=ratings.origin.name,
-        )
-    require_right_way_round(ratings)
-    areas = auc(ratings.values, ratings.same)
+    same, areas, left_out = own_auc(ratings)
     measured = ~np.isnan(areas)
-    if not measured.any():
-        raise InputError(
-            "nobody rated both a same-identity and a different-identity item",
-            "Accuracy needs items of both kinds.",
-            source=ratings.origin.name,
-        )
-    rated = ~np.isnan(ratings.values)
-    items = np.flatnonzero(rated[measured].any(axis=0))
+    items = np.flatnonzero(~np.isnan(ratings.values[measured]).all(axis=0))
     kept = ratings.take_people(np.flatnonzero(measured)).take_items(items)
     if np.nanmin(kept.values) == np.nanmax(kept.values):
         raise InputError(
@@ -87,14 +78,4 @@ def form_panel(ratings: Ratings, min_shared: int = MIN_SHARED) -> Panel:
             "Check that the right column is read as the rating.",
             source=ratings.origin.name,
         )
-    left_out = {
-        ratings.people[row]: _why_no_auc(ratings.same[rated[row]])
-        for row in np.flatnonzero(~measured)
-    }
-    return Panel(kept, ratings.same[items], areas[measured], left_out, min_shared)
-
-
-def _why_no_auc(truths: Bools) -> str:
-    if not len(truths):
-        return "no AUC: rated no item"
-    return f"no AUC: rated only {'same' if truths[0] else 'different'}-identity items"
+    return Panel(kept, same[items], areas[measured], left_out, min_shared)

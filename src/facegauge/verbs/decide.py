@@ -56,7 +56,7 @@ def decide(
         backwards = machine_reverse or any(each.scale.reversed for each in frozen.machines)
         machines = read_machines(earlier(machine, "machine"), reverse=backwards)
     cases = line_up(frozen, rated, machines, check_scales=not same_scale)
-    inputs = list(dict.fromkeys(given.origin for given in (frozen, rated, *machines)))
+    inputs = [frozen.origin, rated.origin, *dict.fromkeys(each.origin for each in machines)]
     return Result("decide", make_decisions(frozen, cases, rates), PAGE, inputs, settings)
 
 

@@ -61,7 +61,7 @@ def fuse(
     machines = read_machines(earlier(machine, "machine"), reverse=machine_reverse)
     words = settle(read, RATING_ROLES).scale
     fusion = fuse_with_machines(form_partners(rated, machines), aim, words, repeats, seed)
-    inputs = list(dict.fromkeys(given.origin for given in (rated, *machines)))
+    inputs = [rated.origin, *dict.fromkeys(each.origin for each in machines)]
     return Result(
         "fuse",
         fusion,

@@ -118,7 +118,7 @@ def _start(values: Floats, rated: Floats, same: Bools) -> tuple[Floats, Floats, 
 
 def _regress(values: Floats, rated: Floats, design: Floats) -> tuple[Floats, Floats]:
     gram = _weighted_sums(rated, _outer(design)) + 0.1 * np.eye(design.shape[1])
-    coefficients = _apply(np.linalg.inv(gram), values @ design)
+    coefficients = np.linalg.solve(gram, (values @ design)[:, :, None])[:, :, 0].astype(float)
     return coefficients, (values - coefficients @ design.T) * rated
 
 

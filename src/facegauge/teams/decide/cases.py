@@ -44,7 +44,8 @@ def line_up(
     matched = _match(policy, machines)
     scores = aligned_scores(matched, ratings.items) if matched else None
     recorded = [policy.scale, *(machine.scale for machine in policy.machines)]
-    for scale, given in zip(recorded, [ratings, *matched], strict=True):
+    tables: list[Ratings | Machine] = [ratings, *matched]
+    for scale, given in zip(recorded, tables, strict=True):
         if given.reversed and not scale.reversed:
             option = "--reverse" if given is ratings else "--machine-reverse"
             raise InputError(

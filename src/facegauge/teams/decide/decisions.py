@@ -148,7 +148,7 @@ class Decisions(Analysis):
         if self.rates:
             no_cut = np.isnan(np.add(*self._cut_offs))[team] & (self._calls[team, item] == 2)
         return pl.select(
-            pl.when(pl.Series(lacking.any(axis=1)))
+            pl.when(pl.Series(lacking.sum(axis=1) > 0))
             .then("no rating from " + pl.lit(names))
             .when(pl.Series(unscored))
             .then(pl.lit("no machine score"))

@@ -38,7 +38,9 @@ def choose_weights(ratings: Floats, machines: Floats, same: Bools, aim: Aim) -> 
         rule = _weigh(ratings, machines, same, KEPT_WEIGHT if aim.keep_person else 0.0)
     else:
         found = sweep(ratings, machines, same, aim.scaling, aim.gap)
-        rule = replace(found.generic, weights=0.5 * (found.fused | aim.keep_person)[:, None])
+        rule = replace(
+            found.generic, weights=np.where(found.fused | aim.keep_person, 0.5, 0.0)[:, None]
+        )
     return Choice(rule, np.argsort(auc(rule.scores(ratings, machines), same), kind="stable")[:1])
 
 

@@ -60,7 +60,7 @@ class Fusion(Analysis):
     def rule(self) -> ProximalRule:
         found = self.paper
         dyads = Dyads(found.person_auc, found.machine_auc, found.fused_auc)
-        return ProximalRule(self.panel, dyads, self._draw, self.seed)
+        return ProximalRule(self.panel.values, self.panel.same, dyads, self._draw, self.seed)
 
     @cached_property
     def human_dyads(self) -> HumanDyads:

@@ -50,9 +50,10 @@ def form_partners(ratings: Ratings, machines: Sequence[Machine]) -> Partners:
 
 def _require_not_chooser(machine: Machine, ratings: Ratings, machines: Sequence[Machine]) -> None:
     """Items picked because a model got them wrong say nothing of how it does on real cases."""
+    tables: list[Ratings | Machine] = [ratings, *machines]
     chosen = {
         item
-        for table in (ratings, *machines)
+        for table in tables
         for item, chooser in zip(table.items, table.chosen_by or (), strict=False)
         if chooser.strip().casefold() == machine.name.strip().casefold()
     }

@@ -9,7 +9,6 @@ from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.fusion.grouping import random_teams
 from facegauge.numerics.fusion.held_out import Estimate, Trial, mean_auc
 from facegauge.numerics.fusion.rule import Rule
-from facegauge.numerics.roc import exact_scale
 from facegauge.progress import track
 from facegauge.teams.outlook import Outlook
 from facegauge.teams.pair.choice import Aim, Choice
@@ -21,8 +20,13 @@ _CELLS, _FEWEST_TEAMS, _MOST_TEAMS = 50_000, 200, 600
 _LARGEST_SIZE = 8
 
 
-def scorer(panel: Panel, rule_of: Callable[[Choice], Rule]) -> Callable[[Choice, Ints], Floats]:
+def _scorer(panel: Panel, rule_of: Callable[[Choice], Rule]) -> Callable[[Choice, Ints], Floats]:
     return lambda choice, items: rule_of(choice).scores(panel.values[:, items])
+
+
+def weighted_scorer(panel: Panel, teams: Ints) -> Callable[[Choice, Ints], Floats]:
+    """The same teams throughout, under each choice's weights."""
+    return _scorer(panel, lambda choice: choice.rule_for(teams))
 
 
 def assess(
@@ -43,16 +47,16 @@ def assess(
 
     baselines = {"alone": _alone(panel, staffing, teams), "random": random}
     if aim.method == "weighted":
-        weighted = trial.held_out(scorer(panel, lambda choice: choice.rule_for(teams)))
+        weighted = trial.held_out(weighted_scorer(panel, teams))
         # The luck of which teams were drawn is the same with and without weights.
         baselines["random_weighted"] = weighted - sampled + random
-    chosen = scorer(panel, lambda choice: choice.rule)
+    chosen = _scorer(panel, lambda choice: choice.rule)
     return Outlook(
         panel.same,
         len(trial.final.rule.members),
         trial.in_sample(chosen).value,
         trial.held_out(chosen),
-        trial.held_out(scorer(panel, lambda choice: choice.rule.take_teams(choice.weakest))),
+        trial.held_out(_scorer(panel, lambda choice: choice.rule.take_teams(choice.weakest))),
         baselines,
     )
 
@@ -70,8 +74,7 @@ def team_sizes(panel: Panel, aim: Aim, trial: Trial[Choice], seed: int) -> pl.Da
             break
         row = {"size": size, "average_auc": _averaging(panel, teams).value}
         if aim.method == "weighted":
-            score = scorer(panel, lambda choice, teams=teams: choice.rule_for(teams))  # type: ignore[misc]
-            row["weighted_auc"] = trial.held_out(score).value
+            row["weighted_auc"] = trial.held_out(weighted_scorer(panel, teams)).value
         rows.append(row)
     return pl.DataFrame(rows).fill_nan(None)
 
@@ -94,5 +97,5 @@ def _alone(panel: Panel, staffing: Staffing, teams: Ints) -> Estimate:
 
 def _averaging(panel: Panel, teams: Ints) -> Estimate:
     """Nothing is fitted, so the test's own items give a fair figure."""
-    totals = exact_scale(panel.values[teams]).sum(axis=1)
+    totals = panel.exact[teams].sum(axis=1)
     return mean_auc([(np.arange(len(panel.same)), totals)], panel.same)

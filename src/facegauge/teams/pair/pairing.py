@@ -12,13 +12,13 @@ from facegauge.data import Analysis
 from facegauge.data.ids import Ids, pick
 from facegauge.data.policy import Policy
 from facegauge.errors import InputError
-from facegauge.numerics.arrays import Floats
+from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.fusion.held_out import Trial, run_trial, usual_repeats
 from facegauge.numerics.roc import auc
 from facegauge.teams.freeze import freeze, team_names
 from facegauge.teams.outlook import Outlook
 from facegauge.teams.pair.choice import Aim, Choice, choose_teams
-from facegauge.teams.pair.evaluation import assess, scorer, team_sizes
+from facegauge.teams.pair.evaluation import assess, team_sizes, weighted_scorer
 from facegauge.teams.pair.staffing import Staffing
 from facegauge.teams.panel import Panel
 from facegauge.teams.paper.human_dyads import HumanDyads
@@ -26,6 +26,9 @@ from facegauge.teams.paper.systems import human_systems, systems_table, tests_ta
 
 #: Pairing holds a few people-by-people matrices.
 MOST_PEOPLE = 10_000
+#: Exact pairing grows with the cube of the head count, and this many people offer everyone as
+#: good a partner as more would. So folds pair a larger site in parts; the final choice does not.
+_LARGEST_TRIAL_SITE = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class Pairing(Analysis):
     @cached_property
     def policy(self) -> Policy:
         rule = self.trial.final.rule
-        remade = scorer(self.panel, lambda choice: choice.rule_for(rule.members))
+        remade = weighted_scorer(self.panel, rule.members)
         return freeze(
             self.panel,
             rule,
@@ -171,12 +174,13 @@ def form_pairs(
     panel: Panel, staffing: Staffing, aim: Aim, words: Ids, repeats: int | None, seed: int
 ) -> Pairing:
     _require_team(panel, staffing, aim, any(len(site) >= aim.team_size for site in staffing.sites))
-    trial = run_trial(
-        lambda items: choose_teams(panel.values[:, items], panel.same[items], staffing, aim),
-        panel.same,
-        repeats or usual_repeats(*panel.values.shape),
-        seed,
-    )
+    in_parts = staffing.split(_LARGEST_TRIAL_SITE, np.random.default_rng([seed, 6]))
+
+    def choose(items: Ints) -> Choice:
+        sites = staffing if len(items) == len(panel.same) else in_parts
+        return choose_teams(panel.values[:, items], panel.same[items], sites, aim)
+
+    trial = run_trial(choose, panel.same, repeats or usual_repeats(*panel.values.shape), seed)
     _require_team(panel, staffing, aim, len(trial.final.rule.members) > 0)
     return Pairing(panel, staffing, aim, trial, words, seed)
 

@@ -1,7 +1,7 @@
 """Who is available, and who may or must work together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -44,6 +44,16 @@ class Staffing:
     unavailable: dict[str, str]
     #: Fixed pairs that could not be kept, because a member is unavailable.
     released: list[tuple[str, str]]
+
+    def split(self, largest: int, rng: np.random.Generator) -> "Staffing":
+        """The same, with each larger site cut at random into parts of about this size at most."""
+        lot = rng.permutation(len(self.allowed))
+        lot[self.fixed[:, 1]] = lot[self.fixed[:, 0]]
+        counts = [-(-len(site) // largest) for site in self.sites]
+        parts = zip(self.sites, counts, strict=True)
+        return replace(
+            self, sites=[site[lot[site] % n == k] for site, n in parts for k in range(n)]
+        )
 
 
 def plan_staffing(panel: Panel, wishes: Wishes) -> Staffing:

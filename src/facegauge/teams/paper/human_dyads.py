@@ -9,7 +9,7 @@ import numpy as np
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.dyads import dyad_auc
 from facegauge.numerics.matching import best_pairs
-from facegauge.numerics.roc import auc, exact_scale
+from facegauge.numerics.roc import auc
 from facegauge.teams.panel import Panel
 from facegauge.teams.paper.proximal import Dyads, ProximalRule
 
@@ -39,13 +39,13 @@ class HumanDyads:
             cells = np.random.default_rng(self.seed).choice(cells, _MOST_DYADS, replace=False)
         first, second = np.divmod(cells, len(self.matrix))
         dyads = Dyads(self.panel.auc[first], self.panel.auc[second], self.matrix[first, second])
-        return ProximalRule(self.panel, dyads, self._draw, self.seed)
+        return ProximalRule(self.panel.exact, self.panel.same, dyads, self._draw, self.seed)
 
     @cached_property
     def optimal(self) -> Floats:
         """The AUC of each dyad of the best pairing."""
         first, second = np.array(best_pairs(self.matrix), np.intp).reshape(-1, 2).T
-        return self.matrix[first, second]
+        return np.asarray(self.matrix[first, second])
 
     @cached_property
     def random(self) -> Floats:
@@ -81,6 +81,6 @@ class HumanDyads:
         pairs = pairs[self.panel.overlap[pairs[:, 0], pairs[:, 1]]][:count]
         drawn, places = np.unique(pairs, return_inverse=True)
         first, second = places.reshape(-1, 2).T
-        exact, same = exact_scale(values[np.ix_(drawn, items)]), self.panel.same[items]
+        exact, same = values[np.ix_(drawn, items)], self.panel.same[items]
         own = auc(exact, same)
         return Dyads(own[first], own[second], auc(exact[first] + exact[second], same))

@@ -11,7 +11,6 @@ import polars as pl
 from facegauge.numerics.arrays import Z95, Bools, Floats, Ints
 from facegauge.numerics.statistics import Correlation, pearson
 from facegauge.progress import track
-from facegauge.teams.panel import Panel
 
 BANDS = ("low", "medium", "high")
 
@@ -64,7 +63,8 @@ Draw = Callable[[Floats, Ints, Ints, int, np.random.Generator], Dyads]
 
 @dataclass(frozen=True, eq=False)
 class ProximalRule:
-    panel: Panel
+    ratings: Floats
+    same: Bools
     dyads: Dyads
     draw: Draw
     seed: int
@@ -77,8 +77,8 @@ class ProximalRule:
     def chance_r(self) -> float:
         """The r of equally skilled people: each item's ratings dealt out again among its raters."""
         rng = np.random.default_rng([self.seed, 1])
-        values, rated = self.panel.values, self.panel.rated
-        people, items = np.arange(len(values)), np.arange(len(self.panel.same))
+        values, rated = self.ratings, ~np.isnan(self.ratings)
+        people, items = np.arange(len(values)), np.arange(len(self.same))
         item, rater = np.nonzero(rated.T)
         found = []
         for _ in range(_SHUFFLES):
@@ -91,7 +91,7 @@ class ProximalRule:
     def resampled(self) -> tuple[float, float]:
         """A 95% interval for r that draws people and items afresh, since dyads share both."""
         rng = np.random.default_rng([self.seed, 2])
-        values, same = self.panel.values, self.panel.same
+        values, same = self.ratings, self.same
         kinds = [np.flatnonzero(kind) for kind in (same, ~same)]
         found = np.empty(_RESAMPLES)
         for at in track(range(_RESAMPLES), "Resampling people and items", _RESAMPLES):
@@ -136,7 +136,7 @@ class ProximalRule:
 
     @property
     def _count(self) -> int:
-        return int(np.clip(_CELLS // len(self.panel.same), _FEWEST_DYADS, _MOST_DYADS))
+        return int(np.clip(_CELLS // len(self.same), _FEWEST_DYADS, _MOST_DYADS))
 
 
 def band_edges(areas: Floats) -> Floats:

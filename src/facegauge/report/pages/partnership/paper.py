@@ -1,6 +1,7 @@
 """The partnership paper's figures and tables."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from math import isnan
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from facegauge.numerics.arrays import Floats
 from facegauge.report import words
+from facegauge.report.groups import strips
 from facegauge.report.page import Block, Chart, Table
 from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, RAMP, SKY
 from facegauge.teams.paper.human_dyads import HumanDyads
@@ -110,7 +112,7 @@ def _benefit_chart(shown: Dyads, n_dyads: int) -> Chart:
     return Chart(
         "benefit_against_gap",
         "Benefit against gap, in sample",
-        f"One dot for {which}. The benefit is the AUC of the average less that of the better member.",
+        f"One dot for {which}. The benefit is the average's AUC less the better member's.",
         draw,
     )
 
@@ -141,27 +143,9 @@ def _bands_chart(shown: Dyads, everyone: Dyads) -> Chart:
 
 
 def _distributions_chart(systems: Mapping[str, Floats]) -> Chart:
-    def draw(figure: "Figure") -> None:
-        axes, rng = figure.subplots(), np.random.default_rng(0)
-        dots = [rng.permutation(areas)[:300] for areas in systems.values()]
-        x, rows = np.concatenate(dots), np.arange(len(systems))
-        y = np.repeat(rows, list(map(len, dots))) + rng.uniform(-0.27, 0.27, len(x))
-        scatter(axes, x, y, color=SKY, alpha=0.7)
-        axes.hlines(
-            rows, *np.transpose([np.quantile(a, [0.25, 0.75]) for a in systems.values()]), INK
-        )
-        axes.scatter([a.mean() for a in systems.values()], rows, 36, INK, "D", zorder=3)
-        axes.set_yticks(rows, [name.replace(" ", "\n") for name in systems])
-        axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="AUC in sample")
-
-    return Chart(
-        "systems",
-        "Each person or dyad, by system",
-        "Up to 300 dots a row. The diamond is the mean, and the bar holds the middle half.",
-        draw,
-        height=3.1,
-        half=True,
-    )
+    chart = strips("systems", "Every person or dyad, by system", systems, "AUC in sample", "AUC")
+    caption = f"{chart.caption} The bars treat the dots as independent, so they are too short."
+    return replace(chart, caption=caption, height=3.4, half=True)
 
 
 def _random_systems_chart(dyads: HumanDyads) -> Chart:
@@ -183,6 +167,6 @@ def _random_systems_chart(dyads: HumanDyads) -> Chart:
         f"{words.number(found['optimal_sds_above_random'], 1)} SDs above the random systems' mean "
         f"({words.number(found['random_systems_auc'], 3)}). Some of that is luck.",
         draw,
-        height=3.1,
+        height=3.4,
         half=True,
     )

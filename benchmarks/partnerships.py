@@ -1,0 +1,77 @@
+"""`pair`, `fuse` and `decide`, with their cross-validation and every file that they write.
+
+How accurate they are on fresh items is printed by `python -m validation.partnerships`.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+import facegauge as fg
+from benchmarks.timing import Row, best_time, peak_mb
+from facegauge.simulate.ratings import SEVEN_POINT, rating_test
+
+
+def rows():
+    yield _against_the_papers_route()
+    for n_people, n_items in ((73, 84), (400, 100), (730, 840)):
+        yield from _whole_jobs(rating_test(n_people, n_items))
+    crowd = rating_test(5000, 100).ratings
+    seconds, written = best_time(lambda: dict(fg.pair(crowd).files()))
+    yield Row(
+        "`pair` with its report, 5,000 × 100",
+        seconds,
+        agreement=f"The report is {len(written['report.html']) / 1e6:.1f} MB.",
+        peak_mb=peak_mb(lambda: fg.pair(crowd, method="average").summary),
+    )
+
+
+def _against_the_papers_route():
+    """Ours also remakes the pairing in each fold; the peer pairs once."""
+    import networkx
+    from scipy.stats import rankdata
+
+    ratings = rating_test(design=SEVEN_POINT).ratings
+    values, same = ratings.values, ratings.same
+
+    def peer():
+        first, second = np.transpose(list(combinations(range(len(values)), 2)))
+        ranks = rankdata(values[first] + values[second], axis=1)[:, same].mean(axis=1)
+        areas = (ranks - (same.sum() + 1) / 2) / (~same).sum()
+        graph = networkx.Graph()
+        graph.add_weighted_edges_from(
+            zip(first.tolist(), second.tolist(), areas.tolist(), strict=True)
+        )
+        pairs = networkx.max_weight_matching(graph, maxcardinality=True)
+        return np.mean([graph.edges[pair]["weight"] for pair in pairs])
+
+    seconds, summary = best_time(lambda: fg.pair(ratings, method="average").summary)
+    peer_seconds, optimum = best_time(peer)
+    return Row(
+        f"The paper's pairing, 184 × 20, and {summary['n_folds']} held-out ones",
+        seconds,
+        "rankdata and NetworkX, in sample only",
+        peer_seconds,
+        agreement=f"Optimal mean AUCs differ by {abs(optimum - summary['in_sample_auc']):.0e}.",
+    )
+
+
+def _whole_jobs(test):
+    size = "{:,} × {:,}".format(*test.ratings.values.shape)
+    fresh, fused = test.fresh(len(test.ratings.items)), fg.fuse(test.ratings, test.machine)
+    jobs = {
+        "pair": lambda: fg.pair(test.ratings),
+        "fuse": lambda: fg.fuse(test.ratings, test.machine),
+        "decide": lambda: fg.decide(fused, fresh.ratings, fresh.machine, false_match_rate=0.05),
+    }
+    for name, job in jobs.items():
+        seconds, _ = best_time(lambda job=job: dict(job().files()))
+        bare, _ = best_time(lambda job=job: dict(job().files(report=False)), budget=1.0)
+        yield Row(
+            f"`{name}` with its report, {size}", seconds, agreement=f"{bare:.2g} s without it."
+        )
+
+
+if __name__ == "__main__":
+    for row in rows():
+        print(row)
