@@ -87,7 +87,7 @@ def rows():
         yield Row(
             f"Build 225 {method} {kind}, 30,000 x 512",
             seconds,
-            agreement=f"{seconds / bare:.1f}x the bare half-matrix product; the target is 3x or less",
+            agreement=f"{seconds / bare:.1f}x the bare half-matrix product (target: 3x)",
         )
     notes = (f"{commands[30_000][0] / bare:.1f}x the bare product", "The target is under 2,000 MB")
     for (n_images, (seconds, peak)), note in zip(commands.items(), notes, strict=True):

@@ -1,7 +1,6 @@
 """Building items: the triad paper's section 2, its give-away, and the search for label errors."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,9 +9,9 @@ from facegauge.files.embeddings import read_embeddings
 from facegauge.simulate.gallery import embedding_gallery
 from facegauge.stimuli.gallery import arrange
 from facegauge.stimuli.screening import screen
-from validation.tables import markdown_table
+from validation.tables import REAL_DATA, markdown_table
 
-ORL = Path(__file__).parents[2] / "shared" / "data" / "faces" / "orl-embeddings.csv"
+ORL = REAL_DATA / "faces" / "orl-embeddings.csv"
 N_GALLERIES, N_FAULTS = 10, 50
 STRATEGIES = ("machine", "middle_trick", "least_alike_trick", "learnt_trick")
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from facegauge.data import Embeddings, Origin
+from facegauge.data.ids import pick
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.simulate.cartoon import FEATURES, SETTING, draw_face
+from facegauge.simulate.responses import numbered
 
 _ORIGIN = Origin("simulated gallery")
 
@@ -81,13 +83,12 @@ def cartoon_gallery(
 
 
 def _labelled(vectors: np.ndarray, identity: Ints, n_groups: int, model: str) -> Embeddings:
-    width = max(3, len(str(identity[-1] + 1)))
-    names = [f"F{number:0{width}}" for number in (identity + 1).tolist()]
+    names = pick(numbered("F", int(identity[-1]) + 1), identity)
     shots = (np.arange(len(identity)) - np.searchsorted(identity, identity) + 1).tolist()
     groups = tuple(f"group {number}" for number in (identity % n_groups + 1).tolist())
     return Embeddings(
         images=tuple(f"{name}/{shot}.jpg" for name, shot in zip(names, shots, strict=True)),
-        identities=tuple(names),
+        identities=names,
         vectors=vectors.astype(np.float32, copy=False),
         groups=groups if n_groups > 1 else None,
         model=model,

@@ -121,7 +121,8 @@ class Gallery:
         starts, stops = np.searchsorted(self.group, [group, group + 1])
         second = rng.integers(starts, stops, size=_SAMPLED_FOILS)
         scores = self.similarity.between(first, second)
-        scores = scores[np.isfinite(scores) & (self.identity[first] != self.identity[second])]
+        known_foils = np.isfinite(scores) & (self.identity[first] != self.identity[second])
+        scores = scores.compress(known_foils)
         if len(scores) < 100:
             # Random pairs miss the scores of a sparse list.
             return self.foils.score[np.isfinite(self.foils.score)].astype(np.float64)

@@ -1,5 +1,6 @@
 """The figures in the audit of a built test."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -72,7 +73,8 @@ def draw_score_distributions(
 ) -> None:
     """Same and different pairs as outlines, over shading for a pair of comparison samples."""
     samples = [values[np.isfinite(values)] for values in (same, different, *behind)]
-    edges = np.histogram_bin_edges(np.concatenate(samples), 30)
+    pooled = np.concatenate(samples)
+    edges = np.histogram_bin_edges(pooled, min(30, 4 + math.isqrt(len(pooled))))
     for at, values in enumerate(samples):
         share = 100 * np.histogram(values, edges)[0] / max(1, len(values))
         colour, label = ((BLUE, "Same identity"), (ORANGE, "Different"))[at % 2]

@@ -42,7 +42,7 @@ def suspects(test: Build, thumbnails: Thumbnails | None) -> list[Block]:
                     Picture(next(jpegs), row["image"], True),
                     Picture(next(jpegs), row["other_image"]),
                 ],
-                f"Labelled {row['identity']} and {row['other_identity']}.",
+                "Labelled " + " and ".join(dict.fromkeys([row["identity"], row["other_identity"]])),
             )
             for row in rows
         ]
