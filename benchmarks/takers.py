@@ -8,6 +8,7 @@ import random
 import secrets
 import signal
 import socket
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -45,6 +46,8 @@ def _serve(database, port, workers, lifetime, pipe):
     import facegauge as fg
 
     os.setsid()
+    # Workers inherit standard input by its number, which multiprocessing has moved.
+    sys.stdin = None
     # It stops by itself, even if whoever started it has gone.
     timer = threading.Timer(lifetime, os.killpg, (os.getpid(), signal.SIGKILL))
     timer.daemon = True
@@ -59,7 +62,11 @@ class Server:
         self.database, self.workers, self.lifetime, self.port = database, workers, lifetime, 0
 
     def __enter__(self):
-        self.start()
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
         return self
 
     def __exit__(self, *_):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from facegauge.data import Bank
 from facegauge.errors import InputError, require_between
-from facegauge.measure.pass_mark import judge
+from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE, judge
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, row_blocks
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
@@ -35,7 +35,7 @@ class StoppingRule:
     min_items: int = 10
     target_se: float | None = None
     pass_mark: float | None = None
-    confidence: float = 0.95
+    confidence: float = DEFAULT_CONFIDENCE
 
     def __post_init__(self) -> None:
         require_between("--max-items", self.max_items, 1, 10_000)

@@ -44,13 +44,13 @@ def read_people(source: Source) -> dict[str, str | None]:
     """Each person's group, from a table of `person` and an optional `group`."""
     table = read_table(source, what="people", text=("person", "group"), optional=("group",))
     rows = table.frame.to_dicts()
-    if not 0 < len(rows) <= MOST_PEOPLE:
+    if len(rows) > MOST_PEOPLE:
         raise InputError(
             f"it lists {len(rows):,} people",
-            f"List 1 to {MOST_PEOPLE:,}, in a column named 'person'.",
+            f"Add at most {MOST_PEOPLE:,} at a time.",
             source=table.origin.name,
         )
-    names = [checked_label(row["person"] or "", "person's id") for row in rows]
+    names = [checked_label(row["person"], "person's id") for row in rows]
     require_unique(names, "person", table.origin)
     groups = (checked_label(row["group"], "group") if row.get("group") else None for row in rows)
     return dict(zip(names, groups, strict=True))

@@ -32,6 +32,8 @@ def _findings(export: "Export") -> Findings:
             "ratings.csv is ready for accuracy, pair and fuse. Ratings run from 1 (different) "
             f"to {export.test.settings.scale} (same)."
         )
+        if len(found["occasions"]) > 1:
+            points.append("It pools each person's occasions. Use --occasion to export only one.")
     if found["n_faults"] or found["n_timed_out"]:
         points.append(
             f"Left blank, and not counted as wrong: {words.count(found['n_faults'], 'item')} "

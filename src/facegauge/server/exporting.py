@@ -109,7 +109,8 @@ class Export(Analysis):
     def ratings(self) -> pl.DataFrame | None:
         if self.test.kind != PAIRS:
             return None
-        return self._answered.join(self.key, on="item", maintain_order="left")
+        # No item comes twice, so a person's occasions add up to one longer test.
+        return self._answered.drop("occasion").join(self.key, on="item", maintain_order="left")
 
     @property
     def _answered(self) -> pl.DataFrame:

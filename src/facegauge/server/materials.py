@@ -112,9 +112,9 @@ def _read_items(path: Path) -> tuple[str, dict[str, Item], Origin]:
     required = ("item", "image_1", "image_2")
     table = read_table(path, what="items", text=(*required, *_OPTIONAL), optional=_OPTIONAL)
     frame, origin = table.frame, table.origin
-    if not 0 < frame.height <= MOST_ITEMS:
+    if frame.height > MOST_ITEMS:
         raise InputError(
-            f"there are {frame.height:,} items", f"Give 1 to {MOST_ITEMS:,}.", source=origin.name
+            f"there are {frame.height:,} items", f"Give at most {MOST_ITEMS:,}.", source=origin.name
         )
     require_unique(frame["item"].to_list(), "item", origin)
     rows = frame.to_dicts()
@@ -149,9 +149,9 @@ def _read_forms(source: Source, items: Mapping[str, Item], origin: Origin) -> di
             item
         )
     unknown = [name for names in members.values() for name in names if name not in items]
-    if unknown or not members:
+    if unknown:
         raise InputError(
-            f"{name_some(unknown)} is not in {origin.name}" if unknown else "it lists no item",
+            f"{name_some(unknown)} is not in {origin.name}",
             "Use the forms that were made from these items.",
             source=table.origin.name,
         )

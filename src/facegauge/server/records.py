@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection, Select, case, func, select
 
+from facegauge.files.cells.ids import natural_order
 from facegauge.server.catalogue import NotFoundError, StoredTest
 from facegauge.server.settings import TRIADS
 from facegauge.server.store.schema import (
@@ -152,7 +153,8 @@ def people_table(connection: Connection) -> pl.DataFrame:
         .select_from(people.outerjoin(sittings))
         .group_by(people.c.id)
     )
-    return frame_of(connection, query).sort("person")
+    table = frame_of(connection, query)
+    return table[natural_order(table["person"])] if table.height else table
 
 
 def person_name(connection: Connection, person_id: int) -> str:

@@ -7,8 +7,7 @@ from sqlalchemy import Connection
 
 import facegauge as fg
 from facegauge.errors import InputError
-from facegauge.files.ratings import read_ratings
-from facegauge.numerics.roc import auc
+from facegauge.numerics.delong import Areas
 from facegauge.server import records
 from facegauge.server.catalogue import NotFoundError, StoredTest
 from facegauge.server.exporting import export_test
@@ -41,8 +40,10 @@ def reports_for(test: StoredTest) -> dict[str, tuple[str, str]]:
     """The commands that suit the test, each with a title and a line on what it gives."""
     offered = {"export": ("Answers and timing", "Every answer, as tables for the other commands.")}
     if test.bank:
-        offered["score"] = ("Scores", "Each person's ability, with a sheet to hand to them.")
-    if test.has_right_answers and not test.settings.adaptive:
+        offered["score"] = ("Scores", "Each person's ability. The download has a sheet for each.")
+    # Forms with no item in common cannot be put on one scale.
+    linked = len(test.forms) < 2 or sum(map(len, test.forms.values())) > len(test.items)
+    if test.has_right_answers and linked and not test.settings.adaptive:
         offered["calibrate"] = ("Is the test sound?", "Item difficulties, and a bank to score on.")
     if test.kind == PAIRS:
         offered["accuracy"] = ("Accuracy", "How well each person tells same from different.")
@@ -61,24 +62,18 @@ def report(
         return exported
     if not exported.summary["n_answered"]:
         raise InputError("nobody has finished this test yet", "Come back when someone has.")
-    responses, ratings = exported.responses, exported.ratings
-    result: Result[Any] = {
-        "score": lambda: fg.score(
-            test.bank, responses, pass_mark=test.settings.pass_mark, sheets=True
-        ),
-        "calibrate": lambda: fg.calibrate(responses),
-        "change": lambda: fg.change(test.bank, responses, before=before, after=after),
-        "accuracy": lambda: fg.accuracy(ratings),
-        "pair": lambda: fg.pair(ratings),
-    }[command]()
-    return result
+    if command in ("accuracy", "pair"):
+        return fg.accuracy(exported) if command == "accuracy" else fg.pair(exported)
+    if command == "calibrate":
+        return fg.calibrate(exported)
+    if command == "change":
+        return fg.change(test.bank, exported, before=before, after=after)
+    return fg.score(test.bank, exported, pass_mark=test.settings.pass_mark, sheets=True)
 
 
 def _scores(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
     if not test.has_right_answers:
-        truth = {item.name: item.answer for item in test.items}
-        rated = answers.rename({"response": "rating"})
-        return _aucs(rated.with_columns(same=pl.col("item").replace_strict(truth)))
+        return _aucs(test, answers)
     responses = records.marked(answers, test).drop("response")
     if test.bank is None:
         return responses.group_by("person").agg(score=pl.col("correct").mean())
@@ -86,8 +81,11 @@ def _scores(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
     return people.select("person", "lower", "upper", "^verdict$", score="ability")
 
 
-def _aucs(table: pl.DataFrame) -> pl.DataFrame:
-    ratings = read_ratings(table)
-    return pl.DataFrame(
-        {"person": ratings.people, "score": auc(ratings.values, ratings.same)}, nan_to_null=True
-    )
+def _aucs(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
+    """Not through `accuracy`, which may refuse a group: the progress page must always open."""
+    wide = answers.pivot("person", index="item", values="response")
+    truth = {item.name: bool(item.answer) for item in test.items}
+    ratings = wide.drop("item").cast(pl.Float64)
+    areas = Areas(ratings.to_numpy().T, wide["item"].replace_strict(truth).to_numpy())
+    columns = {"score": areas.auc, "lower": areas.lower, "upper": areas.upper}
+    return pl.DataFrame({"person": ratings.columns, **columns}, nan_to_null=True)

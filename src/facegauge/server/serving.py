@@ -148,10 +148,10 @@ def listen(listener: socket.socket, database: Location, url: str | None, workers
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
-    from facegauge.server.web.app import create_app
+    from facegauge.server.web.app import worker_app
 
     config = uvicorn.Config(
-        partial(create_app, os.fspath(database), url),
+        partial(worker_app, os.fspath(database), url),
         factory=True,
         workers=workers,
         log_level="warning",

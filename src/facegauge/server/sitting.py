@@ -1,4 +1,4 @@
-"""One person taking one test. Each step is one transaction, and is harmless to repeat.
+"""One person taking one test. Each step runs in a transaction, and is harmless to repeat.
 
 A trial is set aside, then claimed by the page that fetches its images, then given an outcome.
 The taker is told only a trial's number; which item it is, and its key, stay here.
@@ -12,7 +12,6 @@ from sqlalchemy import Connection, Row, bindparam, insert, select, update
 from facegauge.server.assignment import adaptive_trial
 from facegauge.server.catalogue import NotFoundError, StoredTest, load_test
 from facegauge.server.settings import SCALES, TRIADS
-from facegauge.server.store.database import Database
 from facegauge.server.store.schema import (
     ANSWERED,
     INTERRUPTED,
@@ -66,78 +65,71 @@ class Report(Claim):
 
 
 class Sittings:
-    """The taker's side of the database. Every method raises NotFoundError for a dead link."""
+    """The taker's steps. Each raises NotFoundError for a dead link, and refuses before writing."""
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self) -> None:
         self._tests: dict[int, StoredTest] = {}
 
-    def welcome(self, token: str) -> dict[str, Any]:
+    def welcome(self, connection: Connection, token: str) -> dict[str, Any]:
         """How the test is given, and where this person has got to."""
-        with self.database.writing() as connection:
-            sitting, test = self._open(connection, token)
-            person = select(people.c.name).where(people.c.id == sitting.person_id)
-            given = test.settings
-            return {
-                "title": test.name,
-                "person": connection.scalar(person),
-                # Names what the browser keeps between reloads, and opens nothing.
-                "memory": sitting.link_hash[:16],
-                "images": test.n_images,
-                "scale": None if test.kind == TRIADS else SCALES[given.scale],
-                "length": sitting.length,
-                "adaptive": given.adaptive,
-                "practice": len(test.practice),
-                "exposure": given.exposure,
-                "answer_limit": given.answer_limit,
-                "early_finish": given.early_finish or test.kind != TRIADS,
-                "break_every": given.break_every,
-                "consent": given.consent,
-                "instructions": given.instructions,
-                "next": _next(connection, sitting, test) if sitting.consented_at else _CONSENT,
-            }
+        sitting, test = self._open(connection, token)
+        person = select(people.c.name).where(people.c.id == sitting.person_id)
+        given = test.settings
+        return {
+            "title": test.name,
+            "person": connection.scalar(person),
+            # Names what the browser keeps between reloads, and opens nothing.
+            "memory": sitting.link_hash[:16],
+            "images": test.n_images,
+            "scale": None if test.kind == TRIADS else SCALES[given.scale],
+            "length": sitting.length,
+            "adaptive": given.adaptive,
+            "practice": len(test.practice),
+            "exposure": given.exposure,
+            "answer_limit": given.answer_limit,
+            "early_finish": given.early_finish or test.kind != TRIADS,
+            "break_every": given.break_every,
+            "consent": given.consent,
+            "instructions": given.instructions,
+            "next": _next(connection, sitting, test) if sitting.consented_at else _CONSENT,
+        }
 
-    def consent(self, token: str) -> dict[str, Any]:
-        with self.database.writing() as connection:
-            sitting, test = self._open(connection, token)
-            if sitting.consented_at is None:
-                connection.execute(_CHANGE_SITTING, {"sitting": sitting.id, "consented_at": now()})
-            return {"next": _next(connection, sitting, test)}
+    def consent(self, connection: Connection, token: str) -> dict[str, Any]:
+        sitting, test = self._open(connection, token)
+        if sitting.consented_at is None:
+            connection.execute(_CHANGE_SITTING, {"sitting": sitting.id, "consented_at": now()})
+        return {"next": _next(connection, sitting, test)}
 
-    def look(self, token: str, asked: Claim) -> bytes:
+    def look(self, connection: Connection, token: str, asked: Claim) -> bytes:
         """The open trial's images from left to right, each padded to one length for the test."""
-        with self.database.writing() as connection:
-            sitting, test = self._open(connection, token)
-            trial = connection.execute(_OPEN_TRIAL, {"sitting": sitting.id}).first()
-            is_due = sitting.consented_at and trial and trial.number == asked.number
-            if not is_due or trial is None or trial.claim not in (None, asked.claim):
-                raise OutOfStepError
-            claimed = {"claim": asked.claim, "sent_at": now()}
-            connection.execute(
-                _CHANGE_TRIAL, {"sitting": sitting.id, "trial": trial.number} | claimed
-            )
-            jpegs = connection.scalars(_IMAGES, {"item": trial.item_id}).all()
+        sitting, test = self._open(connection, token)
+        trial = connection.execute(_OPEN_TRIAL, {"sitting": sitting.id}).first()
+        is_due = sitting.consented_at and trial and trial.number == asked.number
+        if not is_due or trial is None or trial.claim not in (None, asked.claim):
+            raise OutOfStepError
+        claimed = {"claim": asked.claim, "sent_at": now()}
+        connection.execute(_CHANGE_TRIAL, {"sitting": sitting.id, "trial": trial.number} | claimed)
+        jpegs = connection.scalars(_IMAGES, {"item": trial.item_id}).all()
         shown = (jpegs[int(number) - 1] for number in trial.positions)
         return b"".join(jpeg.ljust(test.image_bytes, b"\0") for jpeg in shown)
 
-    def answer(self, token: str, report: Report) -> dict[str, Any]:
-        """Commit the report, and only then say what comes next. The first answer stands."""
-        with self.database.writing() as connection:
-            sitting, test = self._open(connection, token)
-            this = {"sitting": sitting.id, "trial": report.number}
-            trial = connection.execute(_TRIAL, this).first()
-            if trial is None or trial.claim is None:
-                raise OutOfStepError
-            # Any page may say that a trial was cut short; only the one that showed it may answer.
-            if report.claim != trial.claim and report.outcome != INTERRUPTED:
-                raise OutOfStepError
-            response = _response(test, trial.positions, report)
-            # A second tab can report an interruption while the first is still on its way to answer.
-            if trial.outcome is None or (trial.outcome == INTERRUPTED and response is not None):
-                observed = report.model_dump(exclude={"number", "claim", "choice"})
-                saved = {"response": response, "saved_at": now()}
-                connection.execute(_CHANGE_TRIAL, this | observed | saved)
-            reply: dict[str, Any] = {"next": _next(connection, sitting, test)}
+    def answer(self, connection: Connection, token: str, report: Report) -> dict[str, Any]:
+        """Record the report, and say what comes next. The first answer stands."""
+        sitting, test = self._open(connection, token)
+        this = {"sitting": sitting.id, "trial": report.number}
+        trial = connection.execute(_TRIAL, this).first()
+        if trial is None or trial.claim is None:
+            raise OutOfStepError
+        # Any page may say that a trial was cut short; only the one that showed it may answer.
+        if report.claim != trial.claim and report.outcome != INTERRUPTED:
+            raise OutOfStepError
+        response = _response(test, trial.positions, report)
+        # A second tab can report an interruption while the first is still on its way to answer.
+        if trial.outcome is None or (trial.outcome == INTERRUPTED and response is not None):
+            observed = report.model_dump(exclude={"number", "claim", "choice"})
+            saved = {"response": response, "saved_at": now()}
+            connection.execute(_CHANGE_TRIAL, this | observed | saved)
+        reply: dict[str, Any] = {"next": _next(connection, sitting, test)}
         if (item := test.by_id[trial.item_id]).practice:
             is_triad = test.kind == TRIADS
             reply["feedback"] = {

@@ -1,6 +1,8 @@
 """Puts the routes together, and turns each kind of failure into a reply."""
 
+import gc
 import logging
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -8,14 +10,16 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from facegauge.errors import InputError
 from facegauge.report.render import templates
 from facegauge.server.catalogue import NotFoundError
-from facegauge.server.sitting import OutOfStepError, Sittings
+from facegauge.server.sitting import OutOfStepError
 from facegauge.server.store.database import Database, Location
 from facegauge.server.web import login, people, taking, tests
 from facegauge.server.web.guard import Guard
@@ -34,8 +38,9 @@ def create_app(location: Location, url: str | None = None) -> FastAPI:
         database.close()
 
     app = FastAPI(openapi_url=None, lifespan=lifespan, redirect_slashes=False)
-    app.state.database, app.state.sittings, app.state.url = database, Sittings(database), url
-    for router in (taking.router, login.router, tests.router, people.router):
+    app.state.database, app.state.url = database, url
+    app.router.routes.extend(taking.routes(database))
+    for router in (login.router, tests.router, people.router):
         app.include_router(router)
 
     @app.get("/static/report.css")
@@ -45,11 +50,21 @@ def create_app(location: Location, url: str | None = None) -> FastAPI:
     app.mount("/static", StaticFiles(packages=[("facegauge.server", "static")]))
     app.add_middleware(Guard)
     refusals = (InputError, NotFoundError, OutOfStepError, HTTPException, RequestValidationError)
-    for kind in (*refusals, DBAPIError, PoolTimeoutError):
+    for kind in (*refusals, ValidationError, ClientDisconnect, DBAPIError, PoolTimeoutError):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(
         login.NotLoggedInError, lambda *_: RedirectResponse("/admin/login", 303)
     )
+    return app
+
+
+def worker_app(location: Location, url: str | None) -> FastAPI:
+    """The application, in a process that is tuned to do nothing else."""
+    app = create_app(location, url)
+    # Walking all that was imported would stall every taker at each full collection.
+    gc.freeze()
+    # An administrator's report must not keep the interpreter from the takers for long.
+    sys.setswitchinterval(0.0005)
     return app
 
 
@@ -70,7 +85,7 @@ def _describe(error: Exception) -> tuple[int, str]:
             return error.status_code, error.detail
         case OutOfStepError():
             return 409, "The test has moved on in another window."
-        case RequestValidationError():
+        case RequestValidationError() | ValidationError() | ClientDisconnect():
             return 422, "The request was not understood."
     # The driver's further lines can quote people's data.
     _log.error("Database error: %s", str(getattr(error, "orig", error)).partition("\n")[0])

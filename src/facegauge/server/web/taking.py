@@ -1,50 +1,38 @@
 """The taker's page, and the four calls that it makes. The link's token comes in a header."""
 
-from fastapi import APIRouter, Request
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import Request
 from fastapi.responses import JSONResponse, Response
-from starlette.concurrency import run_in_threadpool
+from starlette.routing import Route
 
 from facegauge.server.sitting import Claim, Report, Sittings
+from facegauge.server.store.database import Database
+from facegauge.server.web.committing import Committer
 from facegauge.server.web.rendering import page
 
-router = APIRouter()
 
+def routes(database: Database) -> list[Route]:
+    """Plain routes: these are called hundreds of times a second, and need no dependencies."""
+    sittings, committer = Sittings(), Committer(database)
 
-@router.get("/")
-def front(request: Request) -> Response:
-    return page(request, "front.html")
+    def call(name: str, step: Callable[..., Any], body: type[Claim] | None = None) -> Route:
+        async def endpoint(request: Request) -> Response:
+            token = request.headers.get("authorization", "").removeprefix("Bearer ")
+            given = [body.model_validate_json(await request.body())] if body else []
+            reply = await committer.commit(lambda connection: step(connection, token, *given))
+            if isinstance(reply, bytes):
+                return Response(reply, media_type="application/octet-stream")
+            return JSONResponse(reply)
 
+        return Route(f"/api/{name}", endpoint, methods=["POST"])
 
-@router.get("/take")
-def take(request: Request) -> Response:
-    return page(request, "take.html")
-
-
-@router.post("/api/welcome")
-async def welcome(request: Request) -> Response:
-    return JSONResponse(await run_in_threadpool(_sittings(request).welcome, _token(request)))
-
-
-@router.post("/api/consent")
-async def consent(request: Request) -> Response:
-    return JSONResponse(await run_in_threadpool(_sittings(request).consent, _token(request)))
-
-
-@router.post("/api/look")
-async def look(request: Request, asked: Claim) -> Response:
-    images = await run_in_threadpool(_sittings(request).look, _token(request), asked)
-    return Response(images, media_type="application/octet-stream")
-
-
-@router.post("/api/answer")
-async def answer(request: Request, report: Report) -> Response:
-    return JSONResponse(await run_in_threadpool(_sittings(request).answer, _token(request), report))
-
-
-def _sittings(request: Request) -> Sittings:
-    sittings: Sittings = request.app.state.sittings
-    return sittings
-
-
-def _token(request: Request) -> str:
-    return request.headers.get("authorization", "").removeprefix("Bearer ")
+    return [
+        call("answer", sittings.answer, Report),
+        call("look", sittings.look, Claim),
+        call("welcome", sittings.welcome),
+        call("consent", sittings.consent),
+        Route("/take", lambda request: page(request, "take.html")),
+        Route("/", lambda request: page(request, "front.html")),
+    ]

@@ -1,0 +1,188 @@
+"""The administrator's pages and their guards."""
+
+import base64
+import io
+import re
+import zipfile
+from datetime import timedelta
+
+import polars as pl
+import pytest
+
+import facegauge as fg
+from facegauge.server import accounts
+from facegauge.server.web import login, people, tests
+from tests.server import lab
+
+ROUTES = [
+    (method, re.sub(r"\{\w+_id\}", "1", route.path).format_map({"command": "export", "file": "x"}))
+    for router in (login.router, tests.router, people.router)
+    for route in router.routes
+    for method in route.methods
+    if route.path != "/admin/login" and ":path" not in route.path
+] + [("GET", "/admin/tests/1/export/trials.csv")]
+
+
+def upload(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return [("folder", (f"build/{path.relative_to(folder)}", path.read_bytes())) for path in files]
+
+
+def table_file(field, table):
+    return field, (f"{field}.csv", table.write_csv().encode())
+
+
+@pytest.mark.usefixtures("on_both")
+def test_from_a_folder_to_links_scores_reports_and_erasure(admin, client, triads, location):
+    tables = [table_file("forms", lab.forms_of(12, 2)), table_file("bank", lab.bank_of(12))]
+    admin.post("/tests", files=upload(triads) + tables, name="Annual", practice="0", pass_mark="-4")
+    staff = table_file("people", pl.DataFrame({"person": ["007", "7", "P3"], "group": list("aab")}))
+    for occasion, level in (("before", 4), ("after", 9)):
+        page = admin.post("/tests/1/people", files=[staff], occasion=occasion).text
+        saved = pl.read_csv(base64.b64decode(re.search(r"base64,([^\"]+)", page)[1]))
+        assert saved["link"].to_list() == lab.links_in(page)
+        for n, link in enumerate(saved["link"]):
+            lab.Person(client, link).finish(lambda item, top=level + n: item < top)
+
+    scores = fg.score(lab.bank_of(12), fg.export(location)).people.filter(person="007")
+    for page in (admin.get("/tests/1").text, admin.get("/people/1").text):
+        assert all(f"{ability:.2f}".replace("-", "−") in page for ability in scores["ability"])
+        assert "badge pass" in page
+    assert "P3" not in admin.get("/tests/1?find=007").text
+    assert "Annual" in admin.get("").text
+    archive = zipfile.ZipFile(io.BytesIO(admin.get("/tests/1/export.zip").content))
+    assert pl.read_csv(archive.read("responses.csv")).height == 36
+    change = admin.get("/tests/1/change/people.csv?before=before&after=after")
+    assert (pl.read_csv(change.content)["change"] > 0).all()
+
+    admin.post("/people/1/delete", 400, confirm="7")
+    assert "007" not in admin.post("/people/1/delete", confirm="007").text
+    assert set(fg.export(location).trials["person"]) == {"7", "P3"}
+
+
+def test_a_bank_can_be_added_once_people_have_answered(admin, database, client, triads):
+    lab.Person(client, lab.link_for(database, lab.make_test(database, triads))).finish(
+        lambda i: i < 9
+    )
+    assert "75%" in admin.get("/tests/1").text
+    admin.post("/tests/1/scoring", 400, files=[table_file("bank", lab.bank_of(6))])
+    page = admin.post(
+        "/tests/1/scoring", files=[table_file("bank", lab.bank_of(12))], pass_mark="6"
+    )
+    assert "badge fail" in page.text
+    assert "P001" in admin.get("/tests/1/score/report.html").text
+    assert "cannot be deleted" in admin.post("/tests/1/delete", 400).text
+
+
+def test_ratings_are_scored_by_auc(admin, database, client, pairs):
+    test = lab.make_test(database, pairs)
+    assert "obody has finished" in admin.get("/tests/1/accuracy.zip", 400).text
+    # One different pair of six is called the same, and so ties with every same pair.
+    lab.Person(client, lab.link_for(database, test)).finish(lambda item: item != 0)
+    assert f"{11 / 12:.2f}" in admin.get("/tests/1").text
+    people = pl.read_csv(admin.get("/tests/1/accuracy/people.csv").content)
+    assert people["auc"].item() == pytest.approx(11 / 12)
+    admin.get("/tests/1/calibrate.zip", 404)
+
+
+def test_links_can_be_replaced_revoked_and_removed(admin, database, client, triads):
+    lab.make_test(database, triads)
+    made = admin.post("/tests/1/people", typed="P1, a\r\n\r\nP2", occasion="1")
+    begun, unused = (lab.Person(client, link) for link in lab.links_in(made.text))
+    begun.begin()
+    assert len(lab.links_in(admin.post("/tests/1/links").text)) == 1
+    unused.post("welcome", 404)
+    begun.post("welcome")
+    assert "revoked" in admin.post("/people/1/sittings/1/revoke").text
+    begun.post("welcome", 404)
+    (link,) = lab.links_in(admin.post("/people/1/sittings/1/reissue").text)
+    assert lab.Person(client, link).post("welcome").json()["person"] == "P1"
+    assert "no links or answers" in admin.post("/people/2/sittings/2/withdraw").text
+
+
+def test_names_stay_text(admin, database, client, triads):
+    name = '<img src=x onerror="go()">\'; DROP TABLE people; --'
+    test = lab.make_test(database, triads, name, consent=name)
+    pages = [admin.post("/tests/1/people", typed=f"{name},{name}", occasion=name)]
+    lab.Person(client, lab.links_in(pages[0].text)[0]).finish()
+    pages += map(admin.get, ("", "/tests/1", "/people", "/people/1", "/tests/1/export/report.html"))
+    assert all("&lt;img src=x" in page.text and "<img src=x" not in page.text for page in pages)
+    assert all("default-src 'none'" in page.headers["content-security-policy"] for page in pages)
+    assert test.name == name
+
+
+def test_every_route_needs_the_login(client, database, triads):
+    link = lab.link_for(database, lab.make_test(database, triads))
+    client.cookies.set(login.COOKIE, link.partition("#")[2])
+    for method, path in ROUTES:
+        reply = client.request(method, path, follow_redirects=False)
+        assert (reply.status_code, reply.headers["location"]) == (303, "/admin/login"), path
+
+
+def test_every_form_needs_its_token_and_its_own_site(admin, client, database, triads):
+    lab.link_for(database, lab.make_test(database, triads))
+    foreign = {"sec-fetch-site": "same-site"}
+    for path in (path for method, path in ROUTES if method == "POST"):
+        assert client.post(path, data={"csrf": "é"}).status_code == 403, path
+        assert client.post(path, data={"csrf": admin.csrf}, headers=foreign).status_code == 403
+    reply = client.post("/admin/login", data={"password": lab.PASSWORD}, headers=foreign)
+    assert reply.status_code == 403
+
+
+@pytest.mark.usefixtures("on_both")
+def test_guessing_is_stopped_for_a_while(client, database, monkeypatch):
+    def attempt(password):
+        return client.post("/admin/login", data={"password": password}, follow_redirects=False)
+
+    assert attempt("").status_code == 403, "no password has been set, so none is right"
+    accounts.set_password(database, lab.PASSWORD)
+    assert [attempt("wrong").status_code for _ in range(6)] == [403] * 5 + [429]
+    assert attempt(lab.PASSWORD).status_code == 429
+    assert accounts.check_password(database, lab.PASSWORD, "another address")
+    later = accounts.now() + accounts.ATTEMPTS_COUNT_FOR + timedelta(seconds=1)
+    monkeypatch.setattr(accounts, "now", lambda: later)
+    cookie = attempt(lab.PASSWORD).headers["set-cookie"].lower()
+    assert "httponly" in cookie
+    assert "samesite=strict" in cookie
+
+
+def test_a_login_ends_on_logout_on_a_new_password_and_with_time(
+    admin, client, database, monkeypatch
+):
+    first, new = client.cookies[login.COOKIE], "another long password"
+    admin.post("/password", 400, password=lab.PASSWORD, new="short", again="short")
+    page = admin.post("/password", password=lab.PASSWORD, new=new, again=new).text
+    second = client.cookies[login.COOKIE]
+    assert not accounts.is_logged_in(database, first)
+    admin.post("/logout", csrf=re.search(r'name="csrf" value="(\w+)"', page)[1])
+    assert not accounts.is_logged_in(database, second)
+    third, later = accounts.log_in(database), accounts.now() + timedelta(hours=9)
+    assert accounts.is_logged_in(database, third)
+    monkeypatch.setattr(accounts, "now", lambda: later)
+    assert not accounts.is_logged_in(database, third)
+
+
+def test_oversized_bodies_are_refused(client):
+    for path in ("/api/answer", "/admin/login"):
+        assert client.post(path, data={"password": "x" * 5000}).status_code == 413
+    assert client.post("/api/answer", content=iter([b" " * 3000] * 2)).status_code == 413
+
+
+def test_no_path_leads_out_of_the_upload_or_the_static_folder(admin, client, triads):
+    outside = [str(triads / f"stimuli/secret-0-{n}.png") for n in (1, 2, 3)]
+    for prefix in ("", "../" * 12):
+        images = {f"image_{n}": prefix + path for n, path in enumerate(outside, 1)}
+        table = pl.DataFrame([{"item": "I0", "answer": 1, **images}]).write_csv().encode()
+        reply = admin.post("/tests", 400, [("folder", ("../items.csv", table))], name="x")
+        assert "no such file in the folder" in reply.text
+    assert client.get("/static/..%2Fsettings.py").status_code == 404
+
+
+def test_a_refused_form_names_the_field_as_the_page_does(admin, triads):
+    assert (
+        "“Seconds on screen” cannot be 0"
+        in admin.post("/tests", 400, upload(triads), exposure="0").text
+    )
+    assert "holds no items.csv" in admin.post("/tests", 400, name="x").text
+    admin.get("/tests/99", 404)
+    admin.get(f"/people/{10**30}", 422)

@@ -1,0 +1,110 @@
+"""Adaptive tests against random forms, on a simulated bank like the triad paper's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facegauge.measure.adaptive import StoppingRule, simulate_adaptive
+from facegauge.measure.pass_mark import judge
+from facegauge.numerics.irt.scoring import estimate_abilities
+from facegauge.simulate.responses import triad_test
+from validation.tables import markdown_table
+
+FORM_LENGTH = 72
+PEOPLE = 5000
+
+
+@dataclass(frozen=True)
+class Errors:
+    se: float
+    rmse: float
+    bias: float
+    coverage: float
+
+
+def bank_like_the_papers(seed=0):
+    return triad_test(n_people=2, seed=seed).bank
+
+
+def errors_at(bank, ability, length, n_people=PEOPLE):
+    """Of an adaptive test of this length, and of a new random form for each person."""
+    rng, truth = np.random.default_rng(length), np.full(n_people, ability)
+    adaptive = simulate_adaptive(bank, truth, StoppingRule(length), rng).answers
+    random_form = bank.curves.simulate(truth, rng).astype(np.int8)
+    random_form[rng.random(random_form.shape).argsort(axis=1) >= FORM_LENGTH] = -1
+    return _errors(bank, adaptive, ability), _errors(bank, random_form, ability)
+
+
+def _errors(bank, answers, ability):
+    found = estimate_abilities(bank.curves, answers)
+    error, covered = found.ability - ability, (found.lower <= ability) & (ability <= found.upper)
+    return Errors(found.se.mean(), np.sqrt(np.mean(error**2)), error.mean(), covered.mean())
+
+
+def _matching_length(bank, ability):
+    """The fewest adaptive items whose mean standard error is no more than the random form's."""
+    too_few, enough = 10, FORM_LENGTH
+    while enough - too_few > 1:
+        length = (too_few + enough) // 2
+        adaptive, random_form = errors_at(bank, ability, length, n_people=600)
+        too_few, enough = (too_few, length) if adaptive.se <= random_form.se else (length, enough)
+    return enough
+
+
+def _lengths():
+    banks = [bank_like_the_papers(seed) for seed in range(5)]
+    for label, ability, length in (("Average", 0.0, 56), ("Expert", 1.5, 36)):
+        adaptive, form = errors_at(banks[0], ability, length)
+        matching = [_matching_length(bank, ability) for bank in banks]
+        yield (
+            f"{label} ({ability:g})",
+            f"{form.se:.3f}; {form.rmse:.3f}",
+            length,
+            f"{adaptive.se:.3f}; {adaptive.rmse:.3f}",
+            f"{adaptive.bias:+.3f}",
+            f"{adaptive.coverage:.1%}",
+            f"{matching[0]} ({min(matching)} to {max(matching)})",
+        )
+
+
+def _verdicts():
+    bank, rule = bank_like_the_papers(), StoppingRule(FORM_LENGTH, pass_mark=0.0)
+    for ability in (-1.5, -0.75, 0.0, 0.75, 1.5):
+        run = simulate_adaptive(bank, np.full(PEOPLE, ability), rule, np.random.default_rng(0))
+        found = estimate_abilities(bank.curves, run.answers)
+        verdict = judge(found.ability, found.se_towards(0.0), 0.0, rule.confidence).verdict
+        shares = (f"{(verdict == call).mean():.1%}" for call in ("pass", "fail", "undecided"))
+        errors = _errors(bank, run.answers, ability)
+        yield (
+            f"{ability:+g}",
+            f"{run.n_items.mean():.0f}",
+            *shares,
+            f"{errors.bias:+.2f}",
+            f"{errors.coverage:.1%}",
+        )
+
+
+def section():
+    lengths = markdown_table(
+        [
+            *("Ability", "Random 72: SE; RMSE", "Adaptive items", "Adaptive: SE; RMSE"),
+            *("Bias", "Coverage", "Items to match the SE (five banks)"),
+        ],
+        _lengths(),
+    )
+    headers = ["Ability", "Mean items", "Pass", "Fail", "Undecided", "Bias", "Coverage"]
+    return (
+        "## Adaptive tests\n\n"
+        f"{PEOPLE:,} simulated people at each ability take tests from a simulated bank of 225 "
+        "Rasch items like the triad paper's, whose difficulties are taken as known. They meet the "
+        "same selection code as people on the server, exposure control included.\n\n"
+        f"{lengths}\n"
+        "With a pass mark of 0, the test stops once the verdict is settled, or at 72 items. At the "
+        "mark itself, a fixed test would call 2.5% of people a pass and 2.5% a fail. Stopping "
+        "early leans the score away from the mark, so use a fixed length to measure change.\n\n"
+        f"{markdown_table(headers, _verdicts())}"
+    )
+
+
+if __name__ == "__main__":
+    print(section())
