@@ -73,7 +73,7 @@ def change_row(n_people):
 
     def judge():
         found = fg.change(bank, answers)
-        dict(found.files(report=False))
+        dict(found.data_files())
         return found.summary["against_control"]
 
     seconds, effect = best_time(judge)

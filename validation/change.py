@@ -1,17 +1,17 @@
 """Change verdicts and plans against known truth, and the triad paper's Experiment 3b."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 import facegauge as fg
 from facegauge.data import Responses
+from facegauge.measure.change.day_to_day import assumed_sd
 from facegauge.simulate.responses import draw_answers, numbered, triad_test
 from facegauge.simulate.training import training_study
-from validation.tables import markdown_table
+from validation.tables import REAL_DATA, markdown_table
 
-WORDS = Path(__file__).parents[2] / "shared" / "data" / "responses" / "word-retest.csv"
+WORDS = REAL_DATA / "responses" / "word-retest.csv"
 ABILITIES = (-1.5, -0.75, 0.0, 0.75, 1.5)
 DAY_SD = 0.22
 STUDIES = 800
@@ -25,7 +25,7 @@ def two_forms(bank, length):
 
 
 def simulate(bank, forms, n, **options):
-    options = {"n_control": 0, "gain": 0.0, "occasion_sd": DAY_SD, **options}
+    options = {"n_control": 0, "gain": 0.0, "occasion_sd": assumed_sd(bank.curves), **options}
     return training_study(bank, forms, n_trained=n, **options).responses
 
 
@@ -44,7 +44,7 @@ def false_alarms(each=10_000):
         ("Rasch, `--occasion-sd 0`", BANK, usual, 0.0, 0.0),
         ("Rasch, `--occasion-sd 0`", BANK, usual, DAY_SD, 0.0),
         ("An easy form and a hard one", BANK, unequal, DAY_SD, None),
-        ("Guessing floor of 1/3", FLOOR, two_forms(FLOOR, 36), DAY_SD, None),
+        ("Guessing floor of 1/3", FLOOR, two_forms(FLOOR, 36), 0.33, None),
     ]
     rows = []
     for label, bank, forms, true_sd, told in cases:

@@ -1,7 +1,6 @@
 """Equal forms: the triad paper's Experiment 2, and optimised forms against random ones."""
 
 from dataclasses import astuple
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -9,9 +8,9 @@ import polars as pl
 import facegauge as fg
 from facegauge.measure.forms.equality import gaps_between
 from facegauge.simulate.responses import triad_test
-from validation.tables import markdown_table
+from validation.tables import REAL_DATA, markdown_table
 
-CFMT = Path(__file__).parents[2] / "shared" / "data" / "responses" / "cfmt.csv"
+CFMT = REAL_DATA / "responses" / "cfmt.csv"
 
 # Mean, SD and median of difficulty (Table 1), then of proportion correct (Table 2).
 PAPER = {

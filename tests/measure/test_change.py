@@ -82,7 +82,8 @@ def test_false_alarms_stay_under_6_percent_on_36_items(guessing, aim, true_sd, t
     bank = triad_test(guessing=guessing).bank
     forms = fg.forms(bank, count=2 if aim == "full" else 1, length=36, aim=aim).forms
     ability = np.repeat([-1.5, -0.75, 0, 0.75, 1.5], 2500)
-    options = {"n_control": 0, "gain": 0, "ability": ability, "occasion_sd": true_sd}
+    day = true_sd / (1 - guessing)
+    options = {"n_control": 0, "gain": 0, "ability": ability, "occasion_sd": day}
     study = training_study(bank, forms, n_trained=len(ability), **options)
     verdict = fg.change(bank, study.responses, occasion_sd=told).people["verdict"].to_numpy()
     alarms = (verdict != "undecided").reshape(5, -1).mean(axis=1)

@@ -80,19 +80,21 @@ def test_calibration_error_widens_a_group_s_interval_unless_it_cancels():
 
 @pytest.mark.parametrize("others", ["absent", "seen once", "control"])
 def test_picking_the_weakest_is_detected_and_gives_no_false_gain(others):
-    answers = simulate(600, gain=0).responses
+    answers = simulate(8000, gain=0).responses
     weak = weakest_quarter(answers)
     if others == "control":
         answers = replace(answers, groups=tuple(np.where(weak, "trained", "control").tolist()))
     else:
         first = np.array(answers.occasions) == "before"
         answers = answers.take_rows(np.flatnonzero(weak | (first & (others == "seen once"))))
-    found, naive = fg.change(BANK, answers), fg.change(BANK, answers, picked=False)
+    # A calibration sees each person on one day, so its SD includes day-to-day variation.
+    bank = replace(BANK, ability_sd=np.hypot(BANK.ability_sd, 0.2))
+    found, naive = fg.change(bank, answers), fg.change(bank, answers, picked=False)
     assert found.summary["picked"]
     assert (found.summary["verdict"], naive.summary["verdict"]) == ("undecided", "improved")
     assert found.summary["n_improved"] < naive.summary["n_improved"]
     trained = found.groups.filter(group="trained").row(0, named=True)
-    assert trained["regression"] == pytest.approx(trained["change"], abs=0.08)
+    assert trained["regression"] == pytest.approx(trained["change"], abs=0.04)
     assert "may be regression to the mean" in found.people["note"]
     assert found.effect is None or found.effect.verdict == "undecided"
 

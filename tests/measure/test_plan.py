@@ -23,9 +23,11 @@ BANKS = {"rasch": BANK, "floor": triad_test(guessing=1 / 3).bank}
 def test_one_person_s_power_is_what_change_achieves(model, length, gain):
     bank = BANKS[model]
     forms = fg.forms(bank, count=2, length=length).forms
-    study = training_study(bank, forms, n_trained=4000, n_control=0, gain=gain, occasion_sd=0.22)
+    planned = fg.plan(bank, gain=gain)
+    options = {"n_control": 0, "gain": gain, "occasion_sd": planned.occasion_sd}
+    study = training_study(bank, forms, n_trained=4000, **options)
     found = fg.change(bank, study.responses).summary
-    row = fg.plan(bank, gain=gain).lengths.filter(n_items=length).row(0, named=True)
+    row = planned.lengths.filter(n_items=length).row(0, named=True)
     achieved = found["n_improved" if gain > 0 else "n_declined"] / 4000
     assert row["person_power"] == pytest.approx(achieved, abs=0.035)
 

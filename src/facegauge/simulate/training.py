@@ -8,6 +8,7 @@ import polars as pl
 
 from facegauge.data import DEFAULT_SEED, Bank, Origin, Responses
 from facegauge.numerics.arrays import UNANSWERED, Floats
+from facegauge.simulate.responses import numbered
 
 _ORIGIN = Origin("the simulated training study")
 
@@ -50,9 +51,10 @@ def training_study(
     `practice`. On each day, ability is off by a normal amount with SD `occasion_sd`. `ability`
     is drawn from the bank's population unless given; the trained come first.
     """
-    rng = np.random.default_rng(seed)
+    # A stream of its own, or people's abilities would repeat the draws of a bank with this seed.
+    rng = np.random.default_rng(seed).spawn(1)[0]
     n = n_trained + n_control
-    people = tuple(f"P{number:0{max(3, len(str(n)))}d}" for number in range(1, n + 1))
+    people = numbered("P", n)
     groups = ("trained",) * n_trained + ("control",) * n_control
     drawn = rng.normal(bank.ability_mean, bank.ability_sd, n)
     start = drawn if ability is None else np.full(n, ability, dtype=np.float64)

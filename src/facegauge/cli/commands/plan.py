@@ -35,7 +35,8 @@ def plan(
         float | None, Option(help="Mean ability of those to be tested. Default: the bank's.")
     ] = None,
     occasion_sd: Annotated[
-        float | None, Option(help="SD of one person's ability from day to day. Default: 0.22.")
+        float | None,
+        Option(help="SD of one person's ability from day to day. Default: as change's."),
     ] = None,
     proportion_correct: Annotated[
         float | None,

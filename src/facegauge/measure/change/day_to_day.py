@@ -36,8 +36,9 @@ class DayToDay:
 
 
 def assumed_sd(curves: Curves) -> float:
-    """The paper's figure, stretched for a scale whose slopes are below Rasch's."""
-    return PAPER_SD / min(1.0, float(np.median(np.abs(curves.discrimination))))
+    """The paper's figure, stretched where low slopes or a floor make curves flatter than its."""
+    steepness = np.abs(curves.discrimination) * (1 - curves.guessing)
+    return PAPER_SD / min(1.0, float(np.median(steepness)))
 
 
 def estimate_from_untrained(pairs: Pairs, assumed: float) -> DayToDay:

@@ -4,7 +4,7 @@ import numpy as np
 
 from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, row_blocks
 from facegauge.numerics.irt.curves import Curves
-from facegauge.numerics.irt.lattice import Lattice
+from facegauge.numerics.irt.lattice import Lattice, first_crossing
 from facegauge.numerics.irt.posterior import sum_answered, sum_right
 
 #: Scores move in whole answers, so a short test's false alarms swing either side of their nominal
@@ -30,19 +30,9 @@ def score_limits(
         total = sum_answered(information, block) + 1e-300
         one_answer = sum_answered(information * np.abs(gain), block) / total
         bound = z * np.sqrt(total) + CONTINUITY * one_answer
-        upper[rows] = _first_rejected(nodes, -slope / bound - 1, ability[rows])
-        lower[rows] = -_first_rejected(-nodes[::-1], (slope / bound - 1)[::-1], -ability[rows])
+        upper[rows] = first_crossing(nodes, -slope / bound - 1, ability[rows])
+        lower[rows] = -first_crossing(-nodes[::-1], (slope / bound - 1)[::-1], -ability[rows])
     return lower, upper
-
-
-def _first_rejected(nodes: Floats, excess: Floats, start: Floats) -> Floats:
-    """Where each column of `excess` first rises above zero beyond its `start`, between nodes."""
-    rejected = (excess[1:] > 0) & (nodes[1:, None] > start)
-    cell, people = rejected.argmax(axis=0), np.arange(len(start))
-    inside, outside = np.minimum(excess[cell, people], 0.0), excess[cell + 1, people]
-    share = -inside / np.maximum(outside - inside, 1e-12)
-    limit = np.maximum(nodes[cell] + share * np.diff(nodes)[cell], start)
-    return np.where(rejected[cell, people], limit, np.inf)
 
 
 def answered_information(curves: Curves, answers: Answers, ability: Floats) -> Floats:

@@ -77,7 +77,8 @@ def _person(plan: Plan) -> str:
         if plan.limited_by_days:
             needed = f"No length reaches {power}, because people vary too much from day to day."
     if found["person_gain"] is not None:
-        needed += f" At this length it takes a change of {number(found['person_gain'])} logits."
+        size = number(found["person_gain"])
+        needed += f" On {_items(plan.length)}, a change of {size} logits is detected that often."
     return (
         f"One person's {_change(plan)} would be detected {percent(found['person_power'])} of the "
         f"time. {needed}"
