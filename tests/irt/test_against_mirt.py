@@ -109,7 +109,7 @@ def test_m2_and_fit_statistics(name):
         values = getattr(ours, statistic)[: len(expected)]
         assert_allclose(values[kept], floats(expected)[kept], atol=0.001)
     assert found.soundness.alpha == pytest.approx(case["alpha"], abs=1e-6)
-    assert_allclose(found.items["item_rest"], case["item_rest"], atol=1e-6)
+    assert_allclose(found.items.sort("item")["item_rest"], case["item_rest"], atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["rasch", "two_pl", "three_pl", "fixed_floor"])
