@@ -5,7 +5,7 @@ from typing import Unpack
 
 from facegauge.errors import InputError, require_between
 from facegauge.files.bank import read_bank
-from facegauge.files.options import ReadOptions, Source
+from facegauge.files.options import ReadOptions, Source, texts
 from facegauge.files.responses import read_responses
 from facegauge.measure.change import Change, Options, Study
 from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
@@ -73,7 +73,7 @@ def change(
         answers,
         str(before),
         str(after),
-        [str(occasion) for occasion in order or ()],
+        texts(order),
         None if control is None else str(control),
     )
     found = Change(calibrated, study, Options(occasion_sd, untrained, picked, confidence), one_day)

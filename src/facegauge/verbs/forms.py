@@ -6,7 +6,7 @@ from typing import Unpack
 from facegauge.data import DEFAULT_SEED, Bank, Origin
 from facegauge.errors import InputError, name_some, require_between, require_choice
 from facegauge.files.bank import read_bank
-from facegauge.files.options import ReadOptions, Source
+from facegauge.files.options import ReadOptions, Source, texts
 from facegauge.files.responses import read_responses
 from facegauge.files.table import read_table
 from facegauge.measure.forms import AIMS, METHODS, Attributes, Forms, Request, make_forms
@@ -85,7 +85,7 @@ def forms(
     }
 
     calibrated = read_bank(earlier(bank, "bank"))
-    excluded, exclusion_inputs = _exclusions(calibrated, _listed(exclude), exclude_from)
+    excluded, exclusion_inputs = _exclusions(calibrated, texts(exclude), exclude_from)
     request = Request(
         count,
         length,
@@ -93,7 +93,7 @@ def forms(
         _target(aim, ability, pass_mark),
         method,
         excluded,
-        _listed(balance) or None,
+        texts(balance) or None,
         ignore_pools,
         seed,
     )
@@ -107,10 +107,6 @@ def forms(
     made = make_forms(calibrated, request, attributes, answers, scoring)
     inputs = [given.origin for given in (calibrated, attributes, answers) if given is not None]
     return Result("forms", made, PAGE, [*inputs, *exclusion_inputs], settings)
-
-
-def _listed(names: Sequence[str] | None) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))
 
 
 def _target(aim: str, ability: float | None, pass_mark: float | None) -> float | None:
