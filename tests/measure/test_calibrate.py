@@ -197,6 +197,13 @@ def test_linking_recovers_the_shift_and_flags_drift(model, tmp_path):
     assert (len(saved["items"]), saved["scale"]) == (120, old.bank.scale)
 
 
+def test_a_floor_in_one_bank_alone_is_not_drift():
+    answers = triad_test(1500, 60, guessing=0.15).responses
+    linked = fg.link(fg.calibrate(answers, model="rasch"), fg.calibrate(answers, guessing=0.15))
+    assert abs(linked.items["drift"].median()) < 0.05
+    assert linked.summary["n_drifting"] == 0
+
+
 def test_banks_with_nothing_in_common_are_never_joined():
     answers = triad_test(100, 40).responses
     first, second = answers.take_items(np.arange(20)), answers.take_items(np.arange(20, 40))

@@ -64,9 +64,14 @@ class Linking(Analysis):
 
     @cached_property
     def drift(self) -> Floats:
-        """How much harder each common item is in the other bank."""
-        linked = self.shift + self.stretch * self.other.curves.difficulty[self.in_other]
-        return np.asarray(linked - self.base.curves.difficulty[self.in_base])
+        """How much more ability each common item needs, in the other bank, for the same chance.
+
+        Difficulties themselves are not comparable between curves with different floors.
+        """
+        ours = self.base.curves[self.in_base]
+        theirs = self.other.curves[self.in_other].rescaled(self.shift, self.stretch)
+        chance = 0.5 * (1.0 + np.maximum(ours.guessing, theirs.guessing))
+        return theirs.ability_for(chance) - ours.ability_for(chance)
 
     @cached_property
     def drift_se(self) -> Floats:

@@ -160,7 +160,7 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
         responses=answers,
     )
 
-    inputs.write_training(given, truth, results["forms"].forms, seed + 1)
+    inputs.write_training(given, truth, results["forms"].forms, seed)
     yield step(_MEASURE, "How long must a test be?", plan, bank, pass_mark=_PASS_MARK)
     yield step(
         _MEASURE,

@@ -85,6 +85,11 @@ class Curves:
     def probability(self, ability: ArrayLike) -> Floats:
         return with_floor(self.knowing(ability), self.guessing)
 
+    def ability_for(self, chance: Floats) -> Floats:
+        """Where each item's curve reaches a chance that lies between its floor and 1."""
+        odds = (chance - self.guessing) / (1.0 - chance)
+        return np.asarray(self.difficulty + np.log(odds) / self.discrimination)
+
     def information(self, ability: ArrayLike) -> Floats:
         """Fisher information of each item. A test's standard error is 1 / sqrt(their sum)."""
         knowing = self.knowing(ability)
