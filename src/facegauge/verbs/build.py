@@ -13,7 +13,7 @@ from facegauge.data.review import Review
 from facegauge.errors import InputError, require_between, require_choice
 from facegauge.files.embeddings import read_embeddings
 from facegauge.files.items import read_pairs, read_review
-from facegauge.files.options import Source
+from facegauge.files.options import Source, texts
 from facegauge.files.pair_scores import read_pair_scores
 from facegauge.files.photos import read_photos
 from facegauge.files.stimuli import Stimuli, read_faces
@@ -86,7 +86,7 @@ def build(
     if crop and faces is None:
         faces = _faces_found_with(embeddings)
     stimuli = None if images is None else _stimuli(Path(images), height, grey, faces)
-    reviewed, exclude = _read_review(review, _listed(reject)), _listed(exclude)
+    reviewed, exclude = _read_review(review, texts(reject)), texts(exclude)
     gallery = _read_gallery(embeddings, from_scores, labels, reverse, model)
 
     test = build_test(gallery, recipe, reviewed, exclude)
@@ -131,7 +131,7 @@ def _read_gallery(
     return replace(gallery, model=model) if model else gallery
 
 
-def _read_review(review: Source, reject: list[str]) -> Review:
+def _read_review(review: Source, reject: Sequence[str]) -> Review:
     if review is not None:
         return read_review(earlier(review, "review"), reject)
     if reject:
@@ -172,7 +172,3 @@ def _files(test: Build, stimuli: Stimuli | None) -> Iterator[tuple[str, bytes]]:
     yield "timeline_variables.json", test.items.write_json().encode()
     if stimuli is not None and test.stimuli is not None:
         yield from stimuli.files(test.stimuli)
-
-
-def _listed(names: Sequence[str] | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
