@@ -5,6 +5,7 @@ Print it with `python -m validation.partnerships`. Everything goes through `pair
 """
 
 from functools import cache
+from itertools import count, islice
 
 import numpy as np
 import polars as pl
@@ -27,7 +28,7 @@ REAL_SETS = (
 )
 #: Design, items, and the number of simulated tests. Each has `PEOPLE` raters.
 SIMULATIONS = {
-    "84 items, 5 points": (FIVE_POINT, 84, 40),
+    "84 items, 5 points": (FIVE_POINT, 84, 60),
     "20 items, 7 points": (SEVEN_POINT, 20, 60),
     "84 items, 7 points": (SEVEN_POINT, 84, 15),
     "equal skill, 84 items": (equally_skilled(FIVE_POINT), 84, 30),
@@ -59,12 +60,19 @@ def section():
     return "\n".join([*parts, _fusion(), _honesty(), _calls()])
 
 
+def _with_the_papers_machine(design, area):
+    """On so few items a machine's AUC varies widely, and the fusion figures follow it."""
+    tests = (rating_test(seed=seed, design=design) for seed in count())
+    return (
+        each for each in tests if abs(auc(each.machine.scores, each.ratings.same) - area) < 0.015
+    )
+
+
 def _paper():
     columns = []
     for at, design in enumerate((FIVE_POINT, SEVEN_POINT)):
         found = []
-        for seed in range(7):
-            test = rating_test(seed=seed, design=design)
+        for test in islice(_with_the_papers_machine(design, PAPER[2][3 + at]), 7):
             made = {
                 "pair": fg.pair(test.ratings, method="average", repeats=1),
                 "fuse": fg.fuse(test.ratings, test.machine, method="threshold", repeats=1),
@@ -96,7 +104,8 @@ def _paper():
     return (
         "### The partnership paper's results, in sample\n\n"
         "The paper's data are not public. Ours are medians of 7 simulated tests of each size, "
-        "tuned to its mean AUCs. The reports draw its Figure 2 (`benefit_against_gap`, "
+        "tuned to its mean AUCs, whose machine scores within 0.015 of the paper's. "
+        "The reports draw its Figure 2 (`benefit_against_gap`, "
         "`critical_zone`), Figure 3 (`threshold_sweep`), Figure 4 (`systems`) and Figures 5 and 6 "
         "(`benefit_by_band`).\n\n"
     ) + markdown_table(

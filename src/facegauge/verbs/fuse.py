@@ -46,7 +46,7 @@ def fuse(
             mean and SD; "printed" matches only the mean, as the paper's formula does.
         gap: "signed" drops only people far below the machine. "absolute" is the paper's literal
             rule, which also drops people far above it.
-        repeats: Rounds of cross-validation; by default 4, and fewer for large tests.
+        repeats: Rounds of cross-validation; by default 8, and fewer for large tests.
         seed: For the folds and the resampling. The chosen weights do not depend on it.
     """
     require_choice("--method", method, METHODS)

@@ -7,7 +7,7 @@ import polars as pl
 
 from facegauge.data import DEFAULT_SEED
 from facegauge.errors import InputError, require_between, require_choice
-from facegauge.files.options import RATING_ROLES, ReadOptions, Source, settle
+from facegauge.files.options import RATING_ROLES, ReadOptions, Source, settle, texts
 from facegauge.files.policy import policy_bytes
 from facegauge.files.ratings import read_ratings
 from facegauge.files.table import Table, read_table
@@ -56,7 +56,7 @@ def pair(
         objective: "mean" makes the average team best; "weakest" makes the weakest team best.
         odd: Someone left over stays "spare", or may "join" a team.
         min_shared: Items of each kind that two people must both have rated to be paired.
-        repeats: Rounds of cross-validation; by default 4, and fewer for large tests.
+        repeats: Rounds of cross-validation; by default 8, and fewer for large tests.
         seed: For the folds and the random pairings. The chosen teams do not depend on it.
     """
     require_choice("--method", method, METHODS)
@@ -81,9 +81,7 @@ def pair(
         listed = read_table(roster, what="roster", text=["person"], keep_others=True)
     forbidden, fixed = _pairs(forbid, "forbidden pairs"), _pairs(fix, "fixed pairs")
     panel = form_panel(rated, min_shared)
-    staffing = plan_staffing(
-        panel, Wishes(listed, _names(within), _names(absent), forbidden, fixed)
-    )
+    staffing = plan_staffing(panel, Wishes(listed, texts(within), texts(absent), forbidden, fixed))
     pairing = form_pairs(panel, staffing, aim, settle(read, RATING_ROLES).scale, repeats, seed)
     inputs = [given.origin for given in (rated, listed, forbidden, fixed) if given is not None]
     return Result(
@@ -94,10 +92,6 @@ def pair(
         settings,
         lambda: [("policy.json", policy_bytes(pairing.policy))],
     )
-
-
-def _names(names: Sequence[str] | None) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))
 
 
 def _pairs(source: Source | None, what: str) -> Table | None:

@@ -13,7 +13,7 @@ Ratings = Annotated[Path, Argument(help="A table of person, item, rating and sam
 Reverse = Annotated[bool, Option("--reverse", help="A lower rating means the same identity.")]
 Repeats = Annotated[
     int | None,
-    Option(help="Rounds of cross-validation. Default: 4, and fewer for large tests."),
+    Option(help="Rounds of cross-validation. Default: 8, and fewer for large tests."),
 ]
 
 

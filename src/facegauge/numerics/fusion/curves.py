@@ -12,7 +12,7 @@ from facegauge.numerics.roc import auc
 _MOST_LEVELS = 12
 _BINS = 10
 #: Each level is credited with this share of its ratings in both classes, to keep ratios finite.
-_SMOOTHING = 0.02
+_SMOOTHING = 0.01
 #: A chi-square on 4 df that two normal classes pass 1 time in 25.
 _MISFIT_BY_CHANCE = 10.0
 
@@ -71,7 +71,8 @@ def machine_curve(scores: Floats, same: Bools) -> Curve:
         return IDENTITY.rescaled(0.0)
     straight = Curve(np.array([scores.min(), scores.max()]), IDENTITY.heights).standardised(scores)
     gap, errors = separate(straight(scores), same)
-    knots = np.unique(np.quantile(scores, np.linspace(0.03, 0.97, min(12, len(same) // 4))))
+    # Close together in the tails, where such scores bend most.
+    knots = np.unique(np.quantile(scores, ndtr(np.linspace(-4, 4, 25)), method="nearest"))
     misfit = _misfit(errors[same]) + _misfit(errors[~same])
     if misfit <= _MISFIT_BY_CHANCE or len(knots) < 3:
         return straight

@@ -104,7 +104,7 @@ class Trial(Generic[C]):
 
 def usual_repeats(n_people: int, n_items: int) -> int:
     """The luck of the folds averages out over many people or items, as it does over repeats."""
-    return min(max(40_000 // (n_people * max(n_items, 100)), 1), 4)
+    return min(max(40_000 // (n_people * max(n_items, 100)), 1), 8)
 
 
 def run_trial(choose: Callable[[Ints], C], same: Bools, repeats: int, seed: int) -> Trial[C]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from facegauge.numerics.arrays import Bools, Floats
 from facegauge.numerics.fusion.curves import Curve, machine_curve, separate
@@ -11,9 +12,9 @@ from facegauge.numerics.fusion.raters import RaterModel
 #: Before the test, a machine is expected to be like a good rater: this far above the
 #: people's mean d', give or take `_PRIOR_SD`.
 _PRIOR_LEAD = 0.8
-_PRIOR_SD = 0.55
-#: The expectation may move the measured d' by at most this many standard errors.
-_MOST_PULL = 1.25
+_PRIOR_SD = 0.4
+#: But one machine in ten is nothing of the kind, and is then judged almost by the test alone.
+_SURPRISE, _SURPRISE_SD = 0.1, 2.0
 #: Correlations of errors that are assumed before the test, and how many items they count for.
 _WITH_PEOPLE, _WITH_MACHINES = 0.2, 0.5
 _PRIOR_ITEMS = 40
@@ -86,9 +87,11 @@ def _shares(evidence: Floats, same: Bools) -> Floats:
 def _expected_separation(measured: float, same: Bools, people: RaterModel) -> float:
     prior = float((people.separation / np.sqrt(people.variance)).mean()) + _PRIOR_LEAD
     error = 1 / same.sum() + 1 / (~same).sum() + min(measured, 6) ** 2 / (2 * len(same))
-    pull = (prior - measured) * error / (error + _PRIOR_SD**2)
-    limit = _MOST_PULL * np.sqrt(error)
-    return max(measured + float(np.clip(pull, -limit, limit)), 0.0)
+    spreads = error + np.array([_PRIOR_SD, _SURPRISE_SD]) ** 2
+    fits = np.log([1 - _SURPRISE, _SURPRISE] / np.sqrt(spreads)) - (measured - prior) ** 2 / (
+        2 * spreads
+    )
+    return max(measured + (prior - measured) * float(softmax(fits) @ (error / spreads)), 0.0)
 
 
 def _error_sd(errors: Floats) -> float:

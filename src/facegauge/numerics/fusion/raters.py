@@ -15,7 +15,7 @@ from scipy.special import ndtr
 from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
 
 _FACTORS = 2
-_CYCLES = 8
+_CYCLES = 12
 #: The group's noise variance counts as this many items of each person's own.
 _NOISE_PRIOR_ITEMS = 30
 #: One imaginary person's squared distance from the group, in centre, separation and loadings.

@@ -1,6 +1,7 @@
 """Scores the chosen teams on items that had no part in choosing them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -64,12 +65,12 @@ def assess(
 def team_sizes(panel: Panel, aim: Aim, trial: Trial[Choice], seed: int) -> pl.DataFrame:
     """The AUC of teams drawn at random, for as long as their members share enough items."""
     rng, rows = np.random.default_rng([seed, 5]), []
+    # Hundreds of teams make one round of folds enough.
+    trial = replace(trial, folds=trial.first_round)
     sizes = range(1, min(max(_LARGEST_SIZE, aim.team_size), len(panel.auc)) + 1)
     for size in track(sizes, "Trying team sizes", len(sizes)):
         everyone = np.arange(len(panel.auc))[:, None]
-        teams = (
-            _random_teams(panel, panel.overlap, size, rng, _FEWEST_TEAMS) if size > 1 else everyone
-        )
+        teams = _random_teams(panel, panel.overlap, size, rng) if size > 1 else everyone
         if size > 1 and len(teams) < _FEWEST_TEAMS // 10:
             break
         row = {"size": size, "average_auc": _averaging(panel, teams).value}
@@ -79,10 +80,8 @@ def team_sizes(panel: Panel, aim: Aim, trial: Trial[Choice], seed: int) -> pl.Da
     return pl.DataFrame(rows).fill_nan(None)
 
 
-def _random_teams(
-    panel: Panel, allowed: Bools, size: int, rng: np.random.Generator, most: int = _MOST_TEAMS
-) -> Ints:
-    count = int(np.clip(_CELLS // len(panel.same), _FEWEST_TEAMS, most))
+def _random_teams(panel: Panel, allowed: Bools, size: int, rng: np.random.Generator) -> Ints:
+    count = int(np.clip(_CELLS // len(panel.same), _FEWEST_TEAMS, _MOST_TEAMS))
     teams = random_teams(allowed, size, count, rng)
     return teams[panel.enough(panel.shared(teams))]
 

@@ -52,7 +52,7 @@ class HumanDyads:
         """Systems by dyads: the AUCs of random pairings."""
         rng, count = np.random.default_rng([self.seed, 3]), len(self.matrix)
         orders = rng.permuted(np.tile(np.arange(count), (RANDOM_SYSTEMS, 1)), axis=1)
-        return self.matrix[orders[:, 0 : count - 1 : 2], orders[:, 1::2]]
+        return np.asarray(self.matrix[orders[:, 0 : count - 1 : 2], orders[:, 1::2]])
 
     @cached_property
     def random_means(self) -> Floats:

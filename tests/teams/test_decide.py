@@ -1,0 +1,157 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import facegauge as fg
+from facegauge.simulate.ratings import rating_test
+from tests.teams.frames import long_table, machine_table, ratings_of
+
+TEST = rating_test(8, 84)
+FRESH = TEST.fresh(40)
+NEW, SCORES = long_table(FRESH.ratings, truth=False), machine_table(FRESH.machine)
+
+
+@pytest.fixture(scope="module")
+def paired():
+    return fg.pair(TEST.ratings, repeats=1)
+
+
+@pytest.fixture(scope="module")
+def fused():
+    return fg.fuse(
+        TEST.ratings, machine_table(TEST.machine).with_columns(model=pl.lit("a")), repeats=1
+    )
+
+
+def test_one_case_is_decided_as_it_is_inside_a_batch(paired, fused):
+    for policy, scores in ((paired, None), (fused, SCORES)):
+        batch = fg.decide(policy, NEW, scores, false_match_rate=0.05).decisions
+        for item in FRESH.ratings.items[:6]:
+            own = None if scores is None else scores.filter(item=item)
+            alone = fg.decide(policy, NEW.filter(item=item), own, false_match_rate=0.05)
+            assert alone.decisions.equals(batch.filter(item=item))
+
+
+def test_averaging_gives_the_mean_rating_with_exact_ties():
+    test = ratings_of([[0.9, 0.8, 0.7, 0.0, 0.3, 0.1]] * 2, [1, 1, 1, 0, 0, 0])
+    new = replace(ratings_of([[0.1, 0.3], [0.2, 0.0]], [0, 0]), same=None)
+    assert fg.decide(fg.pair(test, method="average"), new).decisions["score"].to_list() == [
+        0.15,
+        0.15,
+    ]
+
+
+@pytest.mark.parametrize("method", ["weighted", "average"])
+@pytest.mark.parametrize("levels", [5, 2])
+def test_calls_keep_to_both_rates_on_fresh_items(method, levels):
+    def coarse(ratings):
+        return ratings if levels == 5 else replace(ratings, values=1.0 * (ratings.values > 3))
+
+    found = []
+    for seed in range(6):
+        test = rating_test(20, 120, seed)
+        policy = fg.pair(coarse(test.ratings), method=method, repeats=1)
+        new = coarse(test.fresh(1000, seed).ratings)
+        summary = fg.decide(policy, new, false_match_rate=0.05, miss_rate=0.1).summary
+        found.append(
+            [summary[key] for key in ("observed_false_match_rate", "observed_miss_rate", "n_same")]
+        )
+    false_matches, misses, n_same = np.mean(found, axis=0)
+    assert false_matches < 0.055
+    assert misses < 0.11
+    assert n_same > 2500
+
+
+def test_a_rate_that_the_test_cannot_support_is_refused(paired):
+    assert fg.decide(paired, NEW).summary["lowest_false_match_rate"] == pytest.approx(1 / 43)
+    assert fg.decide(paired, NEW, false_match_rate=0.0233).summary["n_same"] > 0
+    with pytest.raises(fg.InputError, match=r"at least 99 different-identity items.*0\.0233"):
+        fg.decide(paired, NEW, false_match_rate=0.01)
+
+
+def test_a_missing_partner_and_a_stranger_get_clear_outcomes(paired):
+    first, team = paired.pairs.select("person_a", "team").row(0)
+    new = NEW.filter((pl.col("person") != first) | (pl.col("item") != "N001"))
+    new = pl.concat([new, pl.DataFrame({"person": ["P099"], "item": ["N001"], "rating": [3.0]})])
+    result = fg.decide(paired, new, false_match_rate=0.1)
+    row = result.decisions.filter(team=team, item="N001").row(0)
+    assert row[2:] == (None, "refer", f"no rating from {first}")
+    assert result.summary["unknown_people"] == ["P099"]
+    assert result.summary["n_unscored"] == 1
+    with pytest.raises(fg.InputError, match="nobody who rated is in the policy"):
+        fg.decide(paired, NEW.with_columns(pl.col("person") + "x"))
+
+
+def test_a_case_without_a_machine_score_is_referred(fused):
+    decisions = fg.decide(fused, NEW, SCORES.slice(1), false_match_rate=0.1).decisions
+    assert decisions.filter(item="N001").select("score", "call", "note").unique().rows() == [
+        (None, "refer", "no machine score")
+    ]
+
+
+def test_a_policy_carries_its_direction_to_new_cases(fused):
+    def backwards(ratings, scores):
+        return (
+            ratings.with_columns(rating=6 - pl.col("rating")),
+            scores.with_columns(score=1 - pl.col("score")),
+        )
+
+    test = backwards(long_table(TEST.ratings), machine_table(TEST.machine))
+    policy = fg.fuse(*test, reverse=True, machine_reverse=True, repeats=1)
+    expected = fg.decide(fused, NEW, SCORES).decisions["score"].to_list()
+    for flags in ({}, {"reverse": True, "machine_reverse": True}):
+        result = fg.decide(policy, *backwards(NEW, SCORES), **flags)
+        assert result.decisions["score"].to_list() == pytest.approx(expected)
+        assert "lower ratings were read as the same" in " ".join(result.findings.points)
+
+
+def test_a_policy_carries_its_words_to_new_cases():
+    words = ["no", "unlikely", "unsure", "likely", "yes"]
+
+    def in_words(table):
+        return table.with_columns(pl.col("rating").replace_strict(range(1, 6), words))
+
+    policy = fg.pair(in_words(long_table(TEST.ratings)), scale=words, method="average", repeats=1)
+    numeric = fg.decide(fg.pair(TEST.ratings, method="average", repeats=1), NEW).decisions
+    assert (fg.decide(policy, in_words(NEW)).decisions["score"] + 3).equals(numeric["score"])
+    with pytest.raises(fg.InputError, match="made with --scale no,unlikely"):
+        fg.decide(policy, in_words(NEW), scale=words[::-1])
+
+
+@pytest.mark.parametrize(
+    ("ratings", "scores", "options", "message"),
+    [
+        (NEW.with_columns(pl.col("rating") + 2), SCORES, {}, r"person 'P001', item .* 1 to 5"),
+        (NEW.with_columns(pl.col("rating") / 4 + 1), SCORES, {}, "whole numbers"),
+        (NEW.with_columns(rating=6 - pl.col("rating")), SCORES, {}, "run backwards"),
+        (NEW, SCORES.with_columns(score=1 - pl.col("score")), {}, "run backwards"),
+        (NEW, SCORES.with_columns(pl.col("score") * 100), {}, "far from"),
+        (NEW, SCORES.with_columns(pl.col("score") / 100), {}, "every value lies between"),
+        (NEW, SCORES, {"reverse": True}, "--reverse was given"),
+        (NEW, SCORES, {"machine_reverse": True}, "--machine-reverse was given"),
+        (NEW, SCORES.with_columns(model=pl.lit("b")), {}, "needs scores from 'a'"),
+        (NEW, None, {}, "with --machine"),
+        (NEW, SCORES, {"miss_rate": 0.1}, "Add --false-match-rate"),
+        (NEW, SCORES, {"false_match_rate": 5}, "--false-match-rate cannot be"),
+    ],
+)
+def test_cases_that_the_policy_was_not_made_for_are_refused(
+    fused, ratings, scores, options, message
+):
+    with pytest.raises(fg.InputError, match=message):
+        fg.decide(fused, ratings, scores, **options)
+
+
+def test_a_pairing_policy_refuses_a_machine_and_known_backwards_ratings(paired):
+    with pytest.raises(fg.InputError, match="Leave out --machine"):
+        fg.decide(paired, NEW, SCORES)
+    with pytest.raises(fg.InputError, match="same direction"):
+        fg.decide(paired, long_table(FRESH.ratings).with_columns(rating=6 - pl.col("rating")))
+
+
+def test_teams_never_share_a_name():
+    ratings = replace(TEST.ratings.take_people(np.arange(4)), people=("a", "a+b", "b+c", "c"))
+    policy = fg.pair(ratings, fix=[("a", "b+c"), ("a+b", "c")], repeats=1)
+    assert fg.decide(policy, ratings).decisions["team"].n_unique() == 2
