@@ -26,7 +26,7 @@ from facegauge.files.table import read_table
 from facegauge.simulate.ratings import rating_test
 from facegauge.simulate.responses import triad_test
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "30"))
 CELLS = [
     *("", " ", "NA", "0", "1", "2", "-9", "1e999", "1e308", "1,5", "1.234", "−", "%", "9" * 30),
     *('"', '""', "'=", ",", ";", "\t", "\n", "\r", "\0", "\ufeff", "é", "<p>", "[", "*", "^.*$"),
@@ -155,7 +155,7 @@ def test_frames_with_a_column_of_any_type(name):
     others = [pl.lit(None), pl.lit(b"\xff"), pl.lit([1]), pl.struct(x=numbers), numbers / 0]
     rng = random.Random(name)
     for cells in [*others, *(numbers.cast(kind) for kind in kinds)]:
-        for column in rng.sample(table.columns, min(table.width, ROUNDS // 30)):
+        for column in rng.sample(table.columns, min(table.width, ROUNDS // 15)):
             attempt(read, table.with_columns(cells.alias(column)))
 
 

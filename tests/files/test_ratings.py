@@ -27,7 +27,7 @@ def test_spellings_of_the_truth(save, truths):
 
 
 def test_wide_ratings_take_their_truth_from_a_key(save, refusal):
-    path = save("person,age,b,a,Dienstjahre\nP1,3,1,5,12\nP2,4,,4,30")
+    path = save("person,age,B,a,Dienstjahre\nP1,3,1,5,12\nP2,4,,4,30")
     key = KEY.with_columns(chosen_by=pl.Series(["net", None]))
     read = read_ratings(path, key=key)
     np.testing.assert_array_equal(read.values, [[5, 1], [4, np.nan]])
@@ -96,7 +96,8 @@ def test_an_undeclared_code_is_not_a_rating(save, refusal, code):
     assert "line 6, column 'M2'" in refusal(read_ratings, path, need_truth=False, scale=(1, 5))
 
 
-def test_99_on_a_scale_to_100_is_a_rating(save):
+def test_the_ends_of_a_scale_are_no_codes(save):
+    assert read_ratings(save(panel("P5,9,-9,-2,3")), need_truth=False).values.min() == -9
     assert read_ratings(save(panel("P5,99,80,0,30")), need_truth=False).values.max() == 99
 
 

@@ -41,7 +41,9 @@ def test_a_fact_about_the_people_is_never_an_item(name, cells):
 
 @pytest.mark.parametrize("name", ["easy", "male_face.jpg", "Q4"])
 def test_an_oddly_named_item_is_kept(name):
-    assert name in read_responses(wide(**{name: [1] * 6})).items
+    read = read_responses(wide(**{name: [1] * 6}))
+    assert name in read.items
+    assert (repr(name) in read.origin.description) == (name != "Q4")
 
 
 def test_items_can_be_named_and_columns_ignored():

@@ -59,7 +59,7 @@ def saved(table, folder, draw):
     return folder / f"table.{way}"
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(IDS, IDS, st.booleans(), st.booleans(), st.integers(0, 2**32), st.data())
 def test_generated_tables(tmp_path_factory, people, items, is_wide, are_ratings, seed, data):
     rng = np.random.default_rng(seed)

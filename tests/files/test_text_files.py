@@ -72,7 +72,13 @@ def test_the_origin_says_what_was_read(save):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("Søren", "cp1252"), ("Nuñez", "cp1252"), ("Анна Петрова", "cp1251"), ("山田さん", "cp932")],
+    [
+        ("Jérôme", "cp1252"),
+        ("Søren", "cp1252"),
+        ("Nuñez", "cp1252"),
+        ("Анна Петрова", "cp1251"),
+        ("高橋ユーコ", "cp932"),
+    ],
 )
 def test_a_short_file_in_a_legacy_encoding(save, name, encoding):
     read = read_responses(save(f"person,Q1\n{name},1\n", encoding=encoding))

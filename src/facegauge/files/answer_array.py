@@ -26,7 +26,9 @@ def read_answer_array(source: Any, read: Mapping[str, Any]) -> Responses:
     require_grid_within(n_people, n_items, _NAME, scored=True)
     # pandas hands out its arrays column by column, and reading across them would be slow.
     if numbers.flags.f_contiguous:
-        answers = np.ascontiguousarray(to_flags(numbers.T, missing).T)
+        answers = np.empty(numbers.shape, np.int8)
+        for rows in row_blocks(n_people, n_items, 1 << 20):
+            answers[rows] = to_flags(numbers[rows].T, missing).T
     else:
         answers = to_flags(numbers, missing)
     if np.ma.is_masked(source):

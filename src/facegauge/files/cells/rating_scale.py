@@ -75,11 +75,11 @@ def undeclared_code(values: Floats) -> float | None:
     ends = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     for code in (end for end in ends if end in _USUAL_CODES):
         # Other codes, such as 98 beside 99, must not stretch the range.
-        codes = _USUAL_CODES[np.abs(_USUAL_CODES) >= min(abs(code), 77)]
+        codes = [code, *_USUAL_CODES[np.abs(_USUAL_CODES) > 9]]
         rest = values[~(np.isnan(values) | np.isin(values, codes))]
         if len(rest) >= _ENOUGH:
             low, high = float(rest.min()), float(rest.max())
             is_only_negative = code < 0 <= low and (rest == rest.round()).all()
-            if max(low - code, code - high) > high - low or is_only_negative:
+            if max(low - code, code - high) > high - low > 0 or is_only_negative:
                 return float(code)
     return None

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from facegauge.files.cells.text import as_text, is_blank
-from facegauge.files.columns import fold, names_for
+from facegauge.files.columns import fold, is_known, names_for
 from facegauge.files.layouts.presets import PRESETS, Preset, choose_preset
 from facegauge.files.layouts.selection import drop_columns, select_rows
 from facegauge.files.options import SITTING_ROLES, Reading, Source
@@ -74,7 +74,7 @@ def _wanted(reading: Reading, what: str) -> Wanted:
         what,
         anchors=list(names.values()),
         may_be_number=lambda name: bool(name) and fold(name) not in ids,
-        repeats_ids=lambda name: fold(name) in ids,
+        has_repeats=lambda name: fold(name) in ids or is_known(name),
         may_be_wide=True,
         sheet=reading.sheet,
         encoding=reading.encoding,
@@ -84,7 +84,7 @@ def _wanted(reading: Reading, what: str) -> Wanted:
 def _open_all(
     files: Sequence[Path], source: Source, reading: Reading, wanted: Wanted
 ) -> tuple[Sheet, Preset | None]:
-    all_text = replace(wanted, may_be_number=lambda _: False, repeats_ids=lambda _: False)
+    all_text = replace(wanted, may_be_number=lambda _: False, has_repeats=lambda _: False)
     sheets = [open_sheet(path, all_text) for path in track(files, "Reading files", len(files))]
     preset = choose_preset(sheets[0], reading.preset)
     for sheet in sheets:

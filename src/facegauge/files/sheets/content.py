@@ -13,8 +13,8 @@ from facegauge.data import Origin
 from facegauge.errors import InputError
 from facegauge.files.limits import require_within
 
-# A few names are too little to tell similar code pages apart, so each script has one.
-_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932", "gb18030"]
+# A few names are too little to rank encodings by, so the first plausible one of these is taken.
+_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp932", "cp1251", "gb18030", "utf_16_le", "utf_16_be"]
 
 
 def as_path(source: object, what: str) -> Path:
@@ -59,8 +59,10 @@ def to_utf8(data: bytes, source: str, encoding: str | None = None) -> tuple[byte
     if encoding is None and not _is_utf8(data):
         from charset_normalizer import from_bytes
 
-        best = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if best is None or "\0" in str(best):
+        found = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+        plausible = (match for match in found if "\0" not in str(match))
+        best = min(plausible, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+        if best is None:
             raise InputError(
                 "this is not text in a usual encoding, nor any other format that facegauge reads",
                 "Save it as UTF-8 CSV or xlsx, or name its encoding with --encoding.",

@@ -21,8 +21,8 @@ _Type = type[pl.DataType]
 
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 20
-_PLAIN_NUMBER = re.compile(r"(-?[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?)?")
-_DIGIT = re.compile(r"(-?[0-9])?")
+_PLAIN_NUMBER = re.compile(r"(-?[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?|NA)?")
+_DIGIT = re.compile(r"(-?[0-9]|NA)?")
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,11 @@ class _Body:
         return self._parse_slowly()
 
     def require_full_rows(self) -> None:
+        data, separator = self.text.data, self.text.separator
+        if b'"' not in data:
+            counts = {line.count(separator) for line in islice(_lines(data), self.start, None)}
+            if not any(0 < count < self.n_columns - 1 for count in counts):
+                return
         for line, _, cells in self.text.records(self.start):
             if width(cells) > 1 and len(cells) < self.n_columns:
                 raise self.text.error(
@@ -98,6 +103,8 @@ class _Body:
             skip_lines=self.start,
             separator=self.text.separator,
             schema={str(at): kind for at, kind in enumerate(types)},
+            # R's blank, which would otherwise send a large file down the slower way.
+            null_values={str(at): "NA" for at, kind in enumerate(types) if kind is not pl.String},
             missing_columns="insert",
             extra_columns="raise",
             truncate_ragged_lines=False,
@@ -159,7 +166,7 @@ def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
         body.locate,
         decimal_mark="," if text.separator == ";" else ".",
         escaped=True,
-        # A short row leaves the last column null, and only then is the slow walk needed.
+        # A short row leaves the last column null, and only then must the cells be counted.
         require_full_rows=body.require_full_rows if columns[-1].has_nulls() else lambda: None,
         notes=[_about_guess(guessed, data)] if guessed else [],
     )

@@ -1,7 +1,6 @@
 """Finds the header below any title rows, by the column names that the reader knows."""
 
 from collections.abc import Sequence
-from statistics import median_low
 
 from facegauge.files.columns import fold
 from facegauge.files.sheets.sheet import Wanted
@@ -16,7 +15,8 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[int, int
     A line such as "Examiner, Smith" above the table names a column too, but is narrower.
     """
     widths = [width(row) for row in rows]
-    usual = median_low([each for each in widths if each] or [0])
+    filled = sorted(each for each in widths if each) or [0]
+    usual = filled[(len(filled) - 1) // 2]
     ranks = []
     for at, (row, extent) in enumerate(zip(rows, widths, strict=True)):
         names = {fold(cell) for cell in row[:extent] if not cell.rstrip().endswith(":")}

@@ -22,7 +22,7 @@ from facegauge.files.sheets.npz import read_npz
 from facegauge.files.sheets.sheet import Sheet, Wanted
 
 #: No id looks like this: a remark, a sentence, or a rule.
-_REMARK = re.compile(r"[*#]|\W+$|.*: |(\S+ ){4}|END OF FILE$")
+_REMARK = re.compile(r"\*|#\D|\W+$|.*: |(\S+ ){4}|END OF FILE$")
 _FOOTER_ROWS = 10
 _MANY_ROWS = 10_000
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -46,7 +46,7 @@ def open_sheet(source: Source, wanted: Wanted) -> Sheet:
     require_within("columns", len(sheet.columns), sheet.origin.name)
     sheet.columns = [c for c in sheet.columns if c.name or not is_blank(c).all()]
     if sheet.height > _MANY_ROWS:
-        _code_ids(sheet, wanted)
+        _code_text(sheet, wanted)
     if sheet.names:
         _drop_empty_rows(sheet)
         _drop_repeated_headers(sheet)
@@ -90,12 +90,12 @@ def _refuse_sheet(wanted: Wanted, origin: Origin) -> None:
         raise InputError("this is not a workbook", "Leave out --sheet.", source=origin.name)
 
 
-def _code_ids(sheet: Sheet, wanted: Wanted) -> None:
-    """Coding the ids is the costliest step in a long table, so its columns go side by side."""
+def _code_text(sheet: Sheet, wanted: Wanted) -> None:
+    """Coding its text is the costliest step with a long table, so the columns go side by side."""
 
     def code(column: pl.Series) -> pl.Series:
-        is_id = column.dtype == pl.String and wanted.repeats_ids(column.name)
-        return categorical(column) if is_id else column
+        repeats = column.dtype == pl.String and wanted.has_repeats(column.name)
+        return categorical(column) if repeats else column
 
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         sheet.columns = list(pool.map(code, sheet.columns))

@@ -22,8 +22,8 @@ class Wanted:
     anchors: Sequence[frozenset[str]]
     #: Whether a header's column may be parsed as numbers while a text file is read.
     may_be_number: Callable[[str], bool] = lambda _: False
-    #: Whether it holds a few ids many times over, so that it pays to code them at once.
-    repeats_ids: Callable[[str], bool] = lambda _: False
+    #: Whether it holds a few ids or words many times over, so that it pays to code them at once.
+    has_repeats: Callable[[str], bool] = lambda _: False
     float_type: type[pl.DataType] = pl.Float64
     #: Responses and ratings: they may have only their first anchor, and they take options.
     may_be_wide: bool = False
@@ -119,7 +119,7 @@ class Sheet:
         if not all(as_text(other).equals(as_text(found[0])) for other in found[1:]):
             raise self.error(
                 f"the columns {name_some(c.name for c in found)} could each be {role!r}",
-                "Rename or remove all but one, or name it with its --…-column option.",
+                "Rename or remove all but one, or name it in an option such as --person-column.",
             )
         return found[0]
 

@@ -1,0 +1,139 @@
+"""Which columns of a wide table are items."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+from facegauge.errors import InputError, name_some
+from facegauge.files.cells.ids import Coded
+from facegauge.files.cells.text import as_text
+from facegauge.files.cells.values import Scale, Values, unanswered, unreadable
+from facegauge.files.layouts.gather import Gathered
+from facegauge.files.layouts.grid import (
+    without_folders,
+)
+from facegauge.files.layouts.not_items import about_people, series_of
+from facegauge.files.layouts.selection import names_matching
+from facegauge.files.sheets.sheet import Sheet
+from facegauge.numerics.arrays import Bools
+
+_NOT_AN_ITEM = "If the column is not an item, leave it out with --ignore-column."
+
+
+def possible_items(
+    table: Gathered, person: pl.Series, keyed: Collection[str]
+) -> tuple[list[pl.Series], list[str]]:
+    """The columns that may be items, and the names of those that their headers rule out."""
+    sheet = table.sheet
+    used = [person, *table.columns("group"), *table.columns("occasion")]
+    used_names = {column.name for column in used if column.name}
+    # A nameless first column holds row names.
+    rest = [c for at, c in enumerate(sheet.columns) if c.name not in used_names and (at or c.name)]
+    names = [column.name for column in rest]
+    if table.reading.wide_items:
+        chosen = set(names_matching(sheet, table.reading.wide_items, "--wide-items"))
+        possible = [name in chosen for name in names]
+    else:
+        ruled_out = about_people(names)
+        possible = [name in keyed or not out for name, out in zip(names, ruled_out, strict=True)]
+    if not any(possible):
+        raise sheet.error(
+            f"no column is an item. The columns are {name_some(sheet.names, 10)}",
+            "Name a long table's with --item-column, or a wide table's with --wide-items.",
+        )
+    aside = [name for name, kept in zip(names, possible, strict=True) if not kept]
+    return some(rest, np.array(possible)), aside
+
+
+def choose_items(
+    table: Gathered,
+    columns: Sequence[pl.Series],
+    values: Values,
+    scale: Scale,
+    keyed: Collection[str] | None,
+) -> Bools:
+    """Which columns are items. A stray code in an item is refused, never set aside with it."""
+    is_faulty = np.array([unreadable(row).any() for row in values])
+    if table.reading.wide_items:
+        is_item = np.ones(len(columns), np.bool_)
+    elif keyed is not None:
+        is_item = _keyed_items(table, columns, values, keyed)
+    else:
+        is_item = _unkeyed_items(table.sheet, columns, values, is_faulty)
+    if (stray := is_faulty & (is_item if is_item.any() else is_faulty)).any():
+        at = int(stray.argmax())
+        row = int(unreadable(values[at]).argmax())
+        raise scale.refusal(table.sheet, columns[at], row, _NOT_AN_ITEM)
+    if not is_item.any():
+        raise table.sheet.error("every answer is blank", "Check the file and --missing.")
+    return is_item
+
+
+def _unkeyed_items(
+    sheet: Sheet, columns: Sequence[pl.Series], values: Values, is_faulty: Bools
+) -> Bools:
+    series = [series_of(column.name) for column in columns]
+    is_empty = np.array([unanswered(row).all() for row in values])
+    sound = Counter(series[at] for at in np.flatnonzero(~is_faulty & ~is_empty))
+    are_numbered = sound[""] < sound.total() / 2
+    stands_out = np.array([are_numbered and not each for each in series])
+    is_item = np.ones(len(columns), np.bool_)
+    for at in np.flatnonzero(is_faulty | is_empty).tolist():
+        if series[at] and (sound[series[at]] or is_empty[at]):
+            continue
+        bad = unreadable(values[at])
+        n_bad, n_given = np.count_nonzero(bad), np.count_nonzero(~unanswered(values[at]))
+        is_varied = n_bad > n_given / 2 and as_text(columns[at].filter(bad)).n_unique() >= 4
+        is_item[at] = not (is_varied or (n_bad == n_given and (stands_out[at] or n_bad >= 5)))
+    if odd := [column.name for column in some(columns, stands_out & is_item)]:
+        sheet.notes.append(
+            f"Took as items too, though not numbered like the rest: {name_some(odd)}."
+        )
+    return is_item
+
+
+def _keyed_items(
+    table: Gathered, columns: Sequence[pl.Series], values: Values, keyed: Collection[str]
+) -> Bools:
+    """The key's items. Any other column must look unlike them, or the key has lost a row."""
+    names = pl.Series([column.name for column in columns])
+    ids = Coded(names, np.arange(len(names)))
+    ids = without_folders(table.sheet, ids) if table.reading.strip_folders else ids
+    is_item = np.array([name in keyed for name in ids.each_row()])
+    if not is_item.any():
+        raise table.sheet.error(
+            f"no column is an item of the key, whose items are {name_some(keyed, 3)}",
+            f"Use the same ids in both. The columns are {name_some(names, 5)}.",
+        )
+    series = {series_of(name) for name in names.filter(is_item)} - {""}
+    lost = [
+        names[at]
+        for at in np.flatnonzero(~is_item).tolist()
+        if _resembles(values[at], values, is_item, series_of(names[at]) in series)
+    ]
+    if lost:
+        raise InputError(
+            "this looks like an item, but the key does not have it",
+            f"Add it to the key. {_NOT_AN_ITEM}",
+            source=table.sheet.origin.name,
+            place=f"column {name_some(lost)}",
+        )
+    return is_item
+
+
+def _resembles(column: Values, values: Values, is_item: Bools, is_in_series: bool) -> bool:
+    given = column[~unanswered(column)]
+    sample = values[np.flatnonzero(is_item)[:200], :2000]
+    known = sample[~(unanswered(sample) | unreadable(sample))]
+    if not len(given) or not len(known):
+        return False
+    if values.dtype.kind != "f":
+        return bool(np.isin(given, known).mean() > 0.5)
+    in_range = (given >= known.min()) & (given <= known.max())
+    return bool((np.isfinite(given) if is_in_series else in_range).mean() > 0.5)
+
+
+def some(columns: Sequence[pl.Series], chosen: Bools) -> list[pl.Series]:
+    return [columns[at] for at in np.flatnonzero(chosen).tolist()]
