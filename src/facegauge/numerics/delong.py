@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import stdtrit
 
 from facegauge.numerics.arrays import Z95, Bools, Floats, row_blocks
 from facegauge.numerics.roc import CACHED_CELLS, auc, share
@@ -120,13 +121,18 @@ class Areas:
 def difference_interval(first: Areas, second: Areas) -> tuple[Floats, Floats]:
     """The 95% interval of first − second, row by row, for scores of the same items.
 
-    Zou and Donner's method joins the two intervals by DeLong's correlation.
+    Zou and Donner's method joins the two intervals by DeLong's correlation. Student's t widens
+    the result, because a short test gives that correlation only roughly.
     """
     covariance = (first.influence * second.influence).sum(axis=1)
     r = np.nan_to_num(share(covariance, first.se * second.se))
+    df = 2 * np.minimum(first.n_same, first.n_different) - 2
+    widening = stdtrit(np.maximum(df, 1), 0.975) / Z95
 
     def reach(one: Floats, other: Floats) -> Floats:
-        return np.asarray(np.sqrt(np.maximum(one**2 + other**2 - 2 * r * one * other, 0)))
+        return np.asarray(
+            widening * np.sqrt(np.maximum(one**2 + other**2 - 2 * r * one * other, 0))
+        )
 
     difference = first.auc - second.auc
     return (

@@ -119,7 +119,7 @@ def _differs(pair: Mapping[str, Any], measure: Measure) -> str:
     ends = sorted((abs(pair["lower"]), abs(pair["upper"])))
     gap = f"{number(abs(pair['difference']), measure.decimals)} {measure.unit}"
     return (
-        f"{high!r} scores higher than {low!r}, by {gap} on average (95% interval "
+        f"The group {high!r} scores higher than {low!r}, by {gap} on average (95% interval "
         f"{span(ends[0], ends[1], measure.decimals)}), or {number(abs(pair['effect_size']))} "
         "standard deviations."
     )

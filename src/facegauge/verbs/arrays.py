@@ -9,6 +9,8 @@ from facegauge.errors import InputError
 from facegauge.numerics import dyads, matching
 from facegauge.numerics.arrays import Bools, Floats
 
+MOST_PEOPLE = 25_000
+
 
 def dyad_auc(ratings: ArrayLike, same: ArrayLike) -> Floats:
     """The people-by-people matrix of the AUCs of averaged ratings.
@@ -42,6 +44,14 @@ def dyad_auc(ratings: ArrayLike, same: ArrayLike) -> Floats:
             "Include items of both kinds.",
             source="same",
         )
+    if len(values) > MOST_PEOPLE:
+        raise InputError(
+            f"{len(values):,} people are more than the {MOST_PEOPLE:,} whose dyads fit in memory",
+            "Split the people into groups, or check that the rows are people.",
+            source="ratings",
+        )
+    if np.asarray(ratings).dtype == np.float32:
+        values = _as_decimals(values)
     return dyads.dyad_auc(values, truth == 1)
 
 
@@ -79,9 +89,6 @@ def _numbers(given: ArrayLike, name: str) -> Floats:
         array: NDArray[Any] = np.ma.asarray(given)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"found {array.dtype.name}")
-        if array.dtype == np.float32 and name == "ratings":
-            # By way of text, so that a single-precision 0.1 is still the decimal 0.1.
-            array = array.astype(str)
         return np.asarray(np.ma.filled(array.astype(np.float64, order="C"), np.nan))
     except (TypeError, ValueError) as error:
         raise InputError(
@@ -89,6 +96,12 @@ def _numbers(given: ArrayLike, name: str) -> Floats:
             "Pass numbers only, without ids, and NaN for a gap.",
             source=name,
         ) from None
+
+
+def _as_decimals(values: Floats) -> Floats:
+    """By way of text, so that a single-precision 0.1 is still the decimal 0.1."""
+    levels, level = np.unique(values.astype(np.float32), return_inverse=True)
+    return levels.astype(str).astype(np.float64)[level]
 
 
 def _refuse(wrong: Bools, name: str, cause: str, remedy: str) -> None:

@@ -14,10 +14,12 @@ from facegauge.data.ids import pick, positions
 from facegauge.errors import InputError, name_some
 from facegauge.measure.link import Linking, link
 from facegauge.measure.score import score_table
+from facegauge.numerics.arrays import Floats
 from facegauge.numerics.statistics import pearson
 
 #: An item that nearly everyone gets right has a difficulty too rough, in logits, to compare.
 ROUGH_SE = 1.0
+_EXACT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,19 +59,27 @@ class Agreement:
         ).drop_nulls("ability")
 
     @property
-    def same_model(self) -> bool:
-        """If not, a difficulty means something different in each bank."""
-        base, other = self.linking.base, self.linking.other
-        return (base.model, base.curves.has_floor) == (other.model, other.curves.has_floor)
-
-    @property
     def is_plain_rasch(self) -> bool:
-        base = self.linking.base
-        return self.same_model and base.model == "rasch" and not base.curves.has_floor
+        banks = self.linking.base, self.linking.other
+        return all(bank.model == "rasch" and not bank.curves.has_floor for bank in banks)
 
     @property
     def items(self) -> pl.DataFrame:
         return self.linking.items
+
+    @cached_property
+    def drift_se(self) -> Floats:
+        """Published difficulties, which come without errors, are taken at their word.
+
+        The link lets the drift's own scatter stand in, which would excuse any disagreement.
+        """
+        return np.asarray(np.sqrt(np.nansum(self._errors**2, axis=0)).clip(_EXACT))
+
+    @cached_property
+    def _errors(self) -> Floats:
+        linking = self.linking
+        base, other = linking.base.difficulty_se, linking.linked.difficulty_se
+        return np.array([base[linking.in_base], other[linking.in_other]])
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -90,20 +100,19 @@ class Agreement:
         }
 
     def _item_agreement(self) -> dict[str, float]:
-        firm = self.items.filter(pl.col("drift_se") < ROUGH_SE)
-        first, second, se = firm["difficulty", "other_difficulty", "drift_se"].to_numpy().T
-        found = pearson(first, second)
+        firm = self.drift_se < ROUGH_SE
+        first, second = self.items["difficulty", "other_difficulty"].to_numpy()[firm].T
+        found, se = pearson(first, second), self.drift_se[firm]
         expected = scatter = p = nan
-        # With published parameters, `drift_se` is only the drift's own scatter.
-        errors = self.linking.base.difficulty_se, self.linking.other.difficulty_se
-        if np.isfinite(found.r) and not any(np.isnan(each).all() for each in errors):
+        if np.isfinite(found.r):
             noise = float(np.mean(se**2))
-            expected = max(0.0, 1 - noise / float(first.var(ddof=1) + second.var(ddof=1)))
             scatter = sqrt(max(0.0, float((second - first).var(ddof=1)) - noise))
             excess = second - first - np.average(second - first, weights=se**-2)
-            p = float(chdtrc(firm.height - 1, ((excess / se) ** 2).sum()))
+            p = float(chdtrc(found.n - 1, ((excess / se) ** 2).sum()))
+            if not np.isnan(self._errors[:, firm]).any():
+                expected = max(0.0, 1 - noise / float(first.var(ddof=1) + second.var(ddof=1)))
         return {
-            "n_firm": firm.height,
+            "n_firm": found.n,
             "difficulty_r": found.r,
             "difficulty_r_lower": found.lower,
             "difficulty_r_upper": found.upper,

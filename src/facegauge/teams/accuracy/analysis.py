@@ -10,7 +10,7 @@ import polars as pl
 
 from facegauge.data import Analysis, Machine, Ratings
 from facegauge.data.group_scores import GroupScores
-from facegauge.numerics.arrays import Bools
+from facegauge.numerics.arrays import Z95, Bools
 from facegauge.numerics.delong import Areas
 from facegauge.numerics.roc import share
 from facegauge.teams.accuracy.against_machines import Contest, hold_contests
@@ -21,8 +21,8 @@ from facegauge.teams.own_auc import own_auc
 ABOVE_CHANCE, BELOW_CHANCE = "above chance", "below chance"
 #: With fewer items of either kind, an AUC is too coarse to say much.
 FEW_ITEMS = 5
-#: An item misleads if at least FEW_ITEMS people order it rightly less often than this.
-_MISLEADING = 1 / 3
+#: A group with a lower mean AUC cannot say which kind an item looks like.
+_TELLING_AUC = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,9 @@ class Accuracy(Analysis):
         placed, written = self.areas.placements, self.scale_use.written
         n_placed, n_rated = ((~np.isnan(each)).sum(axis=0) for each in (placed, written))
         area = share(np.nansum(placed, axis=0), n_placed)
+        se = np.sqrt(share(np.nansum((placed - area) ** 2, axis=0), n_placed * (n_placed - 1)))
+        # A typical item has the group's AUC, and one with the wrong truth has 0.5.
+        looks_wrong = area + Z95 * se < (self.crowd.mean + 0.5) / 2
         return pl.DataFrame(
             {
                 "item": self.ratings.items,
@@ -74,7 +77,9 @@ class Accuracy(Analysis):
                 "n_people": n_rated,
                 "mean_rating": share(np.nansum(written, axis=0), n_rated),
                 "auc": area,
-                "misleading": (n_placed >= FEW_ITEMS) & (area < _MISLEADING),
+                "misleading": looks_wrong
+                & (n_placed >= FEW_ITEMS)
+                & (self.crowd.mean >= _TELLING_AUC),
             },
             nan_to_null=True,
         )

@@ -43,7 +43,8 @@ def _headline(found: Accuracy, scored: pl.DataFrame) -> str:
             f"{span(own['lower'], own['upper'])}."
         )
     above = (scored["verdict"] == ABOVE_CHANCE).sum()
-    who = {0: "Nobody is", 1: "One is", scored.height: "All are"}.get(int(above), f"{above:,} are")
+    plain = {0: "Nobody is", 1: "One is", scored.height: "All are"}
+    who = plain.get(int(above), f"Of them, {above:,} are")
     return (
         f"These {count(scored.height, 'person')} have a mean AUC of {number(found.crowd.mean)}, "
         f"where {_MEANING}. {who} clearly better than guessing."

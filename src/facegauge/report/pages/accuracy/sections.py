@@ -48,8 +48,9 @@ def _items(found: Accuracy) -> list[Block]:
     blocks: list[Block] = []
     if len(misleading := hardest.filter("misleading")["item"]):
         blocks.append(
-            f"{count(len(misleading), 'item')} misled most people: {name_some(misleading)}. A "
-            "hard pair can do that, and so can a mistake in the truth, so check the truth."
+            f"People rated {count(len(misleading), 'item')} more like the other kind: "
+            f"{name_some(misleading)}. A hard pair can do that, and so can a mistake in the "
+            "truth, so check the truth."
         )
     identity = pl.col("same").replace_strict({1: "same", 0: "different"}).alias("identity")
     shown = hardest.select("item", identity, "n_people", "mean_rating", "auc")

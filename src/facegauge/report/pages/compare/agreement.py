@@ -32,7 +32,7 @@ def verdict(found: Agreement) -> Literal["agree", "mostly", "differ", "unknown"]
         return "differ"
     if n_drifting or scatter > DRIFT_LOGITS / 2:
         return "mostly"
-    if (found.items["drift_se"] > _TELLING_SE).sum() > n_items / 2:
+    if (found.drift_se > _TELLING_SE).sum() > n_items / 2:
         return "unknown"
     return "agree"
 
@@ -43,7 +43,7 @@ def on_difficulties(summary: Mapping[str, Any]) -> str:
         f"differ{'s' * (summary['n_drifting'] < 2)} by over {DRIFT_LOGITS} logit."
     )
     if (scatter := _clear_scatter(summary)) > DRIFT_LOGITS / 2:
-        drifting += f" Beyond sampling error, an item typically differs by {number(scatter)}."
+        drifting += f" Beyond known sampling error, an item typically differs by {number(scatter)}."
     if isnan(summary["difficulty_r"]):
         return f"too few difficulties are firm enough to correlate. {drifting}"
     expected = summary["expected_difficulty_r"]
@@ -75,7 +75,7 @@ def automatic(found: Agreement) -> str:
 
 
 def difficulty_chart(name: str, found: Agreement, x_label: str, y_label: str) -> Chart:
-    rough = ~pl.col("drifting") & (pl.col("drift_se") >= ROUGH_SE)
+    rough = ~pl.col("drifting") & pl.lit(pl.Series(found.drift_se >= ROUGH_SE))
     kinds = (
         (rough, "too rough to tell", ".", GREY),
         (~rough & ~pl.col("drifting"), "steady", "o", BLUE),
@@ -112,6 +112,8 @@ def against_identity(
         if sum(points.height > 0 for points, *_ in sets) > 1:
             axes.legend(loc="upper left", handletextpad=0.2)
 
+    if any(points.height > _MOST_DOTS for points, *_ in sets):
+        caption += f" At most {_MOST_DOTS} of each colour are drawn."
     return Chart(name, title, caption, draw, 3.6, half=True)
 
 

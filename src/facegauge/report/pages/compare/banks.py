@@ -24,11 +24,6 @@ def findings(found: Agreement) -> Findings:
         f"{number(summary['ability_r'], 4)}, but a figure near 1 is automatic and proves little.",
     ]
     cautions = [f"The other bank: {caution}" for caution in found.linking.other.cautions]
-    if not found.same_model:
-        cautions.append(
-            "The banks use different models, or only one allows for guessing, so their "
-            "difficulties are not quite the same thing. For a fair test, calibrate both alike."
-        )
     tile = agreement.difficulty_tile("Two banks' difficulties", summary)
     return Findings(_HEADLINES[agreement.verdict(found)], points, cautions, [tile])
 

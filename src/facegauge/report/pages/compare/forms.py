@@ -20,13 +20,13 @@ _TESTS = {
         "The first form less the second, with the 95% interval. People who took both are compared "
         "with themselves (paired t), and separate people by Welch's test. Verdicts allow for the "
         "number of pairs by Holm's method.",
-        (),
+        ("df",),
     ),
     "ability": (
         "Do the forms give different abilities?",
         "The same test in logits. Abilities allow for difficulty, so they should agree even on "
         "unequal forms.",
-        (),
+        ("df",),
     ),
     "item_accuracy": (
         "Could the forms' items have come from one pool?",

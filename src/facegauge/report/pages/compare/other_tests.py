@@ -96,4 +96,6 @@ def _scatters(tests: OtherTests, names: list[str]) -> Chart:
         panels[0].set_ylabel("Ability on this test (logits)")
 
     caption = "Each dot is a person, and the line is the best straight fit."
+    if tests.scores.height > _MOST_DOTS:
+        caption += f" At most {_MOST_DOTS} people are drawn; the line uses all."
     return Chart("other_tests", "This test against others", caption, draw, 3.1, len(names) == 1)
