@@ -42,8 +42,8 @@ class Outlook:
     n_teams: int
     in_sample: float
     held_out: Estimate
-    #: The held-out AUC of whichever team looked weakest when it was chosen.
-    weakest_held_out: Estimate
+    #: How far, in each fold, the team that looked weakest fell below the mean of all.
+    shortfall: Estimate
     #: The other ways of working, by name.
     baselines: dict[str, Estimate]
 
@@ -54,8 +54,10 @@ class Outlook:
     @cached_property
     def weakest(self) -> Interval:
         # One team's figure is noisy, but the weakest cannot be above the mean.
-        value = float(np.minimum(self.weakest_held_out.value, self.held_out.value))
-        return self._level(self.weakest_held_out.moved_to(value), 1)
+        weakest = self.held_out - self.shortfall
+        return self._level(
+            weakest.moved_to(float(np.clip(weakest.value, 0, self.held_out.value))), 1
+        )
 
     @cached_property
     def gains(self) -> dict[str, Interval]:

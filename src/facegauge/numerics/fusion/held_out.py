@@ -74,14 +74,17 @@ class Trial(Generic[C]):
         items = np.arange(len(self.same))
         return mean_auc([(items, score(self.final, items))], self.same)
 
+    def unseen(self, score: Callable[[C, Ints], Floats]) -> Estimate:
+        """The mean of the folds' own AUCs."""
+        return mean_auc(((items, score(own, items)) for items, own in self.folds), self.same)
+
     def held_out(self, score: Callable[[C, Ints], Floats]) -> Estimate:
         """The in-sample AUC, less what the final choice gains in each fold by having seen it.
 
         This has the mean of the folds' own AUCs, without the luck of which items met in a fold.
         """
-        unseen = mean_auc(((items, score(own, items)) for items, own in self.folds), self.same)
         seen = mean_auc(((items, score(self.final, items)) for items, _ in self.folds), self.same)
-        estimate = self.in_sample(score) - seen + unseen
+        estimate = self.in_sample(score) - seen + self.unseen(score)
         return estimate.moved_to(float(np.clip(estimate.value, 0, 1)))
 
     def held_out_rows(self, score: Callable[[C, Ints], Floats]) -> Floats:

@@ -18,15 +18,17 @@ if TYPE_CHECKING:
 
 def findings(made: Decisions) -> Findings:
     summary = made.summary
-    work = f"{words.count(summary['n_items'], 'case')} by {words.count(summary['n_teams'], 'team')}"
+    teams, cases = words.count(summary["n_teams"], "team"), words.count(summary["n_items"], "case")
     n_scored = summary["n_decisions"] - summary["n_unscored"]
     tiles = [Tile("Cases", f"{summary['n_items']:,}"), Tile("Scores", f"{n_scored:,}")]
     if made.rates:
         same, different, refer = (f"{summary[f'n_{call}']:,}" for call in CALLS)
-        headline = f"Decided {work}: {same} same, {different} different and {refer} referred."
+        headline = (
+            f"{teams} judged {cases}. Calls: {same} same, {different} different, {refer} refer."
+        )
         tiles += [Tile(call.capitalize(), f"{summary[f'n_{call}']:,}") for call in CALLS]
     else:
-        headline = f"Scored {work}. A higher score means the same identity."
+        headline = f"{teams} scored {cases}. A higher score means the same identity."
     return Findings(headline, _points(made), _cautions(made), tiles)
 
 
@@ -36,8 +38,8 @@ def sections(made: Decisions) -> list[Section]:
         blocks.append(_scores_chart(made))
     table = made.decisions if made.rates else made.decisions.drop("call")
     note = "Scores rank one team's cases. Each team has cut-offs of its own."
-    blocks.append(Table("Decisions", table, note, "decisions.csv"))
-    teams: list[Block] = [Table("Teams", made.teams, file="teams.csv")]
+    blocks.append(Table("Each team and case", table, note, "decisions.csv"))
+    teams: list[Block] = [Table("Counts and cut-offs", made.teams, file="teams.csv")]
     if made.unused.height:
         teams.append(Table("Ratings that were not used", made.unused, file="unused.csv"))
     return [Section("Decisions", blocks), Section("Teams", teams)]

@@ -11,7 +11,8 @@ from facegauge.report.page import Block, Chart, Findings, Page, Section, Table
 from facegauge.report.pages.partnership import outlook, paper
 from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, PURPLE
 from facegauge.teams.fuse.choice import KEPT_WEIGHT
-from facegauge.teams.fuse.fusion import Fusion
+from facegauge.teams.fuse.fusion import MOST_IN_DYADS, Fusion
+from facegauge.teams.machines import is_named
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,6 +36,12 @@ def findings(fusion: Fusion) -> Findings:
     cautions += outlook.listed(
         summary["unscored_items"], "Left out for want of a machine score: {}."
     )
+    if not all(map(is_named, fusion.partners.machines)):
+        cautions += outlook.listed(
+            sorted({*(fusion.panel.ratings.chosen_by or ())} - {""}),
+            "These items were chosen for being hard for {}. If the scores are that model's, the "
+            "result is void. Name the machine in a `model` column to have this checked.",
+        )
     return Findings(
         outlook.headline(
             found, f"a person working with {machine}", "machine_alone", f"{machine} alone"
@@ -59,6 +66,8 @@ def sections(fusion: Fusion) -> list[Section]:
     systems = paper.systems_blocks(
         fusion.distributions, fusion.systems, fusion.tests, fusion.human_dyads
     )
+    if len(fusion.panel.auc) > MOST_IN_DYADS:
+        systems.append(f"The dyads of people come from {MOST_IN_DYADS:,} people drawn at random.")
     return [
         Section("On new cases", new_cases),
         Section("Each person's say", tables),

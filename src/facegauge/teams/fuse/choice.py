@@ -41,7 +41,9 @@ def choose_weights(ratings: Floats, machines: Floats, same: Bools, aim: Aim) -> 
         rule = replace(
             found.generic, weights=np.where(found.fused | aim.keep_person, 0.5, 0.0)[:, None]
         )
-    return Choice(rule, np.argsort(auc(rule.scores(ratings, machines), same), kind="stable")[:1])
+    # Fused AUCs lie close together, and alone would mostly name an unlucky person.
+    looks = auc(rule.scores(ratings, machines), same) + auc(ratings, same)
+    return Choice(rule, np.argsort(looks, kind="stable")[:1])
 
 
 def _weigh(ratings: Floats, machines: Floats, same: Bools, least: float) -> Rule:

@@ -47,7 +47,7 @@ def assess(partners: Partners, trial: Trial[Choice]) -> Outlook:
         len(partners.panel.auc),
         trial.in_sample(score.fused).value,
         trial.held_out(score.fused),
-        trial.held_out(score.weakest),
+        trial.unseen(score.fused) - trial.unseen(score.weakest),
         {
             "alone": trial.in_sample(score.person),
             MACHINE_ALONE: (trial.held_out if fitted else trial.in_sample)(score.machine),

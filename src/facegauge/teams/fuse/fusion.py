@@ -1,6 +1,6 @@
 """The analysis behind `fuse`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,11 +24,15 @@ from facegauge.teams.paper.human_dyads import HumanDyads
 from facegauge.teams.paper.proximal import Dyads, ProximalRule
 from facegauge.teams.paper.systems import (
     GENERIC,
+    INDIVIDUALS,
     INTELLIGENT,
     human_systems,
     systems_table,
     tests_table,
 )
+
+#: Pairs of people are only a comparison here, so a larger group is sampled for them.
+MOST_IN_DYADS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +68,11 @@ class Fusion(Analysis):
 
     @cached_property
     def human_dyads(self) -> HumanDyads:
-        return HumanDyads(self.panel, self.seed)
+        panel, count = self.panel, len(self.panel.auc)
+        if count > MOST_IN_DYADS:
+            rows = np.sort(np.random.default_rng(self.seed).permutation(count)[:MOST_IN_DYADS])
+            panel = replace(panel, ratings=panel.ratings.take_people(rows), auc=panel.auc[rows])
+        return HumanDyads(panel, self.seed)
 
     @cached_property
     def policy(self) -> Policy:
@@ -135,7 +143,7 @@ class Fusion(Analysis):
     @cached_property
     def distributions(self) -> dict[str, Floats]:
         fused = {GENERIC: self.paper.fused_auc, INTELLIGENT: self.paper.intelligent_auc}
-        return human_systems(self.human_dyads) | fused
+        return human_systems(self.human_dyads) | {INDIVIDUALS: self.panel.auc} | fused
 
     @property
     def systems(self) -> pl.DataFrame:

@@ -52,12 +52,13 @@ def assess(
         # The luck of which teams were drawn is the same with and without weights.
         baselines["random_weighted"] = weighted - sampled + random
     chosen = _scorer(panel, lambda choice: choice.rule)
+    weakest = _scorer(panel, lambda choice: choice.rule.take_teams(choice.weakest))
     return Outlook(
         panel.same,
         len(trial.final.rule.members),
         trial.in_sample(chosen).value,
         trial.held_out(chosen),
-        trial.held_out(_scorer(panel, lambda choice: choice.rule.take_teams(choice.weakest))),
+        trial.unseen(chosen) - trial.unseen(weakest),
         baselines,
     )
 

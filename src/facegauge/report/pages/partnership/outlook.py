@@ -71,9 +71,9 @@ def points(outlook: Outlook, weakest: str) -> list[str]:
     low = outlook.weakest
     if not isnan(low.value):
         found.append(
-            f"The team that looks weakest is {weakest}. On new cases, whichever looked weakest "
-            "reached about "
-            f"{area(low.value)} ({words.span(low.lower, low.upper, 3)})."
+            f"The team that looks weakest is {weakest}: expect about {area(low.value)}. One team's "
+            "figure is uncertain, and another may prove weaker, so allow for a worst team as low "
+            f"as {area(low.lower)}."
         )
     return [*found, in_sample, AUC_MEANING]
 
