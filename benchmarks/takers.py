@@ -24,7 +24,7 @@ POSTGRES_VARIABLE = "FACEGAUGE_TEST_POSTGRES"
 # Forking from a process that has done the imports makes a restart take a moment, not seconds.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["facegauge.server.serving", "facegauge.server.web.app", "uvicorn"]
+    ["facegauge.server.serving", "facegauge.server.web.app", "uvicorn", "psycopg"]
 )
 
 

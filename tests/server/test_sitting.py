@@ -31,6 +31,11 @@ def test_the_image_chosen_is_stored_and_not_its_position(person, location):
     assert (first["response"], first["chosen_image"]) == (2, "stimuli/secret-4-2.png")
     assert "correct" not in exported.trials.columns
     assert exported.trials["positions"].n_unique() > 1
+    # So a wrong key can be corrected afterwards.
+    rescored = fg.score(lab.bank_of(12), exported.trials, key=exported.key).people
+    assert (
+        rescored["ability"].item() == fg.score(lab.bank_of(12), exported).people["ability"].item()
+    )
 
 
 def test_order_is_shuffled_for_each_person_unless_it_is_fixed(database, client, triads):
@@ -215,3 +220,5 @@ def test_an_adaptive_test_replaces_a_fault_and_stops_when_score_would_agree(
     assert len(met) == 10
     assert exported.sittings["stop_reason"].item() == "pass mark settled"
     assert fg.score(bank, exported, pass_mark=-1.0).people["verdict"].item() == "pass"
+    lab.link_for(database, test, occasion="2")
+    assert "do not measure change" in fg.export(location).findings.cautions[0]

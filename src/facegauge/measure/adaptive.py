@@ -16,8 +16,9 @@ from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, 
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
 
+PASS_MARK_SETTLED = "pass mark settled"
 #: Why a test ended, in order of precedence.
-REASONS = ("pass mark settled", "precise enough", "full length", "no items left")
+REASONS = (PASS_MARK_SETTLED, "precise enough", "full length", "no items left")
 _GOING_ON = ""
 
 # Abilities this close share one ranking of the items, which is what makes a crowd cheap.

@@ -89,9 +89,8 @@ class _Enrolment:
         past = Past.of(connection, person_id)
         theirs = (sittings.c.test_id == test.id) & (sittings.c.person_id == person_id)
         before = connection.execute(select(sittings).where(theirs).order_by(sittings.c.id)).all()
-        if before:
+        if before and (group := group or before[-1].group_name) != before[-1].group_name:
             # `change` needs one group for each person, so the latest given applies throughout.
-            group = group or before[-1].group_name
             connection.execute(update(sittings).where(theirs).values(group_name=group))
         if any(row.occasion == self.occasion for row in before):
             return Link(name, group, self.occasion, note="already added for this occasion")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from facegauge.errors import name_some
+from facegauge.measure.adaptive import PASS_MARK_SETTLED
 from facegauge.report import words
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
@@ -55,7 +56,7 @@ def _findings(export: "Export") -> Findings:
     if found["median_exposure_ms"] is not None:
         note = f"median; set to {_seconds(found['exposure_set_ms'], 2)}"
         tiles.append(Tile("Time on screen", _seconds(found["median_exposure_ms"], 2), note))
-    return Findings(headline, points, _cautions(export), tiles)
+    return Findings(headline, points if found["n_answered"] else (), _cautions(export), tiles)
 
 
 def _cautions(export: "Export") -> list[str]:
@@ -71,6 +72,11 @@ def _cautions(export: "Export") -> list[str]:
         cautions.append(
             f"Many items were interrupted or left blank by {name_some(names)}. Ask why before you "
             "rely on the score: skipping hard items would raise it."
+        )
+    if len(found["occasions"]) > 1 and PASS_MARK_SETTLED in export.sittings["stop_reason"]:
+        cautions.append(
+            "Some sittings ended early on the pass mark, which leans their scores away from it. "
+            "The verdicts hold, but do not measure change with these answers."
         )
     if found["n_exposures_off"]:
         cautions.append(

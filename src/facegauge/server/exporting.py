@@ -47,7 +47,7 @@ def export_test(
 ) -> Result["Export"]:
     with database.reading() as connection:
         progress = records.sittings_table(connection, test.id)
-        stored = records.trials_table(connection, test)
+        stored = records.trials_table(connection, test, int(progress["n_answered"].sum()))
     if occasion is not None:
         known = progress["occasion"].unique(maintain_order=True).to_list()
         if occasion not in known:

@@ -7,6 +7,7 @@ import polars as pl
 from sqlalchemy import Connection, Select, case, func, select
 
 from facegauge.files.cells.ids import natural_order
+from facegauge.progress import track
 from facegauge.server.catalogue import NotFoundError, StoredTest
 from facegauge.server.settings import TRIADS
 from facegauge.server.store.schema import (
@@ -25,13 +26,20 @@ from facegauge.server.store.schema import (
 NOT_STARTED, IN_PROGRESS, FINISHED, REVOKED = "not started", "in progress", "finished", "revoked"
 #: Blank items are left out of a score, so someone who could choose them would gain by it.
 MANY_BLANK = (pl.col("n_faults") + pl.col("n_timed_out")) > (pl.col("n_answered") / 20).clip(2)
+_PART = 20_000
 
 
-def frame_of(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
+def frame_of(
+    connection: Connection, query: Select[*tuple[Any, ...]], expected: int = 0
+) -> pl.DataFrame:
     """Typed by the query, so that an empty result has the same columns as any other."""
     schema = {column.name: column.type.python_type for column in query.selected_columns}
-    rows = [tuple(row) for row in connection.execute(query)]
-    return pl.DataFrame(rows, schema, orient="row")
+    # A part at a time, because millions of rows would fill the memory as Python objects.
+    parts = connection.execute(query.execution_options(yield_per=_PART)).partitions()
+    if expected > _PART:
+        parts = track(parts, "Reading answers", expected // _PART + 1)
+    frames = [pl.DataFrame(list(zip(*part, strict=True)), schema, orient="col") for part in parts]
+    return pl.concat(frames) if frames else pl.DataFrame(schema=schema)
 
 
 def sittings_table(
@@ -77,7 +85,7 @@ def sittings_table(
     return frame_of(connection, theirs)
 
 
-def trials_table(connection: Connection, test: StoredTest) -> pl.DataFrame:
+def trials_table(connection: Connection, test: StoredTest, expected: int) -> pl.DataFrame:
     """Every trial whose images were sent, practice apart, as it was stored and without the key."""
     chosen = (images.c.item_id == trials.c.item_id) & (images.c.number == trials.c.response)
     response = [trials.c.response, images.c.name.label("chosen_image")]
@@ -95,7 +103,7 @@ def trials_table(connection: Connection, test: StoredTest) -> pl.DataFrame:
         .where(items.c.test_id == test.id, trials.c.number > 0, trials.c.sent_at.is_not(None))
         .order_by(trials.c.sitting_id, trials.c.number)
     )
-    return frame_of(connection, query)
+    return frame_of(connection, query, expected)
 
 
 def answers_table(connection: Connection, sitting_ids: Sequence[int]) -> pl.DataFrame:

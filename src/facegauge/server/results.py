@@ -5,7 +5,6 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection
 
-import facegauge as fg
 from facegauge.errors import InputError
 from facegauge.numerics.delong import Areas
 from facegauge.server import records
@@ -13,7 +12,12 @@ from facegauge.server.catalogue import NotFoundError, StoredTest
 from facegauge.server.exporting import export_test
 from facegauge.server.settings import PAIRS
 from facegauge.server.store.database import Database
+from facegauge.verbs.accuracy import accuracy
+from facegauge.verbs.calibrate import calibrate
+from facegauge.verbs.change import change
+from facegauge.verbs.pair import pair
 from facegauge.verbs.result import Result
+from facegauge.verbs.score import score
 
 
 def with_scores(connection: Connection, test: StoredTest, sittings: pl.DataFrame) -> pl.DataFrame:
@@ -51,11 +55,17 @@ def reports_for(test: StoredTest) -> dict[str, tuple[str, str]]:
     return offered
 
 
+def measures_change(test: StoredTest) -> bool:
+    """Ending on a pass mark leans scores away from it, which would pass for change."""
+    ends_early = test.settings.adaptive and test.settings.pass_mark is not None
+    return test.bank is not None and not ends_early
+
+
 def report(
     database: Database, test: StoredTest, command: str, before: str = "", after: str = ""
 ) -> Result[Any]:
     """Run a command on the finished sittings; `export` alone has the unfinished ones too."""
-    if command not in reports_for(test) and not (command == "change" and test.bank):
+    if command not in reports_for(test) and not (command == "change" and measures_change(test)):
         raise NotFoundError
     exported = export_test(database, test, finished_only=command != "export")
     if command == "export":
@@ -63,12 +73,12 @@ def report(
     if not exported.summary["n_answered"]:
         raise InputError("nobody has finished this test yet", "Come back when someone has.")
     if command in ("accuracy", "pair"):
-        return fg.accuracy(exported) if command == "accuracy" else fg.pair(exported)
+        return accuracy(exported) if command == "accuracy" else pair(exported)
     if command == "calibrate":
-        return fg.calibrate(exported)
+        return calibrate(exported)
     if command == "change":
-        return fg.change(test.bank, exported, before=before, after=after)
-    return fg.score(test.bank, exported, pass_mark=test.settings.pass_mark, sheets=True)
+        return change(test.bank, exported, before=before, after=after)
+    return score(test.bank, exported, pass_mark=test.settings.pass_mark, sheets=True)
 
 
 def _scores(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
@@ -77,7 +87,7 @@ def _scores(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
     responses = records.marked(answers, test).drop("response")
     if test.bank is None:
         return responses.group_by("person").agg(score=pl.col("correct").mean())
-    people: pl.DataFrame = fg.score(test.bank, responses, pass_mark=test.settings.pass_mark).people
+    people: pl.DataFrame = score(test.bank, responses, pass_mark=test.settings.pass_mark).people
     return people.select("person", "lower", "upper", "^verdict$", score="ability")
 
 

@@ -156,6 +156,8 @@ def listen(listener: socket.socket, database: Location, url: str | None, workers
         workers=workers,
         log_level="warning",
         server_header=False,
+        # With no proxy in front, a forwarded address could only be a way round the login limit.
+        proxy_headers=url is not None,
         # Longer than most answers take, so that a connection lasts the whole test.
         timeout_keep_alive=65,
         timeout_graceful_shutdown=5,

@@ -75,18 +75,26 @@ class Settings:
         "Uses the items' identity pools as forms.",
     )
     adaptive: bool = _setting(
-        False, "Adaptive test", "Adapt to each person", "Chooses each item from a calibrated bank."
+        False,
+        "Pass mark and adaptive test",
+        "Adapt to each person",
+        "Chooses each item from a calibrated bank.",
     )
     max_items: int = _setting(
-        72, "Adaptive test", "Most items", "The test ends here at the latest."
+        72, "Pass mark and adaptive test", "Most items", "The test ends here at the latest."
     )
-    min_items: int = _setting(10, "Adaptive test", "Fewest items", "No early end before this many.")
+    min_items: int = _setting(
+        10, "Pass mark and adaptive test", "Fewest items", "No early end before this many."
+    )
     target_se: float | None = _setting(
-        None, "Adaptive test", "Target standard error", "End once the score is this precise."
+        None,
+        "Pass mark and adaptive test",
+        "Target standard error",
+        "End once the score is this precise.",
     )
     pass_mark: float | None = _setting(
         None,
-        "Adaptive test",
+        "Pass mark and adaptive test",
         "Pass mark",
         "In logits; needs a bank. An adaptive test ends once pass or fail is settled.",
     )
@@ -115,9 +123,10 @@ class Settings:
             raise InputError(f"--scale cannot be {self.scale}", "Choose from 2, 5, 7.")
         if not self.consent.strip():
             raise InputError("the consent text is empty", "Say what people are agreeing to.")
-        if max(len(self.consent), len(self.instructions)) > _LONGEST_TEXT:
+        texts = (self.consent, self.instructions)
+        if any(len(text) > _LONGEST_TEXT or "\0" in text for text in texts):
             raise InputError(
-                "the consent text or the instructions are too long",
+                "the consent text or the instructions are too long, or are not plain text",
                 f"Keep each to {_LONGEST_TEXT:,} characters.",
             )
 

@@ -57,8 +57,13 @@ const memory = {
 
 async function save(report) {
   memory.write({ number: report.number, claim: report.claim, stage: "answered", report });
-  // This ends only when the server has taken the answer, or refused it for good.
-  return call("answer", report).finally(() => memory.forget(report.number));
+  const reply = await call("answer", report).catch((error) => {
+    // A "not found" may come from a proxy whose server is down. Any other refusal is final.
+    if (error.status !== 404) memory.forget(report.number);
+    throw error;
+  });
+  memory.forget(report.number);
+  return reply;
 }
 
 // --- Screens ---
@@ -148,8 +153,7 @@ function buildStage() {
       : element("button", { ariaLabel }, framed, key(at));
   });
   $("pictures").replaceChildren(...pictures);
-  $("pictures").style.setProperty("--count", test.images);
-  $("pictures").style.setProperty("--widest", test.scale ? "640px" : "440px");
+  $("trial").classList.toggle("pairs", Boolean(test.scale));
   $("scale").replaceChildren(...(test.scale ?? []).map((text, at) => element("button", {}, key(at), text)));
 }
 
@@ -182,7 +186,7 @@ async function load(mine) {
     const decode = (_, at) => createImageBitmap(new Blob([bytes.slice(at * size, (at + 1) * size)]));
     const bitmaps = await Promise.all(canvases().map(decode)).catch(() => null);
     if (!bitmaps) continue;
-    $("pictures").style.setProperty("--shape", bitmaps[0].width / bitmaps[0].height);
+    $("trial").style.setProperty("--shape", bitmaps[0].width / bitmaps[0].height);
     canvases().forEach((canvas, at) => {
       const bitmap = bitmaps[at];
       Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
@@ -251,7 +255,8 @@ async function observe(mine, note) {
   const onset = firstLook ? await frame() : note.onset - performance.timeOrigin;
   if (firstLook) {
     // Another tab shares this browser's memory, and may have shown the images meanwhile.
-    if (memory.read()?.stage !== "loading") throw new Refused(409);
+    const latest = memory.read();
+    if (latest?.number !== mine.number || latest.stage !== "loading") throw new Refused(409);
     const seen = { tab_hidden: false, image_px: canvases()[0].clientWidth };
     note = { ...mine, stage: "shown", onset: performance.timeOrigin + onset, seen };
     memory.write(note);

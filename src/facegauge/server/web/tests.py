@@ -76,6 +76,7 @@ def progress(
         n_faults=sittings["n_faults"].sum(),
         occasions=sittings["occasion"].unique(maintain_order=True).to_list(),
         measure=results.measure_of(test),
+        offers_change=results.measures_change(test),
         reports=results.reports_for(test),
     )
 
