@@ -73,6 +73,13 @@ def test_dyads_of_decimal_ratings(scale, unanswered, monkeypatch):
     np.testing.assert_array_equal(dyad_auc(whole / 100, same), plain_dyads(whole, same))
 
 
+@pytest.mark.parametrize("largest", [2**14 - 1, 2**14, 2**29, 2**40])
+def test_sums_of_large_whole_ratings_do_not_overflow(largest):
+    rng = np.random.default_rng(4)
+    same, whole = np.arange(12) < 5, rng.choice([-largest, -1.0, 0, largest - 1, largest], (6, 12))
+    np.testing.assert_array_equal(dyad_auc(whole, same), plain_dyads(whole, same))
+
+
 def test_dyads_of_continuous_scores():
     rng = np.random.default_rng(2)
     same, scores = rng.random(30) < 0.5, rng.normal(size=(25, 30))

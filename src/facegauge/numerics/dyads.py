@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facegauge.numerics.arrays import Bools, Floats, row_blocks
-from facegauge.numerics.roc import CACHED_CELLS, auc, exact_scale, share
+from facegauge.numerics.roc import CACHED_CELLS, auc, exact_float, exact_scale, share
 
 #: Rectangles that cover the matrix's upper half: rows, columns and their AUCs.
 Tiles = Iterator[tuple[slice, slice, Floats]]
@@ -35,10 +35,13 @@ def dyad_auc(ratings: Floats, same: Bools) -> Floats:
 
 
 def _by_sorting(ratings: Floats, same: Bools) -> Tiles:
+    # NaN fails both tests, so these ratings are also complete.
+    is_short = (np.abs(ratings) < 1 << 14).all() and (ratings == np.rint(ratings)).all()
+    values: NDArray[Any] = ratings.astype(np.int16) if is_short else ratings
     for rows in row_blocks(len(ratings), ratings.size, 2 * CACHED_CELLS):
         columns = slice(rows.start, None)
         rated = ~np.isnan(ratings[rows]).all(axis=0)
-        others = ratings[columns] if rated.all() else ratings[columns].compress(rated, axis=1)
+        others = values[columns] if rated.all() else values[columns].compress(rated, axis=1)
         own = others[: rows.stop - rows.start, None]
         yield rows, columns, auc(own + others, same[rated])
 
@@ -48,8 +51,7 @@ def _by_counting(ratings: Floats, same: Bools, levels: Floats) -> Tiles:
 
     Going through the sums from the lowest up gives every dyad's ROC curve at once.
     """
-    # Single precision holds whole numbers exactly up to 2²⁴.
-    number = np.float32 if len(same) ** 2 < 1 << 25 else np.float64
+    number = exact_float(len(same))
     # A gap sorts past the last level, and so takes part in no sum.
     codes = np.searchsorted(levels, ratings).astype(np.int8)
     kinds = [codes.compress(kind, axis=1)[:, None] for kind in (same, ~same)]
@@ -70,4 +72,4 @@ def _by_counting(ratings: Floats, same: Bools, levels: Floats) -> Tiles:
             wins += same_here * (n_different + different_here / 2)
             n_same += same_here
             n_different += different_here
-        yield rows, columns, share(wins, n_same.astype(float) * n_different)
+        yield rows, columns, share(wins.astype(float), n_same.astype(float) * n_different)

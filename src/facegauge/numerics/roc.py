@@ -23,16 +23,19 @@ _LARGEST_WHOLE = 1e12
 _ROUNDING_ERROR = 1e-14
 
 
-def auc(scores: Floats, same: Bools) -> Floats:
+def auc(scores: Floats | NDArray[np.int16], same: Bools) -> Floats:
     """The AUC of each row of scores, whose last axis is items. NaN is not answered.
 
     The result has the leading shape, and is NaN without an answered item of each kind.
     """
-    rows = np.ascontiguousarray(scores, np.float64).reshape(prod(scores.shape[:-1]), len(same))
+    rows = np.ascontiguousarray(scores).reshape(prod(scores.shape[:-1]), len(same))
     areas = np.full(len(rows), np.nan)
     for block in row_blocks(len(rows) if len(same) else 0, len(same), CACHED_CELLS):
-        values, gaps = rows[block], np.isnan(rows[block])
-        if gaps.any():
+        if np.can_cast(rows.dtype, np.int16):
+            areas[block] = _auc_of_keys(rows[block].astype(np.int32), same)
+            continue
+        values = np.asarray(rows[block], np.float64)
+        if (gaps := np.isnan(values)).any():
             areas[block] = _auc_of_keys(_keys(_without_gaps(values)), same, gaps)
         else:
             areas[block] = _auc_of_keys(_keys(values), same)
@@ -54,15 +57,24 @@ def _auc_of_keys(keys: Keys, same: Bools, gaps: Bools | None = None) -> Floats:
         # Gaps sort last, marked "different", where they stand below no "same" item.
         keys *= ~gaps
         keys += gaps * keys.dtype.type(np.iinfo(keys.dtype).max - 1)
-    places = np.arange(float(len(same)))
+    places = np.arange(len(same), dtype=exact_float(len(same)))
     keys.sort()
-    place_total = (keys & 1).astype(float) @ places
+    place_total = _total_of_marked(keys, places)
     flat = keys.reshape(-1)
     if ((flat[1:] ^ flat[:-1]) == 1).any():
         keys ^= 1
         keys.sort()
-        place_total = (place_total + places.sum() - (keys & 1).astype(float) @ places) / 2
+        place_total = (place_total + places.sum() - _total_of_marked(keys, places)) / 2
     return share(place_total - n_same * (n_same - 1) / 2, n_same * (n_answered - n_same))
+
+
+def _total_of_marked(keys: Keys, places: NDArray[Any]) -> Floats:
+    return np.asarray((keys & 1).astype(places.dtype) @ places, np.float64)
+
+
+def exact_float(n_items: int) -> type[np.float32 | np.float64]:
+    """The quicker type, if it can count pairs of these items exactly: it has 24 bits."""
+    return np.float32 if n_items**2 < 1 << 25 else np.float64
 
 
 def share(count: Floats, total: Floats) -> Floats:
