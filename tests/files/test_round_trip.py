@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from facegauge.files.cells.coding import categorical
 from facegauge.files.cells.ids import natural_order
 from facegauge.files.encode import csv_bytes
 from facegauge.files.ratings import read_ratings
@@ -112,3 +113,10 @@ def test_a_table_large_enough_for_the_fast_paths(save, order):
         read = read_responses(source)
         np.testing.assert_array_equal(read.answers, answers)
         assert read.row_labels().row(-1) == ("P399", "g0", "1")
+
+
+@pytest.mark.parametrize("n_distinct", [1, 300, 200_000])
+def test_coding_by_hash_agrees_with_the_cells(n_distinct):
+    numbers = np.random.default_rng(0).integers(-1, n_distinct, 300_000)
+    cells = pl.Series(numbers).replace(-1, None).cast(pl.String) + " is an id of some length"
+    assert categorical(cells).cast(pl.String).equals(cells.fill_null(""))

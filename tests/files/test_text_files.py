@@ -29,6 +29,7 @@ SAVED = {
     "doubled returns": lambda text: text.replace("\n", "\r\r\n"),
     "old mac lines": lambda text: text.replace("\n", "\r"),
     "byte-order mark": lambda text: "\ufeff" + text,
+    "mark before a quote": lambda text: "\ufeff" + text.replace("person", '"person"'),
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "utf-16 unmarked": lambda text: text.encode("utf-16-le"),
     "utf-16 big-endian": lambda text: text.encode("utf-16-be"),

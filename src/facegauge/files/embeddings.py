@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from facegauge.data import Embeddings
 from facegauge.errors import name_some
+from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import code_ids, filled_ids, require_one_row_each
-from facegauge.files.cells.text import Codes
 from facegauge.files.cells.values import number_scale
 from facegauge.files.columns import fold, names_for
 from facegauge.files.options import Source

@@ -9,8 +9,9 @@ import polars as pl
 from facegauge.data import Origin
 from facegauge.data.ids import Ids, positions
 from facegauge.errors import InputError, name_some
+from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import Coded, code_ids, filled_ids
-from facegauge.files.cells.text import Codes, as_text, is_blank
+from facegauge.files.cells.text import as_text, is_blank
 from facegauge.files.columns import names_for
 from facegauge.files.layouts.grid import one_label_each, one_value_each, without_folders
 from facegauge.files.options import Reading

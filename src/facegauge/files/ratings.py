@@ -8,8 +8,9 @@ import numpy as np
 from facegauge.data import Ratings
 from facegauge.data.ids import Ids, pick
 from facegauge.errors import InputError, name_some
+from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.rating_scale import rating_scale, undeclared_code
-from facegauge.files.cells.text import Codes, is_text
+from facegauge.files.cells.text import is_text
 from facegauge.files.cells.values import SAME, Scale, flag_parser
 from facegauge.files.key import Key, chosen_by, for_each_item, read_key, require_all_known
 from facegauge.files.layouts.candidates import no_column

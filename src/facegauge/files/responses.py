@@ -10,7 +10,7 @@ from facegauge.data import Responses
 from facegauge.errors import name_some
 from facegauge.files.answer_array import read_answer_array
 from facegauge.files.cells.choices import Choices, mark
-from facegauge.files.cells.text import Codes
+from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.values import RIGHT, WIDE_RIGHT, Scale, flag_parser
 from facegauge.files.key import Key, read_key
 from facegauge.files.layouts.candidates import likely_columns

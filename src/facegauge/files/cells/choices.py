@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from facegauge.files.cells.text import Codes, distinct, look_up, whole_text
+from facegauge.files.cells.coding import Codes, look_up
+from facegauge.files.cells.text import distinct, whole_text
 from facegauge.files.cells.values import (
     BLANKS,
     PLAIN_BLANKS,

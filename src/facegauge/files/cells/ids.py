@@ -9,7 +9,8 @@ import polars as pl
 
 from facegauge.data.ids import Ids
 from facegauge.errors import name_some
-from facegauge.files.cells.text import EXACT_FLOATS, Codes, compact, distinct, look_up, narrow, tidy
+from facegauge.files.cells.coding import Codes, compact, look_up, narrow
+from facegauge.files.cells.text import EXACT_FLOATS, distinct, tidy
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import Bools, Ints
 

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from facegauge.errors import InputError
-from facegauge.files.cells.text import distinct, look_up
+from facegauge.files.cells.coding import look_up
+from facegauge.files.cells.text import distinct
 from facegauge.files.cells.values import (
     SAME_OR_DIFFERENT,
     Scale,

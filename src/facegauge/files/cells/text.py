@@ -2,23 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from facegauge.files.cells.coding import Codes, categorical, compact, look_up
 from facegauge.files.encode import FORMULA
-from facegauge.numerics.arrays import Bools, row_blocks
-
-Codes = NDArray[np.integer]
-T = TypeVar("T", bound=np.generic)
+from facegauge.numerics.arrays import Bools
 
 #: Spaces of every kind, with the marks that have no width.
 _SPACE = r"[\s\x{200b}\x{200e}\x{200f}\x{feff}\x1a]"
 #: Whole numbers from here on have lost digits in a float.
 EXACT_FLOATS = 2**53
-_BLOCK = 1 << 15
 
 
 def whole_text(number: float) -> str:
@@ -82,18 +77,6 @@ def tidy_names(headers: Sequence[str], *, escaped: bool = False) -> list[str]:
     return names.str.replace(r"^(Unnamed: \d+|__index_level_\d+__)$", "").to_list()
 
 
-def categorical(column: pl.Series) -> pl.Series:
-    """Text with a code for each distinct cell, in categories that no other column shares."""
-    kind = pl.Categorical(pl.Categories.random())
-    # In a long table, people or items come in runs, and only one cell of a run needs hashing.
-    if len(column) > 10_000 and len(column.head(1000).rle()) < 250:
-        lengths, cells = column.rle().struct.unnest()
-        coded = cells.fill_null("").cast(kind)
-        codes = np.repeat(coded.to_physical().to_numpy(), lengths.to_numpy())
-        return pl.Series(column.name, codes).cat.to(coded.dtype)
-    return column.cast(kind)
-
-
 def distinct(column: pl.Series) -> tuple[pl.Series, Codes]:
     """The column's distinct cells as text, with "" for blank, and each row's index among them."""
     if column.dtype.is_integer():
@@ -105,31 +88,6 @@ def distinct(column: pl.Series) -> tuple[pl.Series, Codes]:
     cells = _categories(column)
     used, codes = compact(column.to_physical().to_numpy(), len(cells))
     return cells.gather(used), codes
-
-
-def compact(keys: Codes, n_keys: int) -> tuple[Codes, Codes]:
-    """The keys that occur, in order, and each row's index among them."""
-    if n_keys > 10 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    used = np.zeros(n_keys, np.bool_)
-    for rows in row_blocks(len(keys), 1, max(_BLOCK, n_keys)):
-        used[keys[rows]] = True
-        if used.all():
-            return np.arange(n_keys), keys
-    return np.flatnonzero(used), look_up(narrow(np.cumsum(used) - 1), keys)
-
-
-def look_up(table: NDArray[T], codes: Codes) -> NDArray[T]:
-    """`table[codes]`, in blocks, because NumPy first widens all the codes to eight bytes."""
-    found = np.empty(len(codes), table.dtype)
-    for rows in row_blocks(len(codes), 1, _BLOCK):
-        table.take(codes[rows], out=found[rows], mode="clip")
-    return found
-
-
-def narrow(codes: Codes) -> Codes:
-    """Codes in the smallest signed type that holds them."""
-    return codes.astype(np.min_scalar_type(-int(codes.max(initial=0)) - 1))
 
 
 def _categories(column: pl.Series) -> pl.Series:

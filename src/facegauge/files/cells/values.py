@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from facegauge.errors import InputError, name_some
-from facegauge.files.cells.text import as_text, distinct, look_up, tidy
+from facegauge.files.cells.coding import look_up
+from facegauge.files.cells.text import as_text, distinct, tidy
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, row_blocks
 
@@ -106,9 +107,12 @@ def flag_parser(
 
     def parse(column: pl.Series) -> Answers:
         if _is_numeric(column):
-            if column.has_nulls() and not column.dtype.is_float():
-                column = column.cast(pl.Float64 if len(codes) else pl.Float32)
-            return to_flags(column.to_numpy(), codes)
+            if column.dtype.is_float() or not column.has_nulls():
+                return to_flags(column.to_numpy(), codes)
+            # Whole numbers with gaps would otherwise be widened to floats.
+            flags = to_flags(column.fill_null(strategy="zero").to_numpy(), codes)
+            flags[column.is_null().to_numpy()] = UNANSWERED
+            return flags
         cells, rows = distinct(column)
         text = spelling(cells)
         values = _numbers(text, is_missing(text, missing), "")

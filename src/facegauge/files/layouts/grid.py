@@ -8,8 +8,8 @@ import polars as pl
 
 from facegauge.data.ids import Ids
 from facegauge.errors import InputError, name_some
+from facegauge.files.cells.coding import Codes, compact, look_up
 from facegauge.files.cells.ids import Coded, code_ids, first_repeat, require_filled
-from facegauge.files.cells.text import Codes, compact, look_up
 from facegauge.files.cells.values import Values, spelling, unanswered
 from facegauge.files.layouts.gather import Gathered
 from facegauge.files.layouts.not_items import named_as_totals

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from facegauge.errors import InputError, name_some
+from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import Coded, code_ids, require_filled
-from facegauge.files.cells.text import Codes, as_text, distinct, is_blank, is_text, tidy
+from facegauge.files.cells.text import as_text, distinct, is_blank, is_text, tidy
 from facegauge.files.cells.values import UNREADABLE, Values, unreadable
 from facegauge.files.columns import fold
 from facegauge.files.layouts.candidates import is_markup, likely_columns, no_column

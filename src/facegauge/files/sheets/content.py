@@ -54,7 +54,7 @@ def printable_name(name: str) -> str:
 
 
 def to_utf8(data: bytes, source: str, encoding: str | None = None) -> tuple[bytes, str]:
-    """The text as UTF-8 without a byte-order mark, and the encoding if it had to be guessed."""
+    """The text as UTF-8, and the encoding if it had to be guessed."""
     guessed = ""
     if encoding is None and not _is_utf8(data):
         from charset_normalizer import from_bytes
@@ -79,13 +79,14 @@ def to_utf8(data: bytes, source: str, encoding: str | None = None) -> tuple[byte
                 "Check --encoding; utf-8, cp1250 and mac-roman are examples.",
                 source=source,
             ) from error
-    return data.removeprefix(codecs.BOM_UTF8), guessed
+    return data, guessed
 
 
 def _is_utf8(data: bytes) -> bool:
     # UTF-8 needs no conversion, and a detector mistakes a lone "−1" in it for cp1252.
+    pieces = (data[at : at + 65536] for at in range(0, len(data), 65536))
     try:
-        return b"\0" not in data and bool(data.isascii() or data.decode())
+        return not any("\0" in text for text in codecs.iterdecode(pieces, "utf-8"))
     except UnicodeDecodeError:
         return False
 
@@ -93,7 +94,7 @@ def _is_utf8(data: bytes) -> bool:
 def parse_json(data: bytes, source: str, remedy: str) -> Any:
     text, _ = to_utf8(data, source)
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
+        document = json.loads(text.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
         # Half of a surrogate pair is valid JSON, but no table or report can hold it.
         if b"\\ud" in text or b"\\uD" in text:
             json.dumps(document, ensure_ascii=False).encode()

@@ -179,7 +179,7 @@ def _about_guess(encoding: str, data: bytes) -> str:
 
 
 def _lines(data: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
 
 
 def _separator(header: str) -> str:

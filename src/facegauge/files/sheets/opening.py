@@ -11,7 +11,8 @@ import polars as pl
 
 from facegauge.data import Origin
 from facegauge.errors import InputError, name_some
-from facegauge.files.cells.text import as_text, categorical, is_blank, is_text
+from facegauge.files.cells.coding import MANY_ROWS, categorical
+from facegauge.files.cells.text import as_text, is_blank, is_text
 from facegauge.files.columns import TOTALS
 from facegauge.files.limits import require_within
 from facegauge.files.options import Source
@@ -24,7 +25,6 @@ from facegauge.files.sheets.sheet import Sheet, Wanted
 #: No id looks like this: a remark, a sentence, or a rule.
 _REMARK = re.compile(r"\*|#\D|\W+$|.*: |(\S+ ){4}|END OF FILE$")
 _FOOTER_ROWS = 10
-_MANY_ROWS = 10_000
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
 
@@ -45,7 +45,7 @@ def open_sheet(source: Source, wanted: Wanted) -> Sheet:
     require_within("rows", sheet.height, sheet.origin.name)
     require_within("columns", len(sheet.columns), sheet.origin.name)
     sheet.columns = [c for c in sheet.columns if c.name or not is_blank(c).all()]
-    if sheet.height > _MANY_ROWS:
+    if sheet.height > MANY_ROWS:
         _code_text(sheet, wanted)
     if sheet.names:
         _drop_empty_rows(sheet)

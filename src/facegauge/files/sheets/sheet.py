@@ -62,13 +62,13 @@ class Sheet:
     def drop(self, unwanted: Bools, why: str = "") -> None:
         """Remove rows, and say why unless they were empty."""
         if count := int(np.count_nonzero(unwanted)):
-            kept = ~unwanted
-            mask = pl.Series(kept)
-            self.columns = [column.filter(mask) for column in self.columns]
-            if self.rows is not None:
-                self.rows = self.rows[kept]
-            elif not unwanted[-count:].all():
-                self.rows = np.flatnonzero(kept)
+            if unwanted[-count:].all():
+                self.columns = [column.head(len(column) - count) for column in self.columns]
+                self.rows = None if self.rows is None else self.rows[:-count]
+            else:
+                kept = pl.Series(~unwanted)
+                self.columns = [column.filter(kept) for column in self.columns]
+                self.rows = np.flatnonzero(~unwanted) if self.rows is None else self.rows[~unwanted]
             if why:
                 self.notes.append(f"Set aside {counted(count, 'row')} {why}.")
 
