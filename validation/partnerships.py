@@ -33,7 +33,7 @@ SIMULATIONS = {
     "84 items, 7 points": (SEVEN_POINT, 84, 15),
     "equal skill, 84 items": (equally_skilled(FIVE_POINT), 84, 30),
 }
-PEOPLE, FRESH_ITEMS, RATE = 40, 1000, 0.15
+PEOPLE, FRESH_ITEMS, LONG_TEST, RATE = 40, 1000, 1000, 0.15
 #: Command, summary key or test, and the paper's figures for its two tests.
 PAPER = (
     ("Benefit against gap, two people: r", "pair", "par_r", -0.739, -0.705),
@@ -213,6 +213,10 @@ def _fusion():
     for name in list(SIMULATIONS)[:3]:
         paper, ours = (_trials(name, "fuse", each) for each in ("threshold", "weighted"))
         found[f"simulated, {name}"] = np.array([ours["baseline"], paper["auc"], ours["auc"]])
+    name = next(iter(SIMULATIONS))
+    found[f"the first row, weighted from {LONG_TEST:,} items"] = np.array(
+        [*found[f"simulated, {name}"][:2], list(_after_a_long_test(name))]
+    )
     if RATINGS.is_dir():
         found["radiologists, half splits"] = _radiologists()
     rows = [
@@ -225,6 +229,16 @@ def _fusion():
         f"The threshold rule uses the human SD. Simulated tests have {PEOPLE} raters, who then "
         f"judge {FRESH_ITEMS:,} new items.\n\n"
     ) + markdown_table(headers, rows)
+
+
+def _after_a_long_test(name):
+    """How much room there is: the same raters and fresh items, with the weights all but known."""
+    design, n_items, runs = SIMULATIONS[name]
+    for seed in range(runs):
+        test = rating_test(PEOPLE, n_items, seed, design=design)
+        long, fresh = test.fresh(LONG_TEST, runs + seed), test.fresh(FRESH_ITEMS, seed)
+        made = fg.fuse(long.ratings, long.machine, repeats=1)
+        yield fg.decide(made, fresh.ratings, fresh.machine).summary["auc"]
 
 
 def _radiologists():

@@ -155,3 +155,15 @@ def test_teams_never_share_a_name():
     ratings = replace(TEST.ratings.take_people(np.arange(4)), people=("a", "a+b", "b+c", "c"))
     policy = fg.pair(ratings, fix=[("a", "b+c"), ("a+b", "c")], repeats=1)
     assert fg.decide(policy, ratings).decisions["team"].n_unique() == 2
+
+
+def test_a_small_test_may_have_missed_the_last_step_of_its_scale():
+    policy = fg.pair(ratings_of([[4, 3, 3, 4, 1, 2, 1, 2]] * 2, [1] * 4 + [0] * 4))
+
+    def rated(value):
+        return pl.DataFrame({"person": ["P001", "P002"], "item": "new", "rating": value})
+
+    four, five = (fg.decide(policy, rated(value)).decisions["score"].item() for value in (4, 5))
+    with pytest.raises(fg.InputError, match="--same-scale"):
+        fg.decide(policy, rated(7))
+    assert four < five < fg.decide(policy, rated(7), same_scale=True).decisions["score"].item()

@@ -8,10 +8,11 @@ from facegauge.data.policy import Scale
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats
 
-_MOST_LEVELS = 15
+#: A short scale has few levels, each used several times on average.
+_MOST_LEVELS, _USES_OF_A_LEVEL = 15, 4
 #: An end of the range that is used this often is the scale's own end, and not just the
 #: furthest value seen so far.
-_END_COUNT, _END_SHARE = 5, 0.01
+_END_COUNT, _END_SHARE = 12, 0.01
 #: How far past such an end, and past any other, a value may lie, as a share of the range.
 _PAST_END, _PAST_SEEN = 0.05, 1.0
 #: This many cases should fill more than a sliver of the range.
@@ -26,9 +27,13 @@ def describe_ratings(ratings: Ratings, words: Ids = ()) -> Scale:
     values = ratings.values[~np.isnan(ratings.values)]
     levels, counts = np.unique(values, return_counts=True)
     is_end = counts[[0, -1]] >= max(_END_COUNT, _END_SHARE * len(values))
-    below, above = np.ptp(levels) * np.where(is_end, _PAST_END, _PAST_SEEN)
+    whole = (
+        len(levels) <= min(_MOST_LEVELS, len(values) / _USES_OF_A_LEVEL) and not (levels % 1).any()
+    )
+    # A short scale may have one more step that nobody happened to use.
+    unseen = np.diff(levels).max() if whole else np.ptp(levels) * _PAST_SEEN
+    below, above = np.where(is_end, np.ptp(levels) * _PAST_END, unseen)
     lowest, highest = float(levels[0]), float(levels[-1])
-    whole = len(levels) <= _MOST_LEVELS and not (levels % 1).any() and bool(is_end.any())
     return Scale(ratings.reversed, lowest, highest, lowest - below, highest + above, whole, words)
 
 
