@@ -17,6 +17,7 @@ from facegauge.report import words
 from facegauge.report.page import Chart, Findings, Section, Table
 from facegauge.version import __version__
 
+_CAPITALS = {"auc", "se", "sd", "aic", "bic", "rmsea", "eap", "wle"}
 _P_VALUE = re.compile(r"(.+_)?[pq](_value|_adjusted)?")
 
 
@@ -86,16 +87,12 @@ def _without_empty_notes(table: Table) -> Table:
 
 
 def _headers(table: Table) -> list[tuple[str, bool]]:
-    capitals = {"auc", "se", "sd", "aic", "bic", "rmsea"}
-    special = {"n_items": "items", "n_people": "people", "n_parameters": "parameters"}
-    return [
-        (
-            special.get(name)
-            or " ".join(word.upper() if word in capitals else word for word in name.split("_")),
-            dtype.is_numeric(),
-        )
-        for name, dtype in table.frame.schema.items()
-    ]
+    return [(_header(name), kind.is_numeric()) for name, kind in table.frame.schema.items()]
+
+
+def _header(column: str) -> str:
+    parts = column.removeprefix("n_").split("_")
+    return " ".join(part.upper() if part in _CAPITALS else part for part in parts)
 
 
 def _rows(table: Table) -> list[list[tuple[str, bool]]]:

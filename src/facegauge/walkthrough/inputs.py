@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from facegauge.data import Bank, Ratings
+from facegauge.data import Bank, Embeddings, Ratings
 from facegauge.data.ids import pick
 from facegauge.simulate.gallery import cartoon_gallery
 from facegauge.simulate.ratings import RatingTest, rating_test
@@ -23,7 +23,10 @@ def write_gallery(folder: Path, seed: int) -> None:
         path = folder / "photos" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(jpeg)
-    seen = gallery.embeddings
+    write_embeddings(folder, gallery.embeddings)
+
+
+def write_embeddings(folder: Path, seen: Embeddings) -> None:
     labels = {"image": seen.images, "identity": seen.identities, "group": seen.groups}
     vectors = {f"e{at}": column for at, column in enumerate(seen.vectors.T)}
     table = pl.DataFrame(labels | {"model": seen.model} | vectors)
@@ -53,15 +56,15 @@ def write_ratings(folder: Path, pairs: pl.DataFrame, seed: int) -> None:
     named = replace(
         test, ratings=replace(test.ratings, items=names), machine=replace(test.machine, items=names)
     )
-    _write_test(folder, "", named)
+    write_rating_test(folder, "", named)
     fresh = test.fresh(N_NEW_CASES, seed)
-    _write_test(folder, "new-", replace(fresh, ratings=replace(fresh.ratings, same=None)))
+    write_rating_test(folder, "new-", replace(fresh, ratings=replace(fresh.ratings, same=None)))
     people = test.ratings.people
     sites = [("north", "south")[at % 2] for at in range(len(people))]
     pl.DataFrame({"person": people, "site": sites}).write_csv(folder / "roster.csv")
 
 
-def _write_test(folder: Path, prefix: str, test: RatingTest) -> None:
+def write_rating_test(folder: Path, prefix: str, test: RatingTest) -> None:
     _long(test.ratings).sort("person", "item").write_csv(folder / f"{prefix}ratings.csv")
     scores = {"item": test.machine.items, "score": test.machine.scores.round(4)}
     table = pl.DataFrame(scores).with_columns(model=pl.lit("algorithm"))

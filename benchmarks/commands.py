@@ -1,0 +1,73 @@
+"""Every command, start to finish with its report, at the papers' size and at 10 and 100 times it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polars as pl
+
+import facegauge as fg
+from facegauge.simulate.gallery import embedding_gallery
+from facegauge.simulate.ratings import rating_test
+from facegauge.simulate.responses import triad_test
+from facegauge.simulate.training import training_study
+from facegauge.walkthrough.inputs import write_embeddings, write_rating_test
+
+SCALES = (1, 10, 100)
+COMMANDS = (
+    "build embeddings.parquet --count 225",
+    "calibrate responses.csv",
+    "score calibrate/bank.json responses.csv --pass-mark 0",
+    "forms calibrate/bank.json --count 3 --length 72 --responses responses.csv",
+    "change calibrate/bank.json training.csv --before before --after after",
+    "compare calibrate/bank.json responses.csv",
+    "plan calibrate/bank.json",
+    "accuracy ratings.csv",
+    "pair ratings.csv",
+    "fuse ratings.csv --machine machine.csv",
+    "decide fuse/policy.json ratings.csv --machine machine.csv",
+)
+
+
+def write_inputs(folder, scale):
+    test = triad_test(197 * scale, seed=scale)
+    test.wide().write_csv(folder / "responses.csv")
+    forms = fg.forms(test.bank, count=2, length=72).forms
+    study = training_study(test.bank, forms, n_trained=40 * scale, n_control=40 * scale)
+    study.table.write_csv(folder / "training.csv")
+    write_rating_test(folder, "", rating_test(73 * scale, seed=scale))
+    write_embeddings(folder, embedding_gallery(100 * scale, dimensions=128, seed=scale))
+
+
+def run(command, folder):
+    """Seconds and peak megabytes of one process."""
+    words = [sys.executable, "-m", "facegauge", *command.split(), "--out", command.split()[0]]
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"failed: {command}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def table():
+    """Rows of the command's name, then "seconds, memory" at each scale."""
+    cells = {"command": [f"`{command.split()[0]}`" for command in COMMANDS]}
+    for scale in SCALES:
+        with tempfile.TemporaryDirectory() as name:
+            write_inputs(Path(name), scale)
+            timings = (run(command, name) for command in COMMANDS)
+            cells[f"{scale}x"] = [
+                f"{seconds:.1f} s, {memory:,.0f} MB" for seconds, memory in timings
+            ]
+    return pl.DataFrame(cells)
+
+
+if __name__ == "__main__":
+    for row in table().rows():
+        print(*row, sep="  |  ")
