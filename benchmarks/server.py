@@ -23,7 +23,7 @@ from facegauge.simulate.gallery import cartoon_gallery
 
 TAKERS, EVERY, SECONDS = 500, 4.0, 24
 PEAK_TAKERS, PEAK_SECONDS = 64, 5
-ITEMS = 225
+WARM_TAKERS, ITEMS = 40, 225
 
 
 def rows():
@@ -68,15 +68,19 @@ def _write_items(folder):
 
 
 def _load(label, folder, database, workers=1, adaptive=False):
-    people = pl.DataFrame({"person": [f"P{n:03}" for n in range(TAKERS)]})
+    people = pl.DataFrame({"person": [f"P{n:03}" for n in range(TAKERS + WARM_TAKERS)]})
     links = folder / f"links {label}.csv"
     options = {"bank": _bank(ITEMS), "adaptive": adaptive, "practice": 0, "setup_only": True}
     fg.serve(folder, people=people, links=links, database=database, **options)
     with Server(database, workers) as server:
         addresses = pl.read_csv(links)["link"]
-        warm, steady = takers_for(server, addresses[:8]), takers_for(server, addresses)
+        warm, steady = (
+            takers_for(server, addresses[TAKERS:]),
+            takers_for(server, addresses[:TAKERS]),
+        )
         hurried = takers_for(server, addresses[:PEAK_TAKERS])
-        _run(warm, 0.5)
+        # Long enough for every worker to have started.
+        _run(warm, 2 * workers, every=0.5)
         _run(steady, SECONDS, EVERY)
         hurried_for = _run(hurried, PEAK_SECONDS)
     everyone = [*warm, *steady, *hurried]
