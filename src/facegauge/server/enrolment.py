@@ -42,7 +42,7 @@ def links_table(links: Iterable[Link]) -> pl.DataFrame:
 
 def read_people(source: Source) -> dict[str, str | None]:
     """Each person's group, from a table of `person` and an optional `group`."""
-    table = read_table(source, what="people", text=("person", "group"), optional=("group",))
+    table = read_table(source, what="list of people", text=("person", "group"), optional=("group",))
     rows = table.frame.to_dicts()
     if len(rows) > MOST_PEOPLE:
         raise InputError(

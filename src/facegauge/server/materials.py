@@ -110,7 +110,9 @@ def _read_file(folder: Path, name: str) -> bytes:
 
 def _read_items(path: Path) -> tuple[str, dict[str, Item], Origin]:
     required = ("item", "image_1", "image_2")
-    table = read_table(path, what="items", text=(*required, *_OPTIONAL), optional=_OPTIONAL)
+    table = read_table(
+        path, what="table of items", text=(*required, *_OPTIONAL), optional=_OPTIONAL
+    )
     frame, origin = table.frame, table.origin
     if frame.height > MOST_ITEMS:
         raise InputError(
@@ -142,7 +144,7 @@ def _item(row: Mapping[str, Any], kind: str, origin: Origin) -> Item:
 
 
 def _read_forms(source: Source, items: Mapping[str, Item], origin: Origin) -> dict[str, list[str]]:
-    table = read_table(earlier(source, "forms"), what="forms", text=("form", "item"))
+    table = read_table(earlier(source, "forms"), what="table of forms", text=("form", "item"))
     members: dict[str, list[str]] = {}
     for form, item in table.frame.select("form", "item").unique(maintain_order=True).iter_rows():
         members.setdefault(PRACTICE_FORM if form.lower() == PRACTICE_FORM else form, []).append(
