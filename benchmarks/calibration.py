@@ -16,6 +16,10 @@ from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.posterior import log_likelihood
 from facegauge.simulate.responses import draw_answers, triad_test
 
+NOTES = """Ours is `fg.calibrate(array, model=...)` up to a usable bank, or `fg.score`. The peers are R's
+mirt and TAM, and Python's mirt, theta-irt and girth, with standard errors off. Each fit is judged by
+the log-likelihood of its parameters on one fine grid. Our 3PL has priors, which cost it likelihood
+against a peer that has none."""
 # Label, model fitted, people, items, share filled, target ratio.
 CASES = (
     ("Rasch, 197 x 225", "rasch", 197, 225, 1.0, 10),

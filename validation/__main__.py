@@ -19,7 +19,7 @@ OPENING = """# Validation
 
 The "triad paper" is *Face Identification Proficiency Test Designed Using Item Response Theory*. The
 "partnership paper" is *Unlocking the power of partnership*. **Their participants' data are not
-available to us**, so each of their analyses is repeated on simulated data tuned to look like theirs.
+available to us**, so each analysis is repeated on simulated data tuned to look like theirs.
 That shows that the analysis runs and behaves alike; it is not a replication.
 """
 
