@@ -39,7 +39,8 @@ in the same run. A time is the best of several runs after a warm-up, unless one 
 ratio is the peer's time over ours. Memory is the peak that arrays held, or for a whole command that
 of its process.
 
-Measured on {os.cpu_count()} cores of an {processor}, with Python {platform.python_version()}, {versions}.
+Measured on {os.cpu_count()} cores of an {processor}, with Python {platform.python_version()},
+{versions}.
 """
 
 

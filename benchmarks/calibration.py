@@ -14,12 +14,13 @@ from benchmarks import irt_peers
 from benchmarks.timing import Row, best_time, peak_mb
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.posterior import log_likelihood
-from facegauge.simulate.responses import draw_answers, triad_test
+from facegauge.simulate.responses import ABILITY_SD, draw_answers, triad_test
 
-NOTES = """Ours is `fg.calibrate(array, model=...)` up to a usable bank, or `fg.score`. The peers are R's
-mirt and TAM, and Python's mirt, theta-irt and girth, with standard errors off. Each fit is judged by
-the log-likelihood of its parameters on one fine grid. Our 3PL has priors, which cost it likelihood
-against a peer that has none."""
+NOTES = """Ours is `fg.calibrate(array, model=...)` up to a usable bank, or `fg.score`. The peers
+are R's mirt and TAM, and Python's mirt, theta-irt and girth, with standard errors off. Each fit is
+judged by the log-likelihood of its parameters on one fine grid. Our 3PL has priors, which cost it
+likelihood against a peer that has none. girth's `rasch_mml` has rows of its own because it fits
+less: it takes the ability SD as 1."""
 # Label, model fitted, people, items, share filled, target ratio.
 CASES = (
     ("Rasch, 197 x 225", "rasch", 197, 225, 1.0, 10),
@@ -38,7 +39,8 @@ def simulate(model, n_people, n_items, filled=1.0):
     rng = np.random.default_rng(n_people + n_items)
     slopes = np.ones(n_items) if model == "rasch" else rng.lognormal(0, 0.3, n_items)
     curves = Curves(slopes, rng.normal(-0.3, 0.9, n_items), np.full(n_items, (model == "3pl") / 3))
-    answers = draw_answers(curves, rng.normal(size=n_people), rng, filled)
+    ability = rng.normal(0, ABILITY_SD if model == "rasch" else 1, n_people)
+    answers = draw_answers(curves, ability, rng, filled)
     return curves, np.where(answers < 0, np.nan, answers)
 
 
@@ -71,6 +73,12 @@ def fit_rows(label, model, n_people, n_items, filled, target):
             agreement += f", {level - peers[best][1]:+.2f} against the best ({best})"
         work = label if option == model else f"{label}, `auto`"
         yield Row(work, seconds, fastest, peers[fastest][0], target, agreement, memory)
+        if option == "rasch" and filled == 1:
+            theirs, curves = irt_peers.girth_rasch(answers, model, 0, "rasch_mml")
+            agreement = (
+                f"log-likelihood {level - fine_log_likelihood(curves, answers):+.2f} against it"
+            )
+            yield Row(work, seconds, "girth's `rasch_mml`", theirs, None, agreement, memory)
 
 
 def wle_row(model):

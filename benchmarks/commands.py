@@ -16,9 +16,9 @@ from facegauge.simulate.responses import triad_test
 from facegauge.simulate.training import training_study
 from facegauge.walkthrough.inputs import write_embeddings, write_rating_test
 
-NOTES = """One run of each command with default options, from start-up to the saved report. At 1x there
-are 197 people by 225 triads, 80 people in a training study, 73 people by 84 ratings, and 1,000
-images; 10x and 100x multiply the people and the images."""
+NOTES = """One run of each command with default options, from start-up to the saved report. At 1x
+there are 197 people by 225 triads, 80 people in a training study, 73 people by 84 ratings, and
+1,000 images; 10x and 100x multiply the people and the images."""
 SCALES = (1, 10, 100)
 COMMANDS = (
     "build embeddings.parquet --count 225",

@@ -45,14 +45,14 @@ def theta_irt(answers, model, _limit):
     return seconds, _curves(np.asarray(fit.a), fit.b, np.asarray(fit.c))
 
 
-def girth_rasch(answers, model, _limit):
-    """Its quickest routine. The 2PL and 3PL ones take minutes, so they are never the fastest."""
+def girth_rasch(answers, model, _limit, routine="onepl_mml"):
+    """Its 2PL and 3PL take minutes, so they are never the fastest."""
     import girth
 
     if model != "rasch":
         return None
     data = np.ascontiguousarray(coded(answers, girth.INVALID_RESPONSE).T)
-    seconds, fit = best_time(lambda: girth.rasch_mml(data))
+    seconds, fit = best_time(lambda: getattr(girth, routine)(data))
     return seconds, _curves(fit["Discrimination"], fit["Difficulty"])
 
 

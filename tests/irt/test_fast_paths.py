@@ -65,6 +65,18 @@ def test_no_nearby_parameters_fit_better(kind):
         assert plain.marginal_log_likelihood(moved, answers, 0, stretch * found.ability_sd) < best
 
 
+@pytest.mark.parametrize("kind", MODELS)
+def test_items_that_everyone_gets_right_leave_the_others_alone(kind):
+    answers = simulated(6, 40, 30, kind)[1]
+    padded = np.hstack([answers, np.ones((40, 60), np.int8)])
+    alone, together = fit(answers, kind), fit(padded, kind)
+    assert_allclose(together.curves.difficulty[:30], alone.curves.difficulty)
+    assert together.ability_sd == alone.ability_sd
+    assert (together.curves.probability(0.0)[30:] > 0.98).all()
+    fine = plain.marginal_log_likelihood(together.curves, padded, 0, together.ability_sd)
+    assert together.log_likelihood == pytest.approx(fine, abs=0.02)
+
+
 def test_converting_batches_as_needed_changes_nothing(monkeypatch):
     answers = simulated(3, 500, 30, filled=0.9)[1]
     kept = fit(answers, "2pl")

@@ -77,12 +77,11 @@ cases$two_pl_gaps <- describe(x, fit(x, 1, "2PL"))
 
 x <- simulate(800, a + 0.3, b + 0.5, 1 / 3)
 priors <- sprintf("F = 1-16
-  PRIOR = (1-16, d, norm, 0, 4), (1-16, a1, norm, 1, 0.75), (1-16, g, norm, %f, 0.7)", qlogis(1 / 3))
+  PRIOR = (1-16, a1, norm, 1, 0.75), (1-16, g, norm, %f, 0.7)", qlogis(1 / 3))
 cases$three_pl <- describe(x, fit(x, mirt.model(priors), "3PL"))
 
 x <- simulate(800, rep(1, 16), b + 0.5, 1 / 3, sd = 1.3)
-on_intercepts <- mirt.model("F = 1-16\nPRIOR = (1-16, d, norm, 0, 4)")
-cases$fixed_floor <- describe(x, fit(x, on_intercepts, "Rasch", guess = 1 / 3))
+cases$fixed_floor <- describe(x, fit(x, 1, "Rasch", guess = 1 / 3))
 
 # An abler group answers six anchors, which keep their true difficulties, and ten new items.
 x <- simulate(400, rep(1, 16), b, mean = 0.7, sd = 0.8)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from facegauge.numerics.arrays import Answers, Bools, Floats, row_blocks
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.curves import LARGEST_LOGIT, Curves, logistic, with_floor
 from facegauge.numerics.irt.evidence import Evidence, Expected
 from facegauge.numerics.irt.grid import Grid
 from facegauge.numerics.irt.m_step import (
@@ -17,7 +17,16 @@ from facegauge.numerics.irt.m_step import (
     newton,
     within_bounds,
 )
-from facegauge.numerics.irt.model import FLOOR, INTERCEPT, SLOPE, Model, Point, Prior, Tables
+from facegauge.numerics.irt.model import (
+    FLOOR,
+    INTERCEPT,
+    INTERCEPT_PRIOR_SD,
+    SLOPE,
+    Model,
+    Point,
+    Prior,
+    Tables,
+)
 from facegauge.numerics.irt.tally import Tally
 from facegauge.progress import track
 
@@ -66,9 +75,6 @@ class Fit:
         intercept, slope, floor = self.point.items.copy()
         if self.model.slope == "shared":
             slope = np.ones_like(slope)
-        elif self.model.anchors is None and slope.sum() < 0:
-            # The likelihood cannot tell ability from its negative; more right means more able.
-            slope = -slope
         slope[np.abs(slope) < _SMALLEST_SLOPE] = _SMALLEST_SLOPE
         return Curves(slope, -intercept / slope, floor)
 
@@ -84,7 +90,42 @@ def extreme_items(tally: Tally) -> Bools:
 
 
 def fit_model(answers: Answers, tally: Tally, model: Model) -> Fit:
-    """Every item must have an answer."""
+    """Every item must have an answer, and some item must vary or be an anchor."""
+    extreme = extreme_items(tally)
+    if model.anchored is not None:
+        extreme &= ~model.anchored
+    if extreme.all() or not extreme.any():
+        return _climb(answers, tally, model)
+    # Their likelihood peaks at infinity, where they say nothing about anyone. Fitted with the
+    # rest under a prior, many such items would drag the whole scale.
+    rest = np.ascontiguousarray(answers[:, ~extreme])
+    anchored = None if model.anchored is None else model.anchored[~extreme]
+    fit = _climb(rest, Tally.of(rest), replace(model, anchored=anchored))
+    return _with_extreme_items(replace(fit, model=model), Evidence(answers, tally, model), extreme)
+
+
+def _with_extreme_items(fit: Fit, evidence: Evidence, extreme: Bools) -> Fit:
+    """Give each a typical slope and floor, and the likeliest intercept under a normal prior."""
+    items, tally, mean = np.empty((3, len(extreme))), evidence.tally, fit.point.mean
+    items[:, ~extreme] = fit.point.items
+    slope, floor = np.median(np.abs(fit.point.items[SLOPE:]), axis=1)
+    all_right = tally.item_right[extreme] > 0
+    items[SLOPE, extreme], items[FLOOR, extreme] = slope, floor
+    items[INTERCEPT, extreme] = np.where(all_right, LARGEST_LOGIT, -LARGEST_LOGIT)
+    tables, expected = replace(fit, point=Point.of(items, mean, fit.point.sd)).revisit(evidence)
+    people = np.broadcast_to(expected.answered, tables.logit.shape)[:, extreme]
+
+    logits = np.linspace(-16.0, 16.0, 641)
+    right = with_floor(logistic(logits[:, None] + slope * (tables.ability - mean)), floor)
+    likelihood = np.where(all_right, np.log(right) @ people, np.log1p(-right) @ people)
+    best = (likelihood - 0.5 * (logits[:, None] / INTERCEPT_PRIOR_SD) ** 2).argmax(axis=0)
+    items[INTERCEPT, extreme] = logits[best] - slope * mean
+    whole = replace(fit, point=Point.of(items, mean, fit.point.sd))
+    level = whole.revisit(evidence)[1].log_likelihood
+    return replace(whole, log_likelihood=level, n_people=int(np.count_nonzero(tally.answered)))
+
+
+def _climb(answers: Answers, tally: Tally, model: Model) -> Fit:
     evidence, prior = Evidence(answers, tally, model), Prior(model, extreme_items(tally))
     point, grid = _start(tally, model)
     mixer, n_people = _Mixer(), int(np.count_nonzero(tally.answered))
@@ -106,12 +147,20 @@ def fit_model(answers: Answers, tally: Tally, model: Model) -> Fit:
             narrowest = _narrowest_posterior(tally, point, tables, expected)
             enough = grid.is_enough(expected.people, narrowest)
             if settled and enough:
-                return Fit(model, step.point, grid, log_likelihood, True, cycle, n_people)
+                return _upright(Fit(model, step.point, grid, log_likelihood, True, cycle, n_people))
             # Early on, a finer or wider grid than needed is worth changing too.
             if not enough or (cycle == 3 and step.gain > 0.1):
                 grid, best = grid.following(expected.people, narrowest), -np.inf
         point, retreat = within_bounds(model, mixer.mix(point, step), step.point), step.point
-    return Fit(model, best_point, grid, log_likelihood, False, MOST_CYCLES, n_people)
+    return _upright(Fit(model, best_point, grid, log_likelihood, False, MOST_CYCLES, n_people))
+
+
+def _upright(fit: Fit) -> Fit:
+    """The likelihood cannot tell ability from its negative; more right must mean more able."""
+    if fit.model.anchors is not None or fit.point.items[SLOPE].sum() >= 0:
+        return fit
+    mirrored = Grid(fit.grid.step, -fit.grid.last, -fit.grid.first)
+    return replace(fit, point=Point.of(fit.point.items * [[1.0], [-1.0], [1.0]]), grid=mirrored)
 
 
 def promise_of_floor(answers: Answers, tally: Tally, rasch: Fit) -> float:

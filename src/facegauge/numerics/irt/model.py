@@ -22,6 +22,8 @@ FLOOR_PRIOR_SD = 0.7
 # Inside these the fit is plain maximum likelihood. Beyond them a unit normal prior stops an item
 # that separates a small sample perfectly from running off to infinity.
 INTERCEPT_WALL, SLOPE_WALL = 20.0, 5.0
+# An item at or below a guessing floor has no finite difficulty, so there a gentler wall comes early.
+FLOORED_INTERCEPT_WALL = -5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,15 +141,15 @@ class Prior:
 
     def __init__(self, model: Model, extreme: Bools) -> None:
         """`extreme` marks items that everyone got right or everyone got wrong."""
-        # An item below the floor has no finite difficulty either.
-        on_intercept = extreme | model.has_floor
         on_slope = (extreme | (model.floor == "own")) & (model.slope == "own")
         free = np.ones(len(extreme)) if model.anchored is None else 1.0 * ~model.anchored
-        self.centre = np.array([np.zeros(len(extreme)), 1.0 * on_slope])
-        self.flat = np.array([INTERCEPT_WALL * ~on_intercept, SLOPE_WALL * ~on_slope])
+        lowest = FLOORED_INTERCEPT_WALL if model.has_floor else -INTERCEPT_WALL
+        # Between low and high the prior is flat.
+        self.low = np.array([lowest * ~extreme, np.where(on_slope, 1.0, -SLOPE_WALL)])
+        self.high = np.array([INTERCEPT_WALL * ~extreme, np.where(on_slope, 1.0, SLOPE_WALL)])
         self.precision = free * np.array(
             [
-                np.where(on_intercept, INTERCEPT_PRIOR_SD**-2, 1.0),
+                np.where(extreme | model.has_floor, INTERCEPT_PRIOR_SD**-2, 1.0),
                 np.where(on_slope, SLOPE_PRIOR_SD**-2, 1.0),
             ]
         )
@@ -156,10 +158,10 @@ class Prior:
 
     def at(self, items: Floats) -> Belief:
         gradient, curvature = np.zeros((2, *items.shape))
-        away = items[:FLOOR] - self.centre
-        excess = away - np.minimum(np.maximum(away, -self.flat), self.flat)
+        own = items[:FLOOR]
+        excess = own - np.minimum(np.maximum(own, self.low), self.high)
         gradient[:FLOOR] = -self.precision * excess
-        curvature[:FLOOR] = self.precision * (np.abs(away) >= self.flat)
+        curvature[:FLOOR] = self.precision * ((own <= self.low) | (own >= self.high))
         value = 0.5 * np.vdot(gradient[:FLOOR], excess)
         if self.floor_precision is not None:
             floor = np.maximum(items[FLOOR], 1e-9)
