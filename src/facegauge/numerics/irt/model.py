@@ -22,7 +22,7 @@ FLOOR_PRIOR_SD = 0.7
 # Inside these the fit is plain maximum likelihood. Beyond them a unit normal prior stops an item
 # that separates a small sample perfectly from running off to infinity.
 INTERCEPT_WALL, SLOPE_WALL = 20.0, 5.0
-# An item at or below a guessing floor has no finite difficulty, so there a gentler wall comes early.
+# An item at or below a guessing floor has no finite difficulty, so a gentler wall comes early.
 FLOORED_INTERCEPT_WALL = -5.0
 
 
