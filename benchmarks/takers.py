@@ -59,17 +59,23 @@ class Server:
     """`facegauge serve` in a process of its own. It keeps its port when it is restarted."""
 
     def __init__(self, database, workers=1, lifetime=300):
-        self.database, self.workers, self.lifetime, self.port = database, workers, lifetime, 0
+        self.database, self.workers, self.lifetime = database, workers, lifetime
 
     def __enter__(self):
+        # Bound but not listening, so that no other program is given the port between restarts.
+        self._reserved = socket.socket()
+        self._reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reserved.bind((HOST, 0))
+        self.port = self._reserved.getsockname()[1]
         try:
             self.start()
         except BaseException:
-            self.kill()
+            self.__exit__()
             raise
         return self
 
     def __exit__(self, *_):
+        self._reserved.close()
         self.kill()
 
     def start(self):
@@ -81,7 +87,6 @@ class Server:
         theirs.close()
         with ours:
             self.url = ours.recv().url
-        self.port = int(self.url.rpartition(":")[2])
         with socket.create_connection((HOST, self.port), timeout=60) as probe:
             probe.sendall(b"GET /static/take.css HTTP/1.0\r\n\r\n")
             while probe.recv(1 << 16):

@@ -4,7 +4,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from benchmarks.takers import POSTGRES_VARIABLE, scratch_postgres
-from facegauge.server import accounts
+from facegauge.server.store import accounts
 from facegauge.server.store.database import open_database
 from facegauge.server.web.app import create_app
 from tests.server import lab

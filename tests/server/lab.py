@@ -12,10 +12,11 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
-from facegauge.server.catalogue import create_test, find_test
-from facegauge.server.enrolment import enrol
-from facegauge.server.materials import read_materials
+from facegauge.server.authoring.creation import create_test
+from facegauge.server.authoring.materials import read_materials
+from facegauge.server.giving.enrolment import enrol
 from facegauge.server.settings import Settings
+from facegauge.server.store.catalogue import find_test
 
 PASSWORD = "a password for the tests"
 

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import facegauge as fg
-from facegauge.server import accounts
+from facegauge.server.store import accounts
 from facegauge.server.web import login, people, tests
 from tests.server import lab
 
@@ -83,6 +83,20 @@ def test_ratings_are_scored_by_auc(admin, database, client, pairs):
     people = pl.read_csv(admin.get("/tests/1/accuracy/people.csv").content)
     assert people["auc"].item() == pytest.approx(11 / 12)
     admin.get("/tests/1/calibrate.zip", 404)
+
+
+@pytest.mark.parametrize("kind", ["triads", "pairs"])
+def test_the_progress_page_opens_whatever_people_did(admin, database, client, kind, request):
+    bank = lab.bank_of(12) if kind == "triads" else None
+    test = lab.make_test(database, request.getfixturevalue(kind), bank=bank)
+    wrong, blank = (lab.Person(client, lab.link_for(database, test, name)) for name in "12")
+    wrong.finish(lambda _: False)
+    blank.begin()
+    for number in range(1, 13):
+        blank.look(number)
+        blank.answer(number, outcome="interrupted")
+    assert "12: many" in admin.get("/tests/1").text
+    assert all("finished" in admin.get(f"/people/{number}").text for number in (1, 2))
 
 
 def test_links_can_be_replaced_revoked_and_removed(admin, database, client, triads):

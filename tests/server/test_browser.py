@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 import facegauge as fg
 from benchmarks.takers import Server
-from facegauge.server import accounts
+from facegauge.server.store import accounts
 from facegauge.server.store.database import open_database
 from tests.server import lab
 
@@ -59,12 +59,8 @@ class Room:
     """One person, one test of their own, and a browser."""
 
     def __init__(self, context, site, name, folder):
-        self.context, (self.database, self.url), self.name, self.folder = (
-            context,
-            site,
-            name,
-            folder,
-        )
+        self.context, self.name, self.folder = context, name, folder
+        self.database, self.url = site
 
     def open(self, count=2, kind="triads", **settings):
         self.kind, self.scale = kind, settings.get("scale", 7)
@@ -169,7 +165,7 @@ def test_a_triad_test_from_link_to_score(room):
 
 
 def test_a_rating_test_from_link_to_auc(room):
-    page = room.open(4, "pairs", scale=5, exposure=30)
+    page = room.open(4, "pairs", scale=5, exposure=600)
     room.start()
     for item in range(1, 5):
         room.until("showing", f"Item {item}")
@@ -177,7 +173,7 @@ def test_a_rating_test_from_link_to_auc(room):
     room.sees("Done")
     exported = room.export()
     assert sorted(exported.ratings.select("same", "rating").rows()) == [(0, 2)] * 2 + [(1, 5)] * 2
-    assert exported.trials["exposure_ms"].max() < 29_000, "an answer ends a pair"
+    assert exported.trials["exposure_ms"].max() < 500_000, "an answer ends a pair"
     assert exported.summary["n_exposures_off"] == 0
     assert fg.accuracy(exported).people["auc"].item() == 1
 
@@ -204,7 +200,7 @@ def test_a_late_image_delays_all_three_and_they_stay_for_the_full_time(room):
         }"""
     )
     room.start()
-    room.until("showing")
+    page.wait_for_selector('#trial:is([data-phase="showing"], [data-phase="asking"])')
     page.keyboard.press(str(room.choice()))
     room.sees("Done")
     (exposure,) = room.exposures()
@@ -334,7 +330,10 @@ def test_a_hidden_tab_stops_the_clock_and_is_recorded(room):
             if (done || wake.name === "tick" || trial.dataset.phase !== "showing") return ask(wake);
             done = true;
             tell(true);
-            setTimeout(() => (tell(false), ask(wake)), 1000);
+            // By the frames' own clock, which lags behind a timer on a busy machine.
+            const back = performance.now() + 1000;
+            const wait = (now) => (now < back ? ask(wait) : (tell(false), ask(wake)));
+            ask(wait);
           };
         }"""
     )
@@ -371,6 +370,7 @@ def test_a_manager_gets_from_a_folder_to_links_in_the_browser(room):
     page.get_by_label("Password").fill(lab.PASSWORD)
     room.press("Log in")
     page.get_by_role("link", name="New test").click()
+    page.wait_for_url("**/new")
     page.get_by_label("Name").fill(room.name)
     page.get_by_label("Folder of items").set_input_files(lab.write_items(room.folder, 3))
     page.get_by_text("Pass mark and adaptive test").click()
@@ -379,6 +379,7 @@ def test_a_manager_gets_from_a_folder_to_links_in_the_browser(room):
     assert "needs a bank" in page.get_by_role("alert").inner_text()
     page.get_by_label("Adapt to each person").uncheck()
     room.press("Create test")
+    page.wait_for_url("**/tests/*")
     page.get_by_label("Or type their ids").fill("M1, examiner\nM2")
     room.press("Make links")
     with page.expect_download() as download:

@@ -11,7 +11,8 @@ import pytest
 
 import facegauge as fg
 from facegauge import InputError
-from facegauge.server import accounts, demonstration, serving
+from facegauge.server import demonstration, serving
+from facegauge.server.store import accounts
 from facegauge.server.store.database import open_database
 from tests.server import lab
 
@@ -73,12 +74,13 @@ def test_exported_ratings_go_unchanged_to_pair_and_fuse(run, client, location, t
 
 def test_setting_up_again_changes_nothing(run, triads):
     command = ("serve", triads, "--test", "Annual", "--people", "staff.csv", "--setup-only")
-    first = run(*command)
+    first = run(*command, "--links", "links.csv")
     links = Path("links.csv").read_bytes()
-    again = run(*command)
+    again = run(*command, "--links", "links.csv")
     assert "Password: " in first
     assert "take#" not in first
-    assert "Password" not in again
+    assert "only on this computer" in first
+    assert "Password: " not in again
     assert "8 of 8 people: already added" in again
     assert sorted(path.name for path in Path().iterdir()) == [
         "facegauge.db",
@@ -88,7 +90,7 @@ def test_setting_up_again_changes_nothing(run, triads):
     assert Path("links.csv").read_bytes() == links
     assert {Path(name).stat().st_mode & 0o777 for name in ("links.csv", "facegauge.db")} == {0o600}
     assert "with other settings" in run(*command, "--exposure", 5, exit_code=2)
-    assert "File exists" in run(*command, "--links", "staff.csv", exit_code=2)
+    assert "File exists" in run(*command, "--occasion", 2, "--links", "staff.csv", exit_code=2)
 
 
 def test_export_asks_which_test_and_can_leave_out_the_unfinished(
@@ -101,7 +103,9 @@ def test_export_asks_which_test_and_can_leave_out_the_unfinished(
     person.answer(1, 1)
     assert "--test: 'One', 'Two'" in run("export", database.name, exit_code=2)
     assert "1 unfinished sitting" in run("export", database.name, "--test", "One", "--no-report")
-    assert fg.export(database.name, test="One", finished_only=True).responses.is_empty()
+    finished = fg.export(database.name, test="One", occasion=1, finished_only=True)
+    assert finished.responses.is_empty()
+    assert "Left out: 1 unfinished sitting." in finished.findings.cautions
     assert "Nobody has answered" in run("export", database.name, "--test", "Two")
 
 

@@ -1,6 +1,7 @@
 """Who gets which items."""
 
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
@@ -8,7 +9,8 @@ import pytest
 
 import facegauge as fg
 from facegauge import InputError
-from facegauge.server import enrolment
+from facegauge.server.giving import enrolment
+from facegauge.server.store import database as store
 from tests.server import lab
 
 
@@ -29,7 +31,7 @@ def test_forms_make_a_latin_square_within_each_group(database, triads):
     assert links["note"].is_null().all()
     fourth = enrol(database, test, groups, "d")
     assert fourth["link"].is_null().all()
-    assert "every item has been given" in fourth["note"][0]
+    assert "Make a test of new items" in fourth["note"][0]
 
 
 def test_people_added_one_at_a_time_are_balanced_too(database, triads):
@@ -113,3 +115,23 @@ def test_links_and_deleted_people_leave_no_trace_on_disk(database, client, triad
     assert leaving.claim.encode() not in on_disk()
     assert fg.export(location).responses["person"].to_list() == ["staying"] * 12
     leaving.post("welcome", 404)
+
+
+def test_an_erasure_that_waits_for_a_report_holds_up_no_answer(
+    database, client, triads, location, monkeypatch
+):
+    test = lab.make_test(database, triads)
+    lab.link_for(database, test, "leaving")
+    staying = lab.Person(client, lab.link_for(database, test, "staying"))
+    met = []
+    with ExitStack() as report:
+        report.enter_context(database.reading()).exec_driver_sql("SELECT * FROM people").all()
+
+        def meanwhile(_):
+            met.extend(staying.finish())
+            report.close()
+
+        monkeypatch.setattr(store, "sleep", meanwhile)
+        enrolment.delete_person(database, 1)
+    assert len(met) == 12
+    assert not any(b"leaving" in path.read_bytes() for path in Path(location).parent.glob("lab.*"))

@@ -10,7 +10,7 @@ from sqlalchemy import event
 from sqlalchemy.exc import OperationalError
 
 import facegauge as fg
-from facegauge.server import enrolment
+from facegauge.server.giving import enrolment
 from tests.server import lab
 
 

@@ -14,7 +14,7 @@ from sqlalchemy import text
 import facegauge as fg
 from benchmarks.takers import Server, takers_for
 from facegauge import InputError
-from facegauge.server import accounts
+from facegauge.server.store import accounts
 from facegauge.server.store.database import VERSION_TABLE, Database, open_database
 from facegauge.server.store.schema import metadata
 from tests.server import lab

@@ -7,12 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from facegauge.files.options import Source
-from facegauge.server import accounts, records
-from facegauge.server.catalogue import StoredTest, create_test, find_test, names_of_tests
-from facegauge.server.enrolment import enrol, links_table, reissue
-from facegauge.server.materials import read_materials
+from facegauge.server.authoring.creation import create_test
+from facegauge.server.authoring.materials import read_materials
+from facegauge.server.giving.enrolment import enrol, links_table, reissue
+from facegauge.server.results import records
 from facegauge.server.serving import Ready, listen, listening_socket, local_url
 from facegauge.server.settings import Settings
+from facegauge.server.store import accounts
+from facegauge.server.store.catalogue import StoredTest, find_test, names_of_tests
 from facegauge.server.store.database import Database, open_database
 
 _HOST = "127.0.0.1"

@@ -9,10 +9,10 @@ import polars as pl
 from facegauge.data import Analysis, Origin
 from facegauge.errors import InputError, name_some
 from facegauge.files.bank import bank_bytes
-from facegauge.server import records
-from facegauge.server.catalogue import StoredTest, find_test
-from facegauge.server.export_page import PAGE
+from facegauge.server.results import records
+from facegauge.server.results.export_page import PAGE
 from facegauge.server.settings import DEFAULT_DATABASE, PAIRS
+from facegauge.server.store.catalogue import StoredTest, checked_label, find_test
 from facegauge.server.store.database import Database, Location, open_database
 from facegauge.server.store.schema import ANSWERED
 from facegauge.verbs.result import Result
@@ -49,6 +49,7 @@ def export_test(
         progress = records.sittings_table(connection, test.id)
         stored = records.trials_table(connection, test, int(progress["n_answered"].sum()))
     if occasion is not None:
+        occasion = checked_label(occasion, "occasion")
         known = progress["occasion"].unique(maintain_order=True).to_list()
         if occasion not in known:
             raise InputError(
@@ -57,13 +58,14 @@ def export_test(
                 source=database.name,
             )
         progress = progress.filter(occasion=occasion)
+    n_links = progress.height
     if finished_only:
         progress = progress.filter(status=records.FINISHED)
     file = database.file
     origin = Origin(file.name, paths=(file,)) if file else Origin("the PostgreSQL database")
     return Result(
         "export",
-        Export(test, progress, stored),
+        Export(test, progress, stored, n_links - progress.height),
         PAGE,
         [origin],
         {"test": test.name, "occasion": occasion, "finished_only": finished_only},
@@ -78,6 +80,7 @@ class Export(Analysis):
     test: StoredTest
     _progress: pl.DataFrame
     _stored: pl.DataFrame
+    _n_left_out: int
 
     table_names = ("responses", "ratings", "trials", "key", "sittings")
 
@@ -143,6 +146,7 @@ class Export(Analysis):
             "n_people": sittings["person"].n_unique(),
             "n_sittings": sittings.height,
             "n_finished": finished.sum(),
+            "n_left_out": self._n_left_out,
             "n_part_way": (~finished & (sittings["n_answered"] > 0)).sum(),
             **{name: sittings[name].sum() for name in totals},
             "exposure_set_ms": self.test.exposure_ms,

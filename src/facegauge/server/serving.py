@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from io import BytesIO
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -18,11 +19,12 @@ import polars as pl
 from facegauge.errors import InputError, require_between
 from facegauge.files.encode import csv_bytes
 from facegauge.files.options import Source
-from facegauge.server import accounts
-from facegauge.server.catalogue import checked_label, ensure_test, find_test
-from facegauge.server.enrolment import enrol, links_table, read_people
-from facegauge.server.materials import read_materials
+from facegauge.server.authoring.creation import ensure_test
+from facegauge.server.authoring.materials import read_materials
+from facegauge.server.giving.enrolment import all_enrolled, enrol, links_table, read_people
 from facegauge.server.settings import DEFAULT_DATABASE, Settings
+from facegauge.server.store import accounts
+from facegauge.server.store.catalogue import checked_label, find_test
 from facegauge.server.store.database import Database, Location, open_database
 
 PASSWORD_VARIABLE = "FACEGAUGE_ADMIN_PASSWORD"
@@ -99,7 +101,8 @@ def serve(
             if groups is not None:
                 made, path = _make_links(opened, test, groups, occasion, site, _links_path(links))
             password = accounts.settle_password(opened, given, reset=reset_password)
-        ready = Ready(site, opened.name, password, made, path, _cautions(host), not setup_only)
+        cautions = _cautions(host, site if path else None)
+        ready = Ready(site, opened.name, password, made, path, cautions, not setup_only)
         if on_ready:
             on_ready(ready)
         if listener:
@@ -116,7 +119,9 @@ def _make_links(
     path: Path,
 ) -> tuple[dict[str, pl.DataFrame], Path | None]:
     stored = find_test(database, test)
-    with _private_file(path) as file:
+    # A repeated command makes no link, and so has no need of the file that it wrote before.
+    is_repeat = all_enrolled(database, stored, groups, occasion)
+    with BytesIO() if is_repeat else _private_file(path) as file:
         table = links_table(enrol(database, stored, groups, occasion, site))
         if any_made := table["link"].is_not_null().any():
             file.write(csv_bytes(table))
@@ -202,7 +207,7 @@ def _private_file(path: Path) -> Iterator[BinaryIO]:
     except OSError as error:
         raise InputError(
             f"cannot write the links there ({error.strerror})",
-            "Choose a new file with --links.",
+            "Links cannot be shown again, so no file is replaced. Name a new one with --links.",
             source=str(path),
         ) from error
     try:
@@ -213,11 +218,18 @@ def _private_file(path: Path) -> Iterator[BinaryIO]:
             path.unlink()
 
 
-def _cautions(host: str) -> list[str]:
+def _cautions(host: str, site_of_links: str | None) -> list[str]:
+    if not _is_loopback(host):
+        return [
+            "other computers can reach this server without encryption. Before real use, put it "
+            "behind a proxy with TLS and listen on 127.0.0.1."
+        ]
+    if site_of_links and _is_loopback(urlsplit(site_of_links).hostname or ""):
+        return ["these links open only on this computer. For others, make links with --url."]
+    return []
+
+
+def _is_loopback(host: str) -> bool:
     with suppress(ValueError):
-        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
-            return []
-    return [
-        "other computers can reach this server without encryption. Before real use, put it "
-        "behind a proxy with TLS and listen on 127.0.0.1."
-    ]
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"

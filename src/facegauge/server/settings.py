@@ -133,3 +133,7 @@ class Settings:
     def for_kind(self, kind: str) -> "Settings":
         """With the default exposure of this kind of item filled in."""
         return replace(self, exposure=self.exposure or DEFAULT_EXPOSURE[kind])
+
+    def has_right_answers(self, kind: str) -> bool:
+        """Ratings of confidence are judged by AUC, and are not right or wrong one by one."""
+        return kind == TRIADS or self.scale == 2

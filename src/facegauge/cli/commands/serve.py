@@ -84,6 +84,8 @@ def announce(ready: "Ready") -> None:
     say(f"\nAdministrator: {ready.url}/admin")
     if ready.password:
         say(f"Password: {ready.password}  (shown only now)")
+    else:
+        say("The password is unchanged. If it is lost, start again with --reset-password.")
     if ready.listening:
         say("Serving. Press Ctrl+C to stop.")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from os import PathLike, fspath
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
@@ -16,12 +17,19 @@ Location = str | PathLike[str]
 
 VERSION = "1"
 VERSION_TABLE = "facegauge_version"
+_PATIENCE_S = 30
+_WAIT_WHEN_BUSY = f"busy_timeout = {1000 * _PATIENCE_S}"
 _SQLITE_PRAGMAS = (
-    "busy_timeout = 30000",
+    _WAIT_WHEN_BUSY,
     "foreign_keys = ON",
     # A commit reaches the disk before it returns, so a power cut loses no acknowledged answer.
     "synchronous = FULL",
     "secure_delete = ON",
+)
+_POSTGRES_READING = (
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+    # Times are read as text, which must look as it does in SQLite.
+    "SET LOCAL datestyle = ISO",
 )
 
 
@@ -31,6 +39,8 @@ class Database:
     def __init__(self, location: Location) -> None:
         url = _url(fspath(location))
         self.file = Path(url.database or "") if url.drivername == "sqlite" else None
+        #: Opens the same database in another process.
+        self.location = fspath(self.file or location)
         #: Safe to print: it holds no password.
         self.name = str(self.file or url.set(query={}).render_as_string(hide_password=True))
         self.engine = _sqlite_engine(url) if self.file else _postgres_engine(url)
@@ -51,15 +61,24 @@ class Database:
     def reading(self) -> Iterator[Connection]:
         """One snapshot, however many queries read it. It holds up no writer."""
         with self.engine.connect() as connection:
-            snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            connection.exec_driver_sql("BEGIN" if self.file else snapshot)
+            for statement in ("BEGIN",) if self.file else _POSTGRES_READING:
+                connection.exec_driver_sql(statement)
             yield connection
 
     def scrub(self) -> None:
         """Empty SQLite's log, which still holds copies of deleted rows."""
-        if self.file:
-            with self._turn, self.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        deadline = monotonic() + _PATIENCE_S
+        while self.file and not self._emptied_log() and monotonic() < deadline:
+            sleep(0.1)
+
+    def _emptied_log(self) -> bool:
+        """Gives up at once if a report is reading, since every answer would wait as well."""
+        with self._turn, self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA busy_timeout = 0")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA {_WAIT_WHEN_BUSY}")
 
     def close(self) -> None:
         self.engine.dispose()

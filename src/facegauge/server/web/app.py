@@ -18,8 +18,8 @@ from starlette.requests import ClientDisconnect
 
 from facegauge.errors import InputError
 from facegauge.report.render import templates
-from facegauge.server.catalogue import NotFoundError
-from facegauge.server.sitting import OutOfStepError
+from facegauge.server.giving.sitting import OutOfStepError
+from facegauge.server.store.catalogue import NotFoundError
 from facegauge.server.store.database import Database, Location
 from facegauge.server.web import login, people, taking, tests
 from facegauge.server.web.guard import Guard
@@ -47,7 +47,7 @@ def create_app(location: Location, url: str | None = None) -> FastAPI:
     def house_style() -> Response:
         return Response(templates().get_template("report.css").render(), media_type="text/css")
 
-    app.mount("/static", StaticFiles(packages=[("facegauge.server", "static")]))
+    app.mount("/static", StaticFiles(packages=[("facegauge.server.web", "static")]))
     app.add_middleware(Guard)
     refusals = (InputError, NotFoundError, OutOfStepError, HTTPException, RequestValidationError)
     for kind in (*refusals, ValidationError, ClientDisconnect, DBAPIError, PoolTimeoutError):
@@ -63,7 +63,7 @@ def worker_app(location: Location, url: str | None) -> FastAPI:
     app = create_app(location, url)
     # Walking all that was imported would stall every taker at each full collection.
     gc.freeze()
-    # An administrator's report must not keep the interpreter from the takers for long.
+    # An administrator's page must not keep the interpreter from the takers for long.
     sys.setswitchinterval(0.0005)
     return app
 

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
-from facegauge.server.catalogue import NotFoundError
-from facegauge.server.sitting import OutOfStepError
+from facegauge.server.giving.sitting import OutOfStepError
+from facegauge.server.store.catalogue import NotFoundError
 from facegauge.server.store.database import Database
 
 T = TypeVar("T")

@@ -4,8 +4,9 @@ from fastapi import APIRouter, Request
 from fastapi.responses import RedirectResponse, Response
 
 from facegauge.errors import InputError
-from facegauge.server import enrolment, records, results
-from facegauge.server.catalogue import load_test
+from facegauge.server.giving import enrolment
+from facegauge.server.results import records, scores
+from facegauge.server.store.catalogue import load_test
 from facegauge.server.web.login import CHECKED_FORM, LOGGED_IN, Posted
 from facegauge.server.web.rendering import Id, Store, links_page, one_page, page, site_of
 
@@ -27,8 +28,8 @@ def history(request: Request, database: Store, person_id: Id) -> Response:
         for test_id in records.tests_of(connection, person_id):
             test = load_test(connection, test_id)
             sittings = records.sittings_table(connection, test_id, person_id)
-            rows = results.with_scores(connection, test, sittings).to_dicts()
-            taken.append((test, results.measure_of(test), rows))
+            rows = scores.with_scores(connection, test, sittings).to_dicts()
+            taken.append((test, scores.measure_of(test), rows))
     return page(request, "person.html", name=name, person_id=person_id, taken=taken)
 
 

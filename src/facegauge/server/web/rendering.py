@@ -14,7 +14,7 @@ from fastapi.responses import HTMLResponse, Response
 from facegauge.files.encode import csv_bytes
 from facegauge.report import words
 from facegauge.report.render import templates
-from facegauge.server.enrolment import Link, links_table
+from facegauge.server.giving.enrolment import Link, links_table
 from facegauge.server.store.database import Database
 
 ROWS_A_PAGE = 100
@@ -60,7 +60,7 @@ def one_page(table: pl.DataFrame, find: str, number: int) -> tuple[pl.DataFrame,
 
 @cache
 def _templates() -> jinja2.Environment:
-    environment = templates().overlay(loader=jinja2.PackageLoader("facegauge.server"))
+    environment = templates().overlay(loader=jinja2.PackageLoader("facegauge.server.web"))
     environment.globals = {**environment.globals, "words": words, "when": _when}
     return environment
 

@@ -7,7 +7,7 @@ from fastapi import Request
 from fastapi.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from facegauge.server.sitting import Claim, Report, Sittings
+from facegauge.server.giving.sitting import Claim, Report, Sittings
 from facegauge.server.store.database import Database
 from facegauge.server.web.committing import Committer
 from facegauge.server.web.rendering import page

@@ -1,8 +1,6 @@
 """The administrator's pages for tests: create, add people, watch, score and download."""
 
-import io
 import mimetypes
-import zipfile
 from dataclasses import fields
 from itertools import groupby
 from typing import Annotated
@@ -13,9 +11,12 @@ from fastapi.responses import RedirectResponse, Response
 
 from facegauge.errors import InputError
 from facegauge.files.bank import read_bank
-from facegauge.server import catalogue, enrolment, records, results
-from facegauge.server.catalogue import NotFoundError, StoredTest
+from facegauge.server.authoring import creation
+from facegauge.server.giving import enrolment
+from facegauge.server.results import records, reports, scores
 from facegauge.server.settings import SCALES, Settings
+from facegauge.server.store import catalogue
+from facegauge.server.store.catalogue import StoredTest
 from facegauge.server.web import uploads
 from facegauge.server.web.login import CHECKED_FORM, LOGGED_IN, Posted
 from facegauge.server.web.rendering import Id, Store, links_page, one_page, page, site_of
@@ -52,7 +53,7 @@ def new_test(request: Request) -> Response:
 
 @router.post("/tests")
 def create(database: Store, form: Posted) -> Response:
-    test_id = catalogue.create_test(
+    test_id = creation.create_test(
         database, str(form.get("name", "")), uploads.materials_from(form)
     )
     return RedirectResponse(f"/admin/tests/{test_id}", 303)
@@ -65,7 +66,7 @@ def progress(
     with database.reading() as connection:
         sittings = records.sittings_table(connection, test.id)
         shown, pager = one_page(sittings, find, number)
-        rows = results.with_scores(connection, test, shown).to_dicts()
+        rows = scores.with_scores(connection, test, shown).to_dicts()
     return page(
         request,
         "test.html",
@@ -75,9 +76,9 @@ def progress(
         counts=dict(sittings["status"].value_counts().iter_rows()),
         n_faults=sittings["n_faults"].sum(),
         occasions=sittings["occasion"].unique(maintain_order=True).to_list(),
-        measure=results.measure_of(test),
-        offers_change=results.measures_change(test),
-        reports=results.reports_for(test),
+        measure=scores.measure_of(test),
+        offers_change=reports.measures_change(test),
+        reports=reports.reports_for(test),
     )
 
 
@@ -103,13 +104,13 @@ def set_scoring(database: Store, test: Chosen, form: Posted) -> Response:
         bank = read_bank(path) if path else test.bank
     if bank is None:
         raise InputError("scores need a bank", "Choose the bank.json that calibrate made.")
-    catalogue.set_scoring(database, test, bank, uploads.settings_from(form).pass_mark)
+    creation.set_scoring(database, test, bank, uploads.settings_from(form).pass_mark)
     return RedirectResponse(f"/admin/tests/{test.id}", 303)
 
 
 @router.post("/tests/{test_id}/delete", dependencies=[CHECKED_FORM])
 def delete(database: Store, test_id: Id) -> Response:
-    catalogue.delete_test(database, test_id)
+    creation.delete_test(database, test_id)
     return RedirectResponse("/admin", 303)
 
 
@@ -118,14 +119,9 @@ def download(
     database: Store, test: Chosen, command: str, before: str = "", after: str = ""
 ) -> Response:
     """The folder that the command would write."""
-    result, packed = results.report(database, test, command, before, after), io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in result.files():
-            archive.writestr(name, content)
-    saved_as = {
-        "content-disposition": f'attachment; filename="test-{test.id}-{result.command}.zip"'
-    }
-    return Response(packed.getvalue(), headers=saved_as, media_type="application/zip")
+    packed = reports.report(database, test, reports.Order(command, before, after))
+    saved_as = {"content-disposition": f'attachment; filename="test-{test.id}-{command}.zip"'}
+    return Response(packed, headers=saved_as, media_type="application/zip")
 
 
 @router.get("/tests/{test_id}/{command}/{file:path}")
@@ -133,8 +129,6 @@ def result_file(
     database: Store, test: Chosen, command: str, file: str, before: str = "", after: str = ""
 ) -> Response:
     """One file of that folder, so that a report and the pages it links to open in the browser."""
-    for name, content in results.report(database, test, command, before, after).files():
-        if name == file:
-            policy = {"content-security-policy": _REPORT_POLICY}
-            return Response(content, headers=policy, media_type=mimetypes.guess_type(name)[0])
-    raise NotFoundError
+    content = reports.report(database, test, reports.Order(command, before, after, file))
+    policy = {"content-security-policy": _REPORT_POLICY}
+    return Response(content, headers=policy, media_type=mimetypes.guess_type(file)[0])

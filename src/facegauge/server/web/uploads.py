@@ -15,8 +15,8 @@ from starlette.datastructures import FormData, UploadFile
 
 from facegauge.errors import InputError
 from facegauge.files.images import UnusableImageError
-from facegauge.server.enrolment import read_people
-from facegauge.server.materials import ITEMS_FILE, Materials, read_materials
+from facegauge.server.authoring.materials import ITEMS_FILE, Materials, read_materials
+from facegauge.server.giving.enrolment import read_people
 from facegauge.server.settings import Settings
 
 _LABELS = {each.name.replace("_", "-"): each.metadata["label"] for each in fields(Settings)}

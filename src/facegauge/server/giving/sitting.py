@@ -9,9 +9,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
-from facegauge.server.assignment import adaptive_trial
-from facegauge.server.catalogue import NotFoundError, StoredTest, load_test
+from facegauge.server.giving.assignment import adaptive_trial
 from facegauge.server.settings import SCALES, TRIADS
+from facegauge.server.store.catalogue import NotFoundError, StoredTest, load_test
 from facegauge.server.store.schema import (
     ANSWERED,
     INTERRUPTED,
@@ -21,7 +21,7 @@ from facegauge.server.store.schema import (
     sittings,
     trials,
 )
-from facegauge.server.tokens import hashed
+from facegauge.server.store.tokens import hashed
 
 _CONSENT = {"stage": "consent"}
 _DONE = {"stage": "done"}

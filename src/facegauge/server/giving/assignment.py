@@ -13,7 +13,7 @@ from sqlalchemy import Connection, bindparam, select
 from facegauge.data.ids import positions
 from facegauge.measure.adaptive import next_item
 from facegauge.numerics.arrays import UNANSWERED
-from facegauge.server.catalogue import StoredItem, StoredTest
+from facegauge.server.store.catalogue import StoredItem, StoredTest
 from facegauge.server.store.schema import items, people, trials
 
 _CHANCE = secrets.SystemRandom()

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, Select, case, func, select
+from sqlalchemy import Connection, DateTime, Select, Text, case, cast, func, select
 
 from facegauge.files.cells.ids import natural_order
 from facegauge.progress import track
-from facegauge.server.catalogue import NotFoundError, StoredTest
 from facegauge.server.settings import TRIADS
+from facegauge.server.store.catalogue import NotFoundError, StoredTest
 from facegauge.server.store.schema import (
     ANSWERED,
     IMAGE_FAULT,
@@ -26,20 +26,28 @@ from facegauge.server.store.schema import (
 NOT_STARTED, IN_PROGRESS, FINISHED, REVOKED = "not started", "in progress", "finished", "revoked"
 #: Blank items are left out of a score, so someone who could choose them would gain by it.
 MANY_BLANK = (pl.col("n_faults") + pl.col("n_timed_out")) > (pl.col("n_answered") / 20).clip(2)
-_PART = 20_000
+_PART, _LONG = 2_000, 100_000
 
 
 def frame_of(
     connection: Connection, query: Select[*tuple[Any, ...]], expected: int = 0
 ) -> pl.DataFrame:
     """Typed by the query, so that an empty result has the same columns as any other."""
+    columns = query.selected_columns
+    # Times come as text: making a Python object of each would take longer than all the rest.
+    times = [column.name for column in columns if isinstance(column.type, DateTime)]
+    query = query.with_only_columns(
+        *(cast(each, Text).label(each.name) if each.name in times else each for each in columns),
+        maintain_column_froms=True,
+    )
     schema = {column.name: column.type.python_type for column in query.selected_columns}
     # A part at a time, because millions of rows would fill the memory as Python objects.
     parts = connection.execute(query.execution_options(yield_per=_PART)).partitions()
-    if expected > _PART:
+    if expected > _LONG:
         parts = track(parts, "Reading answers", expected // _PART + 1)
     frames = [pl.DataFrame(list(zip(*part, strict=True)), schema, orient="col") for part in parts]
-    return pl.concat(frames) if frames else pl.DataFrame(schema=schema)
+    frame = pl.concat(frames, rechunk=True) if frames else pl.DataFrame(schema=schema)
+    return frame.with_columns(pl.col(times).str.to_datetime("%F %T%.f", time_unit="us"))
 
 
 def sittings_table(
@@ -87,23 +95,37 @@ def sittings_table(
 
 def trials_table(connection: Connection, test: StoredTest, expected: int) -> pl.DataFrame:
     """Every trial whose images were sent, practice apart, as it was stored and without the key."""
-    chosen = (images.c.item_id == trials.c.item_id) & (images.c.number == trials.c.response)
-    response = [trials.c.response, images.c.name.label("chosen_image")]
     observed = ("positions", "response_ms", "exposure_ms", "tab_hidden", "device", "image_px")
-    query = (
-        select(
-            trials.c.sitting_id,
-            trials.c.number.label("trial"),
-            items.c.name.label("item"),
-            trials.c.outcome,
-            *(response if test.kind == TRIADS else [trials.c.response.label("rating")]),
-            *trials.c[*observed, "sent_at", "saved_at"],
-        )
-        .select_from(trials.join(items).outerjoin(images, chosen))
-        .where(items.c.test_id == test.id, trials.c.number > 0, trials.c.sent_at.is_not(None))
-        .order_by(trials.c.sitting_id, trials.c.number)
+    stored = select(
+        *trials.c["sitting_id", "item_id"],
+        trials.c.number.label("trial"),
+        *trials.c["outcome", "response", *observed, "sent_at", "saved_at"],
+    ).where(
+        trials.c.sitting_id.in_(select(sittings.c.id).where(sittings.c.test_id == test.id)),
+        trials.c.number > 0,
+        trials.c.sent_at.is_not(None),
     )
-    return frame_of(connection, query, expected)
+    shown = (
+        select(
+            images.c.item_id,
+            items.c.name.label("item"),
+            images.c.number.label("response"),
+            images.c.name.label("chosen_image"),
+        )
+        .join_from(images, items)
+        .where(items.c.test_id == test.id)
+    )
+    # Joined here, where a name is not read again for every answer.
+    names = frame_of(connection, shown)
+    response = ("response", "chosen_image") if test.kind == TRIADS else ("rating",)
+    return (
+        frame_of(connection, stored, expected)
+        .join(names.select("item_id", "item").unique(), on="item_id")
+        .join(names.drop("item"), on=["item_id", "response"], how="left")
+        .with_columns(rating="response")
+        .select("sitting_id", "trial", "item", "outcome", *response, *observed, "^.*_at$")
+        .sort("sitting_id", "trial")
+    )
 
 
 def answers_table(connection: Connection, sitting_ids: Sequence[int]) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from facegauge.data import Origin
 from facegauge.errors import InputError
 from facegauge.files.images import BACKGROUND, UnusableImageError, decode
-from facegauge.server.materials import Item
+from facegauge.server.authoring.materials import Item
 
 T = TypeVar("T")
 

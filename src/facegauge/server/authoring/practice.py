@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from facegauge.server.materials import Item
+from facegauge.server.authoring.materials import Item
 from facegauge.server.settings import TRIADS
 from facegauge.simulate.gallery import cartoon_gallery
 

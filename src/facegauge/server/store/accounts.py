@@ -10,7 +10,7 @@ from sqlalchemy import delete, func, insert, select
 from facegauge.errors import InputError
 from facegauge.server.store.database import Database
 from facegauge.server.store.schema import administrator, login_attempts, logins, now
-from facegauge.server.tokens import hashed, new_token
+from facegauge.server.store.tokens import hashed, new_token
 
 SHORTEST_PASSWORD = 12
 LOGIN_LASTS = timedelta(hours=8)

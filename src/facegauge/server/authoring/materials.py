@@ -99,11 +99,6 @@ def read_materials(
     )
 
 
-def has_right_answers(kind: str, settings: Settings) -> bool:
-    """Ratings of confidence are judged by AUC, and are not right or wrong one by one."""
-    return kind == TRIADS or settings.scale == 2
-
-
 def _read_file(folder: Path, name: str) -> bytes:
     return image_bytes(folder / name.replace("\\", "/"))
 
@@ -189,7 +184,7 @@ def _check_scoring(kind: str, settings: Settings, bank: Bank | None) -> None:
             "a target standard error applies only to an adaptive test",
             "Make the test adaptive, or leave the target out.",
         )
-    if bank is not None and not has_right_answers(kind, settings):
+    if bank is not None and not settings.has_right_answers(kind):
         raise InputError(
             f"a bank scores right and wrong answers, not ratings on {settings.scale} points",
             "Use a rating scale of 2, or leave the bank out.",

@@ -12,13 +12,22 @@ from facegauge.errors import InputError
 from facegauge.files.options import Source
 from facegauge.files.table import read_table
 from facegauge.progress import track
-from facegauge.server.assignment import Past, choose_form, opening_trials
-from facegauge.server.catalogue import StoredTest, checked_label
+from facegauge.server.giving.assignment import Past, choose_form, opening_trials
+from facegauge.server.store.catalogue import StoredTest, checked_label
 from facegauge.server.store.database import Database
 from facegauge.server.store.schema import now, people, sittings, trials
-from facegauge.server.tokens import hashed, new_token
+from facegauge.server.store.tokens import hashed, new_token
 
 MOST_PEOPLE = 20_000
+
+_ALREADY_ADDED = (
+    "already added for this occasion. To test them again, name a new occasion; to replace a lost "
+    "link, open their page"
+)
+_NOTHING_NEW = (
+    "every item has been given to them already, and nobody gets an item twice. Make a test of "
+    "new items; or, if an unused link holds these, remove that link on their page"
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,14 @@ def enrol(
     return links
 
 
+def all_enrolled(database: Database, test: StoredTest, names: Iterable[str], occasion: str) -> bool:
+    this = (sittings.c.test_id == test.id) & (sittings.c.occasion == occasion)
+    with database.reading() as connection:
+        return set(names) <= set(
+            connection.scalars(select(people.c.name).join(sittings).where(this))
+        )
+
+
 class _Enrolment:
     """One occasion of one test, with a running count of the forms given."""
 
@@ -93,13 +110,12 @@ class _Enrolment:
             # `change` needs one group for each person, so the latest given applies throughout.
             connection.execute(update(sittings).where(theirs).values(group_name=group))
         if any(row.occasion == self.occasion for row in before):
-            return Link(name, group, self.occasion, note="already added for this occasion")
+            return Link(name, group, self.occasion, note=_ALREADY_ADDED)
         had = [row.form for row in before]
         form = choose_form(test, past, had, self.by_group[group], self.overall)
         unmet = past.unmet(test.by_form[form])
         if not unmet:
-            note = "every item has been given to this person, or is waiting in another link"
-            return Link(name, group, self.occasion, note=note)
+            return Link(name, group, self.occasion, note=_NOTHING_NEW)
         most = test.settings.max_items if test.settings.adaptive else len(test.by_form[form])
         length, token = min(most, len(unmet)), new_token()
         row = {

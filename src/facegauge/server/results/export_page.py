@@ -10,7 +10,7 @@ from facegauge.measure.adaptive import PASS_MARK_SETTLED
 from facegauge.report import words
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
-from facegauge.server.records import MANY_BLANK
+from facegauge.server.results.records import MANY_BLANK
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,7 +49,6 @@ def _findings(export: "Export") -> Findings:
         Tile(
             "Finished", f"{found['n_finished']:,}", f"of {words.count(found['n_sittings'], 'link')}"
         ),
-        Tile("Answers", f"{found['n_answered']:,}"),
         Tile("Technical faults", f"{found['n_faults']:,}", "never scored as wrong"),
         Tile("Time to answer", _seconds(found["median_response_ms"], 1), "median"),
     ]
@@ -63,6 +62,8 @@ def _cautions(export: "Export") -> list[str]:
     found, cautions = export.summary, []
     if not found["n_answered"]:
         cautions.append("Nobody has answered yet, so the tables of answers are empty.")
+    if found["n_left_out"]:
+        cautions.append(f"Left out: {words.count(found['n_left_out'], 'unfinished sitting')}.")
     if found["n_part_way"]:
         cautions.append(
             f"The answers of {words.count(found['n_part_way'], 'unfinished sitting')} are "
@@ -87,7 +88,8 @@ def _cautions(export: "Export") -> list[str]:
 
 
 def _sections(export: "Export") -> list[Section]:
-    columns = ("person", "group", "occasion", "form", "status")
+    labels = ("person", "group", "occasion", "form", "status")
+    columns = (name for name in labels if export.sittings[name].count() or name == "person")
     counts = {"n_answered": "answered", "n_timed_out": "timed out", "n_faults": "faults"}
     progress = export.sittings.select(*columns, *counts).rename(counts)
     sections = [Section("People", [Table("Each sitting", progress, file="sittings.csv")])]

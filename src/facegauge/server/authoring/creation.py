@@ -1,96 +1,23 @@
-"""The stored tests: create, load, rescore and delete."""
+"""Stores a new test, gives it another bank, or deletes it."""
 
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
-from pathlib import Path
+from dataclasses import asdict, replace
+from functools import partial
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from facegauge.data import Bank, Origin
 from facegauge.data.ids import Ids
 from facegauge.errors import InputError
-from facegauge.files.bank import bank_bytes, read_bank
-from facegauge.measure.adaptive import StoppingRule
+from facegauge.files.bank import bank_bytes
 from facegauge.progress import track
-from facegauge.server.materials import Item, Materials, has_right_answers
-from facegauge.server.pictures import Pictures, fingerprint, prepare_pictures
-from facegauge.server.practice import drawn_practice
-from facegauge.server.settings import TRIADS, Settings
+from facegauge.server.authoring.materials import Item, Materials
+from facegauge.server.authoring.pictures import Pictures, fingerprint, prepare_pictures
+from facegauge.server.authoring.practice import drawn_practice
+from facegauge.server.store.catalogue import StoredTest, checked_label, load_test, names_of_tests
 from facegauge.server.store.database import Database
 from facegauge.server.store.schema import images, items, now, sittings, tests
-
-
-class NotFoundError(LookupError):
-    """The test, person, sitting or link does not exist, or no longer does."""
-
-
-@dataclass(frozen=True)
-class StoredItem:
-    id: int
-    name: str
-    practice: bool
-    fingerprint: str
-    answer: int
-    identities: Sequence[str]
-    chosen_by: str | None
-
-
-@dataclass(frozen=True, eq=False)
-class StoredTest:
-    """Nothing that a taker meets changes after creation, so a process may keep this."""
-
-    id: int
-    name: str
-    kind: str
-    settings: Settings
-    items: Sequence[StoredItem]
-    practice: Sequence[StoredItem]
-    forms: Mapping[str, Sequence[str]]
-    bank: Bank | None
-    image_bytes: int
-
-    @property
-    def n_images(self) -> int:
-        return 3 if self.kind == TRIADS else 2
-
-    @property
-    def n_choices(self) -> int:
-        return self.n_images if self.kind == TRIADS else self.settings.scale
-
-    @property
-    def exposure_ms(self) -> float:
-        return 1000 * (self.settings.exposure or 0)
-
-    @property
-    def has_right_answers(self) -> bool:
-        return has_right_answers(self.kind, self.settings)
-
-    @cached_property
-    def by_id(self) -> dict[int, StoredItem]:
-        return {item.id: item for item in (*self.items, *self.practice)}
-
-    @cached_property
-    def by_form(self) -> dict[str | None, list[StoredItem]]:
-        """Each form's items. A test without forms has one, named None."""
-        named = {item.name: item for item in self.items}
-        if not self.forms:
-            return {None: list(self.items)}
-        return {form: [named[name] for name in names] for form, names in self.forms.items()}
-
-    @cached_property
-    def rule(self) -> StoppingRule:
-        given = self.settings
-        return StoppingRule(given.max_items, given.min_items, given.target_se, given.pass_mark)
-
-    def is_right(self, item: StoredItem, response: int) -> bool | None:
-        """None for the middle of a rating scale, which takes no side."""
-        if self.kind == TRIADS:
-            return response == item.answer
-        lean = 2 * response - (self.settings.scale + 1)
-        return (lean > 0) == bool(item.answer) if lean else None
 
 
 def create_test(database: Database, name: str, materials: Materials) -> int:
@@ -141,47 +68,6 @@ def ensure_test(database: Database, name: str, materials: Materials) -> StoredTe
     return test
 
 
-def names_of_tests(connection: Connection) -> dict[str, int]:
-    rows = connection.execute(select(tests.c.name, tests.c.id).order_by(tests.c.id))
-    return {row.name: row.id for row in rows}
-
-
-def find_test(database: Database, name: str | None) -> StoredTest:
-    """The named test, or the only one."""
-    with database.reading() as connection:
-        known = names_of_tests(connection)
-        name = next(iter(known)) if name is None and len(known) == 1 else name
-        if name in known:
-            return load_test(connection, known[name])
-    if not known:
-        raise InputError("it holds no test", "Create one with serve.", source=database.name)
-    raise InputError(
-        f"it holds {len(known)} tests" if name is None else f"it holds no test named {name!r}",
-        f"Choose one with --test: {', '.join(map(repr, known))}.",
-        source=database.name,
-    )
-
-
-def load_test(connection: Connection, test_id: int) -> StoredTest:
-    row = connection.execute(select(tests).where(tests.c.id == test_id)).first()
-    if row is None:
-        raise NotFoundError
-    columns = (column for column in items.c if column is not items.c.test_id)
-    query = select(*columns).where(items.c.test_id == test_id).order_by(items.c.id)
-    stored = [StoredItem(**each) for each in connection.execute(query).mappings()]
-    return StoredTest(
-        test_id,
-        row.name,
-        row.kind,
-        Settings(**row.settings),
-        [item for item in stored if not item.practice],
-        [item for item in stored if item.practice],
-        row.forms,
-        row.bank and _read_stored_bank(row.bank),
-        row.image_bytes,
-    )
-
-
 def set_scoring(database: Database, test: StoredTest, bank: Bank, pass_mark: float | None) -> None:
     """Score a fixed test on this bank from now on. The answers themselves are untouched."""
     if test.settings.adaptive or not test.has_right_answers:
@@ -205,16 +91,6 @@ def delete_test(database: Database, test_id: int) -> None:
             )
         connection.execute(delete(tests).where(tests.c.id == test_id))
     database.scrub()
-
-
-def checked_label(text: str, what: str) -> str:
-    """A name fit to store and show."""
-    text = text.strip()
-    if not 0 < len(text) <= 200 or any(char < " " for char in text):
-        raise InputError(
-            f"the {what} cannot be {text[:40]!r}", "Give 1 to 200 characters, on one line."
-        )
-    return text
 
 
 def _require_unused(connection: Connection, name: str) -> None:
@@ -277,12 +153,3 @@ def _difference(test: StoredTest, materials: Materials) -> str:
         return "item difficulties"
     settings = test.settings if materials.bank else replace(test.settings, pass_mark=None)
     return "settings" if settings != materials.settings else ""
-
-
-def _read_stored_bank(text: str) -> Bank:
-    """Through the same reader as any other bank, so that its version is checked."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "bank.json"
-        path.write_text(text, encoding="utf-8")
-        bank = read_bank(path)
-    return replace(bank, origin=replace(bank.origin, paths=()))

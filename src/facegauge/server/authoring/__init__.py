@@ -1,0 +1,1 @@
+"""From a folder of items to a stored test."""

@@ -1,0 +1,1 @@
+"""From a list of people to their links, their items and their answers."""

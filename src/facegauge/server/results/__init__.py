@@ -1,0 +1,1 @@
+"""From stored answers to tables, scores and reports."""

@@ -1,0 +1,121 @@
+"""The administrator's reports, from the same verbs that the command line calls.
+
+Each is made by running this module as a process of its own. On a thread it would compete for the
+interpreter with the takers' answers.
+"""
+
+import io
+import json
+import subprocess
+import sys
+import zipfile
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from facegauge.errors import InputError
+from facegauge.server.exporting import export_test
+from facegauge.server.settings import PAIRS
+from facegauge.server.store.catalogue import NotFoundError, StoredTest, find_test
+from facegauge.server.store.database import Database, open_database
+from facegauge.verbs.accuracy import accuracy
+from facegauge.verbs.calibrate import calibrate
+from facegauge.verbs.change import change
+from facegauge.verbs.pair import pair
+from facegauge.verbs.result import Result
+from facegauge.verbs.score import score
+
+_REFUSED, _NO_SUCH_FILE = 3, 4
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is wanted. `before` and `after` are for `change`."""
+
+    command: str
+    before: str = ""
+    after: str = ""
+    #: One file of the command's folder, or None for all of them in a zip.
+    file: str | None = None
+
+
+def reports_for(test: StoredTest) -> dict[str, tuple[str, str]]:
+    """The commands that suit the test, each with a title and a line on what it gives."""
+    offered = {"export": ("Answers and timing", "Every answer, as tables for the other commands.")}
+    if test.bank:
+        offered["score"] = ("Scores", "Each person's ability. The download has a sheet for each.")
+    # Forms with no item in common cannot be put on one scale.
+    linked = len(test.forms) < 2 or sum(map(len, test.forms.values())) > len(test.items)
+    if test.has_right_answers and linked and not test.settings.adaptive:
+        offered["calibrate"] = ("Is the test sound?", "Item difficulties, and a bank to score on.")
+    if test.kind == PAIRS:
+        offered["accuracy"] = ("Accuracy", "How well each person tells same from different.")
+        offered["pair"] = ("Partners", "Who should work with whom.")
+    return offered
+
+
+def measures_change(test: StoredTest) -> bool:
+    """Ending on a pass mark leans scores away from it, which would pass for change."""
+    ends_early = test.settings.adaptive and test.settings.pass_mark is not None
+    return test.bank is not None and not ends_early
+
+
+def report(database: Database, test: StoredTest, order: Order) -> bytes:
+    if order.command not in [*reports_for(test), *(["change"] if measures_change(test) else [])]:
+        raise NotFoundError
+    # Not as arguments, where other users could read the database's password.
+    given = json.dumps([database.location, test.name, asdict(order)]).encode()
+    run = subprocess.run([sys.executable, "-Pm", __name__], input=given, stdout=subprocess.PIPE)
+    if run.returncode == _REFUSED:
+        raise InputError(run.stdout.decode())
+    if run.returncode == _NO_SUCH_FILE:
+        raise NotFoundError
+    run.check_returncode()
+    return run.stdout
+
+
+def _result(database: Database, test: StoredTest, order: Order) -> Result[Any]:
+    """Of the finished sittings; `export` alone has the unfinished ones too."""
+    exported = export_test(database, test, finished_only=order.command != "export")
+    if order.command != "export" and not exported.summary["n_answered"]:
+        raise InputError("nobody has finished this test yet", "Come back when someone has.")
+    match order.command:
+        case "score":
+            return score(test.bank, exported, pass_mark=test.settings.pass_mark, sheets=True)
+        case "change":
+            return change(test.bank, exported, before=order.before, after=order.after)
+        case "calibrate":
+            return calibrate(exported)
+        case "accuracy":
+            return accuracy(exported)
+        case "pair":
+            return pair(exported)
+    return exported
+
+
+def _content(result: Result[Any], file: str | None) -> bytes | None:
+    if file == "report.html":
+        return result.html().encode()
+    if file is not None:
+        return next((content for name, content in result.files() if name == file), None)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in result.files():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def _main() -> int:
+    location, name, wanted = json.load(sys.stdin)
+    order = Order(**wanted)
+    try:
+        with open_database(location) as database:
+            content = _content(_result(database, find_test(database, name), order), order.file)
+    except InputError as error:
+        sys.stdout.buffer.write(str(error).encode())
+        return _REFUSED
+    sys.stdout.buffer.write(content or b"")
+    return _NO_SUCH_FILE if content is None else 0
+
+
+if __name__ == "__main__":
+    sys.exit(_main())

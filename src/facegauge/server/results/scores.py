@@ -1,0 +1,49 @@
+"""Each sitting's score, for the administrator's pages."""
+
+import polars as pl
+from sqlalchemy import Connection
+
+from facegauge.numerics.delong import Areas
+from facegauge.server.results import records
+from facegauge.server.store.catalogue import StoredTest
+from facegauge.verbs.score import score
+
+
+def with_scores(connection: Connection, test: StoredTest, sittings: pl.DataFrame) -> pl.DataFrame:
+    """The sittings with `score,lower,upper,verdict`, which are null until one is finished."""
+    finished = sittings.filter(status=records.FINISHED)["sitting_id"].to_list()
+    answers = records.answers_table(connection, finished)
+    # Each sitting is scored by itself, so it stands in for a person.
+    answers = answers.with_columns(person=pl.col("sitting_id").cast(pl.String)).drop("sitting_id")
+    numbers = dict.fromkeys(("score", "lower", "upper"), pl.Float64())
+    scores = pl.DataFrame(schema={"person": pl.String(), **numbers, "verdict": pl.String()})
+    if answers.height:
+        scores = pl.concat([scores, _scores(test, answers)], how="diagonal")
+    scores = scores.rename({"person": "sitting_id"}).cast({"sitting_id": pl.Int64})
+    joined = sittings.join(scores, on="sitting_id", how="left", maintain_order="left")
+    return joined.with_columns(many_blank=records.MANY_BLANK)
+
+
+def measure_of(test: StoredTest) -> str:
+    """What `score` means for this test."""
+    return "ability" if test.bank else "proportion correct" if test.has_right_answers else "AUC"
+
+
+def _scores(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
+    if not test.has_right_answers:
+        return _aucs(test, answers)
+    responses = records.marked(answers, test).drop("response")
+    if test.bank is None:
+        return responses.group_by("person").agg(score=pl.col("correct").mean())
+    people: pl.DataFrame = score(test.bank, responses, pass_mark=test.settings.pass_mark).people
+    return people.select("person", "lower", "upper", "^verdict$", score="ability")
+
+
+def _aucs(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
+    """Not through `accuracy`, which may refuse a group: the progress page must always open."""
+    wide = answers.pivot("person", index="item", values="response")
+    truth = {item.name: bool(item.answer) for item in test.items}
+    ratings = wide.drop("item").cast(pl.Float64)
+    areas = Areas(ratings.to_numpy().T, wide["item"].replace_strict(truth).to_numpy())
+    columns = {"score": areas.auc, "lower": areas.lower, "upper": areas.upper}
+    return pl.DataFrame({"person": ratings.columns, **columns}, nan_to_null=True)

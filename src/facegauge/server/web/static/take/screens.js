@@ -1,0 +1,83 @@
+// The screens of text between trials.
+
+import { test } from "./server.js";
+
+const SMALLEST = { width: 700, height: 480 };
+
+export const $ = (id) => document.getElementById(id);
+
+export function show(name) {
+  if (document.body.dataset.screen === name) return;
+  document.body.dataset.screen = name;
+  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== name;
+  scrollTo(0, 0);
+  $(name).querySelector("h1")?.focus();
+}
+
+function fill(texts) {
+  for (const [name, text] of Object.entries(texts)) {
+    for (const each of document.querySelectorAll(`[data-text="${name}"]`)) each.textContent = text;
+  }
+}
+
+/** Resolves with the value of the button pressed. Enter or Space presses an only button. */
+export function pressed(buttons) {
+  const until = new AbortController();
+  const options = { signal: until.signal };
+  return new Promise((resolve) => {
+    for (const button of buttons) {
+      // The second half of a double click belongs to the screen before.
+      button.addEventListener("click", (event) => event.detail < 2 && resolve(button.value), options);
+    }
+    const onKey = (event) => {
+      if (event.repeat || buttons.length > 1 || !["Enter", " "].includes(event.key)) return;
+      event.preventDefault();
+      resolve(buttons[0].value);
+    };
+    addEventListener("keydown", onKey, options);
+  }).finally(() => until.abort());
+}
+
+export function ask(name) {
+  show(name);
+  return pressed($(name).querySelectorAll("button"));
+}
+
+export async function untilLargeEnough() {
+  while (innerWidth < SMALLEST.width || innerHeight < SMALLEST.height) {
+    show("small");
+    await new Promise((resolve) => addEventListener("resize", resolve, { once: true }));
+  }
+}
+
+export function describe() {
+  const seconds = (n) => `${n} second${n === 1 ? "" : "s"}`;
+  const most = test.adaptive ? "at most " : "";
+  const limit = test.answer_limit;
+  document.title = `${test.title} · facegauge`;
+  fill({
+    title: test.title,
+    person: test.person,
+    consent: test.consent,
+    instructions: test.instructions,
+    begin: test.practice ? "Start the practice" : "Start the test",
+    timing:
+      `The images stay for ${test.early_finish ? "up to " : ""}${seconds(test.exposure)}. ` +
+      (limit ? `After that you have ${seconds(limit)} to answer.` : "You can still answer after they have gone, and take as long as you like."),
+    keys: test.scale
+      ? `To answer, click or tap a button, or press its number, 1 to ${test.scale.length}. Your first answer stands.`
+      : "To answer, click or tap the image's place, or press 1, 2 or 3. Your first answer stands.",
+    extent:
+      `The test has ${most}${test.length} item${test.length === 1 ? "" : "s"}` +
+      (test.practice ? `, after ${test.practice} for practice.` : "."),
+  });
+  const applies = { triads: !test.scale, pairs: test.scale, instructions: test.instructions };
+  for (const each of document.querySelectorAll("[data-if]")) each.hidden = !applies[each.dataset.if];
+}
+
+export function showProgress(number) {
+  // An adaptive test replaces items lost to faults, so the number can pass the length.
+  const [at, of] = number > 0 ? [Math.min(number, test.length), test.length] : [number + test.practice, test.practice];
+  fill({ next: number > 0 ? `Item ${at} of ${test.adaptive ? "at most " : ""}${of}` : `Practice ${at} of ${of}` });
+  for (const bar of document.querySelectorAll("progress")) Object.assign(bar, { max: of, value: at - 1 });
+}
