@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.stats import binomtest, norm
 
 import facegauge as fg
-from facegauge.simulate.ratings import SEVEN_POINT, rating_test
+from facegauge.simulate.ratings import FIVE_POINT, SEVEN_POINT, rating_test
 from validation.accuracy import crowd_checks
 
 
@@ -106,7 +107,7 @@ def test_row_order_does_not_matter():
 
 def test_error_rates_count_from_the_middle_of_the_scale():
     ratings = table([1, 1, 1, 1, 0, 0], P1=[5, 4, 3, 2, 4, 1])
-    rates = ["false_match_rate", "false_non_match_rate", "neutral_rate"]
+    rates = ["false_match_rate", "miss_rate", "inconclusive_rate"]
     assert fg.accuracy(ratings).people[rates].row(0) == (1 / 2, 1 / 4, 1 / 6)
     assert fg.accuracy(ratings, neutral=4.5).people[rates].row(0) == (0, 3 / 4, 0)
     with pytest.raises(fg.InputError, match="ratings run from 1 to 5"):
@@ -119,7 +120,7 @@ def test_the_middle_of_an_unusual_scale_is_not_guessed():
     assert fg.accuracy(ratings, scale="1..5").summary["neutral"] == 3
     words = table([1, 1, 0, 0], P1=["yes", "yes", "unsure", "unsure"])
     summary = fg.accuracy(words, scale="no,unsure,yes").summary
-    assert (summary["neutral"], summary["neutral_rate"]) == (0, 0.5)
+    assert (summary["neutral"], summary["inconclusive_rate"]) == (0, 0.5)
 
 
 def test_an_item_with_the_wrong_truth_is_flagged(study):
@@ -190,3 +191,30 @@ def test_reference_results(real_data):
     found = fg.accuracy(folder / "radiologists.csv", machine=folder / "radiologists-machine.csv")
     areas = found.summary["mean_auc"], found.machines["auc"].item()
     assert areas == pytest.approx((0.84866, 0.81693), abs=5e-6)
+
+
+def test_rates_have_wilsons_intervals_beside_d_prime_and_bias():
+    ratings = table([1] * 6 + [0] * 4, P1=[5, 5, 4, 4, 3, 2, 1, 1, 2, 2], P2=[5] * 6 + [None] * 4)
+    first, second = fg.accuracy(ratings).people.rows(named=True)
+    for name, count, total in (("false_match", 0, 4), ("miss", 1, 6), ("inconclusive", 1, 10)):
+        ends = first[f"{name}_rate_lower"], first[f"{name}_rate_upper"]
+        assert ends == pytest.approx(binomtest(count, total).proportion_ci(method="wilson"))
+    hits, false_alarms = norm.ppf([5 / 7, 0.5 / 5])
+    assert first["d_prime"] == pytest.approx(hits - false_alarms)
+    assert first["bias"] == pytest.approx(-(hits + false_alarms) / 2)
+    assert [second[name] for name in ("false_match_rate_upper", "d_prime", "bias")] == [None] * 3
+
+
+def test_the_pooled_rates_interval_allows_for_shared_people_and_items():
+    design = replace(FIVE_POINT, signal_sd=0.4)
+    tests = (rating_test(25, 40, seed, design=design).ratings for seed in range(150))
+    rates = pl.concat(fg.accuracy(replace(each, groups=None)).rates for each in tests)
+    covered = pl.col("rate").mean().over("measure").is_between("lower", "upper")
+    assert 0.92 < rates.select(covered.mean()).item() < 0.99
+
+
+def test_each_group_has_its_own_error_rates(study):
+    misses = fg.accuracy(study.ratings).rates.filter(measure="miss_rate")
+    everyone, *groups = misses.select(pl.col("rate") * pl.col("n_ratings")).to_series()
+    assert len(groups) == 3
+    assert sum(groups) == pytest.approx(everyone)

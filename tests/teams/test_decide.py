@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
 
 import facegauge as fg
-from facegauge.simulate.ratings import rating_test
+from facegauge.simulate.ratings import SEVEN_POINT, rating_test
 from tests.teams.frames import long_table, machine_table, ratings_of
 
 TEST = rating_test(8, 84)
@@ -167,3 +168,38 @@ def test_a_small_test_may_have_missed_the_last_step_of_its_scale():
     with pytest.raises(fg.InputError, match="--same-scale"):
         fg.decide(policy, rated(7))
     assert four < five < fg.decide(policy, rated(7), same_scale=True).decisions["score"].item()
+
+
+def test_teams_picked_for_their_luck_still_keep_the_rate():
+    found = []
+    for seed in range(12):
+        test = rating_test(80, 38, seed, design=replace(SEVEN_POINT, share_same=0.5, highest=97))
+        policy = fg.pair(test.ratings, method="average", repeats=1)
+        summary = fg.decide(policy, test.fresh(500, seed).ratings, false_match_rate=0.05).summary
+        found += [summary["observed_false_match_rate"], summary["observed_miss_rate"]]
+    assert np.mean(found) < 0.056
+
+
+@pytest.mark.parametrize(
+    "bend",
+    [np.asarray, np.exp, lambda x: np.exp(3 * x), lambda x: expit(4 * x), lambda x: (2 * x) // 1],
+    ids=["straight", "skewed", "likelihood ratio", "probability", "whole numbers"],
+)
+def test_new_cases_on_an_open_scale_are_not_refused(bend):
+    rng = np.random.default_rng(2)
+
+    def cases(same):
+        values = bend(2.5 * (same - 0.5) + rng.normal(size=(7, len(same))))
+        ratings = ratings_of(values[1:], same)
+        return ratings, pl.DataFrame({"item": ratings.items, "score": values[0]})
+
+    policy = fg.fuse(*cases(np.arange(60) % 2), repeats=1)
+    assert fg.decide(policy, *cases(np.arange(400) % 2)).summary["n_ratings_beyond_test"] > 0
+    for kind in (0, 1):
+        assert fg.decide(policy, *cases(np.full(30, kind))).summary["n_unscored"] == 0
+
+
+def test_scores_that_have_drifted_past_the_tests_bring_a_caution(fused):
+    assert not fg.decide(fused, NEW, SCORES).findings.cautions
+    drifted = fg.decide(fused, NEW, SCORES.with_columns(pl.col("score") + 0.25))
+    assert "Outside the range seen in the test" in drifted.findings.cautions[0]

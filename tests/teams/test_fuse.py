@@ -192,3 +192,13 @@ def test_real_data_agree_with_the_reference(real_data, scaling, generic):
     summary = fuse(ratings, machine, method="threshold", scaling=scaling).summary
     found = [summary[key] for key in ("machine_auc", "alone_auc", "generic_auc")]
     assert found == pytest.approx([0.81693, 0.84866, generic], abs=5e-6)
+
+
+@pytest.mark.parametrize("unit", [1e200, 1e-200])
+def test_values_too_extreme_to_square_are_refused(unit):
+    test = rating_test(4, 20)
+    ratings, scores = long_table(test.ratings), machine_table(test.machine)
+    with pytest.raises(fg.InputError, match="logarithms"):
+        fg.fuse(ratings.with_columns(pl.col("rating") * unit), scores)
+    with pytest.raises(fg.InputError, match="logarithms"):
+        fg.fuse(ratings, scores.with_columns(pl.col("score") * unit))

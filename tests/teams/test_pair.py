@@ -271,3 +271,10 @@ def test_sparse_real_data_pair_only_on_shared_items(real_data):
     )
     assert result.pairs["n_items"].min() >= 10
     assert result.summary["held_out_auc"] < result.summary["in_sample_auc"] - 0.015
+
+
+def test_one_team_with_few_shared_items_is_not_vouched_for_by_the_whole_test():
+    design = replace(FIVE_POINT, groups=(("experts", 1.0, 4.0),))
+    summary = fg.pair(rating_test(30, 600, design=design, filled=0.15).ratings, repeats=1).summary
+    assert summary["held_out_lower"] > 0.9
+    assert summary["weakest_held_out_lower"] < 0.85

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facegauge.numerics.fusion.curves import machine_curve, rating_curve
+from facegauge.numerics.fusion.curves import rating_curve, score_curve
 from facegauge.numerics.fusion.held_out import mean_auc, run_trial
 from facegauge.numerics.fusion.machines import fit_machines, person_shares
 from facegauge.numerics.fusion.raters import fit_raters
@@ -66,7 +66,7 @@ def test_curves_always_rise(seed, levels):
     rng = np.random.default_rng(seed)
     same = np.arange(60) % 3 == 0
     values = rng.integers(levels, size=(4, 60)) ** rng.choice([1.0, 4.0])
-    for curve in (rating_curve(values, same), machine_curve(values[0], same)):
+    for curve in (rating_curve(values, same), score_curve(values[0], same)):
         assert (np.diff(curve(np.unique([-1e9, *values.ravel(), 1e9]))) > 0).all()
 
 
@@ -123,3 +123,21 @@ def test_mean_auc_agrees_with_counting_and_its_influence_with_the_jackknife():
     estimate = mean_auc([(items, ratings.values)], ratings.same)
     without = np.array([plain(ratings.take_items(np.delete(items, item))) for item in items])
     assert estimate.influence == pytest.approx((plain(ratings) - without) * 19 / 20)
+
+
+def test_a_machine_is_expected_to_share_errors_as_far_as_people_do():
+    rng, same, found = np.random.default_rng(0), np.arange(20) < 10, []
+    for shared in (0.0, 1.0):
+        evidence = same + shared * rng.normal(size=20) + rng.normal(size=(60, 20))
+        people = fit_raters(evidence / evidence.std(), same)
+        found.append(fit_machines(2 * same + rng.normal(size=(1, 20)), same, people).correlation)
+    assert found[0].mean() < 0.1 < 0.2 < found[1].mean()
+
+
+def test_people_who_report_likelihood_ratios_are_weighed_as_well():
+    evidence, same, *_ = normal_raters(10, 400)
+
+    def crowd_auc(ratings):
+        return auc(rating_curve(ratings[:, :100], same[:100])(ratings).sum(axis=0), same)
+
+    assert crowd_auc(np.exp(4 * evidence)) == pytest.approx(crowd_auc(evidence), abs=0.005)

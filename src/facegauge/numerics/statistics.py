@@ -77,6 +77,15 @@ def pearson(x: Floats, y: Floats) -> Correlation:
     return Correlation(n, r, (r - reach) / (1 - r * reach), (r + reach) / (1 + r * reach), p)
 
 
+def wilson(count: Floats, total: Floats) -> tuple[Floats, Floats]:
+    """Wilson's interval for each proportion, which keeps its width at 0 and at 1."""
+    total = np.where(total > 0, total, nan)
+    reach = Z95 * np.sqrt(count * (total - count) / total + Z95**2 / 4)
+    lower, upper = ((count + Z95**2 / 2 + side) / (total + Z95**2) for side in (-reach, reach))
+    # Rounding error must not leave a rate of 0 or 1 outside its own interval.
+    return lower.clip(0, count / total), upper.clip(count / total, 1)
+
+
 def t_test(estimate: float, se: float, df: float) -> TTest:
     """Student's test and interval for any estimate with a standard error."""
     if not (se > 0 and df > 0):

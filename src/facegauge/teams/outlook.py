@@ -1,6 +1,6 @@
 """What a policy should deliver on new items, beside the other ways of working."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import hypot, isnan, nan, sqrt
 from typing import Any
@@ -20,6 +20,9 @@ MACHINE_ALONE = "machine_alone"
 _UNSEEN_IN_LEVEL, _UNSEEN_IN_GAIN = (0.35, 1.2), (0.08, 0.5)
 #: Items that mislead the machine, on which people would have rescued it.
 _UNSEEN_BY_MACHINE = 0.7
+#: Next to 1, a logit interval would reach down to 0. The exact limit for one rare event lies only
+#: about this many times as far out as the normal one.
+_MOST_LEAN = 2.5
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ class Interval:
 @dataclass(frozen=True, eq=False)
 class Outlook:
     same: Bools
-    n_teams: int
+    #: Teams by items: did the team have a score?
+    scored: Bools
     in_sample: float
     held_out: Estimate
     #: How far, in each fold, the team that looked weakest fell below the mean of all.
@@ -49,15 +53,15 @@ class Outlook:
 
     @cached_property
     def expected(self) -> Interval:
-        return self._level(self.held_out, self.n_teams)
+        return self._level(self.held_out, len(self.scored))
 
     @cached_property
     def weakest(self) -> Interval:
         # One team's figure is noisy, but the weakest cannot be above the mean.
         weakest = self.held_out - self.shortfall
-        return self._level(
-            weakest.moved_to(float(np.clip(weakest.value, 0, self.held_out.value))), 1
-        )
+        value = float(np.clip(weakest.value, 0, self.held_out.value))
+        found = self._level(weakest.moved_to(value), 1)
+        return replace(found, lower=min(found.lower, self.expected.lower))
 
     @cached_property
     def gains(self) -> dict[str, Interval]:
@@ -97,16 +101,18 @@ class Outlook:
         # On the logit scale, so that it leans away from 1. The half item keeps that finite.
         edge = 0.5 / (self.same.sum() * (~self.same).sum() * n_teams)
         centre = min(max(value, edge), 1 - edge)
-        reach = self._reach(estimate) / (centre * (1 - centre))
-        lower, upper = expit(logit(centre) + np.array([-reach, reach]))
-        down = hypot(value - lower, self._unseen(*_UNSEEN_IN_LEVEL, n_teams))
+        reach = self._reach(estimate)
+        lower, upper = expit(logit(centre) + np.array([-reach, reach]) / (centre * (1 - centre)))
+        down = hypot(
+            min(value - lower, _MOST_LEAN * reach), self._unseen(*_UNSEEN_IN_LEVEL, n_teams)
+        )
         return Interval(value, max(value - down, 0.0), max(float(upper), value))
 
     def _gain(self, baseline: str) -> Interval:
         gain = self.held_out - self.baselines[baseline]
         if isnan(gain.value):
             return Interval()
-        down = up = hypot(self._reach(gain), self._unseen(*_UNSEEN_IN_GAIN, self.n_teams))
+        down = up = hypot(self._reach(gain), self._unseen(*_UNSEEN_IN_GAIN, len(self.scored)))
         if baseline == MACHINE_ALONE:
             up = hypot(up, self._unseen(_UNSEEN_BY_MACHINE))
         return Interval(gain.value, gain.value - down, gain.value + up)
@@ -119,4 +125,8 @@ class Outlook:
         return sqrt(variances.sum()) * float(stdtrit(df, 0.975))
 
     def _unseen(self, shared: float, own: float = 0.0, n_teams: int = 1) -> float:
-        return (shared + own / n_teams) / int(min(self.same.sum(), (~self.same).sum()))
+        in_test = min(self.same.sum(), (~self.same).sum())
+        in_team = np.minimum(
+            *(self.scored[:, kind].sum(axis=1) for kind in (self.same, ~self.same))
+        )
+        return float(shared / in_test + own / n_teams / max(np.median(in_team), 1))

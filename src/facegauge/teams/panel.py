@@ -8,11 +8,13 @@ import numpy as np
 from facegauge.data import Ratings
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats, Ints
-from facegauge.numerics.roc import exact_scale
-from facegauge.teams.own_auc import own_auc
+from facegauge.numerics.roc import auc, exact_scale
+from facegauge.teams.direction import require_right_way_round
 
 #: Items of each kind that a team must have in common before its AUC means anything.
 MIN_SHARED = 5
+#: Weighing takes squares of values, and of their reciprocals.
+_LARGEST = 1e50
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,7 @@ class Panel:
 def form_panel(ratings: Ratings, min_shared: int = MIN_SHARED) -> Panel:
     """Set aside the people without an AUC, and the items that nobody else rated."""
     same, areas, left_out = own_auc(ratings)
+    require_workable(ratings.values, ratings.origin.name)
     measured = ~np.isnan(areas)
     items = np.flatnonzero(~np.isnan(ratings.values[measured]).all(axis=0))
     kept = ratings.take_people(np.flatnonzero(measured)).take_items(items)
@@ -79,3 +82,45 @@ def form_panel(ratings: Ratings, min_shared: int = MIN_SHARED) -> Panel:
             source=ratings.origin.name,
         )
     return Panel(kept, same[items], areas[measured], left_out, min_shared)
+
+
+def own_auc(ratings: Ratings) -> tuple[Bools, Floats, dict[str, str]]:
+    """The truth, each person's AUC, and the reason for each who has none.
+
+    Refuses ratings that have no truth, run backwards, or give nobody an AUC.
+    """
+    if ratings.same is None:
+        raise InputError(
+            "the truth of the items is not given",
+            "Add a `same` column, or --key.",
+            source=ratings.origin.name,
+        )
+    require_right_way_round(ratings)
+    areas = auc(ratings.values, ratings.same)
+    if np.isnan(areas).all():
+        raise InputError(
+            "nobody rated both a same-identity and a different-identity item",
+            "Accuracy needs items of both kinds.",
+            source=ratings.origin.name,
+        )
+    left_out = {
+        ratings.people[row]: _why_no_auc(ratings.same[~np.isnan(ratings.values[row])])
+        for row in np.flatnonzero(np.isnan(areas))
+    }
+    return ratings.same, areas, left_out
+
+
+def require_workable(values: Floats, source: str) -> None:
+    largest = float(np.nanmax(np.abs(values)))
+    if largest > _LARGEST or 0 < largest < 1 / _LARGEST:
+        raise InputError(
+            f"values as extreme as {largest:g} cannot be combined",
+            "Give their logarithms, or use other units.",
+            source=source,
+        )
+
+
+def _why_no_auc(truths: Bools) -> str:
+    if not len(truths):
+        return "no AUC: rated no item"
+    return f"no AUC: rated only {'same' if truths[0] else 'different'}-identity items"

@@ -23,8 +23,8 @@ def accuracy(
 ) -> Result[measure.Accuracy]:
     """Measure each person's AUC, with a 95% interval that holds on short tests and at AUC 1.
 
-    The result has `.people`, `.items` and `.scale`; with groups, `.groups` and `.group_pairs`;
-    with machines, `.machines` and `.versus`.
+    The result has `.people`, `.items`, `.scale` and `.rates`; with groups, `.groups` and
+    `.group_pairs`; with machines, `.machines` and `.versus`.
 
     Args:
         ratings: A table of person, item, rating and same, or a wide one with `key`.

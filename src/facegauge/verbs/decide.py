@@ -10,9 +10,9 @@ from facegauge.files.options import RATING_ROLES, ReadOptions, Source, settle
 from facegauge.files.policy import read_policy
 from facegauge.files.ratings import read_ratings
 from facegauge.report.pages.decide import PAGE
-from facegauge.teams.calls import HIGHEST_RATE
 from facegauge.teams.decide.cases import line_up
 from facegauge.teams.decide.decisions import Decisions, Rates, make_decisions
+from facegauge.teams.policy.calls import HIGHEST_RATE
 from facegauge.verbs.result import Result, earlier
 
 

@@ -12,8 +12,8 @@ from facegauge.numerics.fusion.held_out import MOST_REPEATS
 from facegauge.report.pages.fuse import PAGE
 from facegauge.teams.fuse.choice import METHODS, Aim
 from facegauge.teams.fuse.fusion import Fusion, fuse_with_machines
-from facegauge.teams.fuse.partners import form_partners
 from facegauge.teams.fuse.threshold import GAPS, SCALINGS
+from facegauge.teams.partners import form_partners
 from facegauge.verbs.result import Result, earlier
 
 

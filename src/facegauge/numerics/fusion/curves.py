@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.arrays import Bools, Floats
 from facegauge.numerics.roc import auc
 
 #: A longer scale is calibrated in `_BINS` bins of equal count.
@@ -29,6 +29,11 @@ class Curve:
         beyond = values - np.clip(values, self.knots[0], self.knots[-1])
         return np.asarray(np.interp(values, self.knots, self.heights) + slope * beyond)
 
+    def then(self, outer: "Curve") -> "Curve":
+        """This curve, and then another whose knots lie within its heights."""
+        knots = np.union1d(self.knots, np.interp(outer.knots, self.heights, self.knots))
+        return Curve(knots, np.maximum.accumulate(outer(self(knots))))
+
     def rescaled(self, factor: float, shift: float = 0.0) -> "Curve":
         return Curve(self.knots, self.heights * factor + shift)
 
@@ -49,19 +54,19 @@ def rating_curve(ratings: Floats, same: Bools) -> Curve:
     """
     rated = ~np.isnan(ratings)
     values, truth = ratings[rated], np.broadcast_to(same, ratings.shape)[rated]
-    level = _levels(values)
-    counts = np.bincount(level)
-    if len(counts) < 2 or truth.all() or not truth.any():
+    levels = np.unique(values)
+    if len(levels) < 2 or truth.all() or not truth.any():
         return IDENTITY
-    of_same, of_different = (
-        np.bincount(level, kind) / kind.mean() for kind in (truth * 1.0, ~truth * 1.0)
-    )
-    credit = 1 + _SMOOTHING * (of_same + of_different)
-    ratio = np.log((of_same + credit) / (of_different + credit))
-    return _blend(np.bincount(level, values) / counts, _rising(ratio), 0.5, values)
+    if len(levels) <= _MOST_LEVELS:
+        return _calibrated(values, truth, levels)
+    # A long scale may be skewed, or crowded at its ends, as a machine's may.
+    evened = score_curve(values, truth)
+    values = evened(values)
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
+    return evened.then(_calibrated(values, truth, edges)) if len(edges) > 1 else evened
 
 
-def machine_curve(scores: Floats, same: Bools) -> Curve:
+def score_curve(scores: Floats, same: Bools) -> Curve:
     """Straight, unless the scores are clearly not two normal classes.
 
     Probabilities and likelihood ratios are not. Their ranks are then mapped onto normal classes,
@@ -80,7 +85,8 @@ def machine_curve(scores: Floats, same: Bools) -> Curve:
     half = max(np.sqrt(2) * ndtri(area), gap / errors.std(), 0.0) / 2
     grid = np.linspace(-half - 4, half + 4, 200)
     below = same.mean() * ndtr(grid - half) + (1 - same.mean()) * ndtr(grid + half)
-    ranks = ((scores[:, None] < knots).mean(axis=0) + (scores[:, None] <= knots).mean(axis=0)) / 2
+    ordered = np.sort(scores)
+    ranks = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")) / 2 / len(scores)
     return _blend(knots, np.interp(ranks, below, grid), 1 - _MISFIT_BY_CHANCE / misfit, scores)
 
 
@@ -90,11 +96,15 @@ def separate(scores: Floats, same: Bools) -> tuple[float, Floats]:
     return float(high - low), scores - np.where(same, high, low)
 
 
-def _levels(values: Floats) -> Ints:
-    edges = np.unique(values)
-    if len(edges) > _MOST_LEVELS:
-        edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
-    return np.searchsorted(edges, values)
+def _calibrated(values: Floats, same: Bools, edges: Floats) -> Curve:
+    """`edges` holds the highest value of each level."""
+    level = np.searchsorted(edges, values)
+    of_same, of_different = (
+        np.bincount(level, kind) / kind.mean() for kind in (same * 1.0, ~same * 1.0)
+    )
+    credit = 1 + _SMOOTHING * (of_same + of_different)
+    ratio = np.log((of_same + credit) / (of_different + credit))
+    return _blend(np.bincount(level, values) / np.bincount(level), _rising(ratio), 0.5, values)
 
 
 def _rising(heights: Floats) -> Floats:
@@ -114,6 +124,6 @@ def _misfit(errors: Floats) -> float:
     if errors.std() < 1e-6:
         return 0.0
     standard = errors / errors.std()
-    return float(
-        len(errors) * ((standard**3).mean() ** 2 / 6 + ((standard**4).mean() - 3) ** 2 / 24)
-    )
+    squares = standard**2
+    skew, kurtosis = (squares * standard).mean(), (squares**2).mean() - 3
+    return float(len(errors) * (skew**2 / 6 + kurtosis**2 / 24))

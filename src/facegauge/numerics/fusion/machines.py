@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from facegauge.numerics.arrays import Bools, Floats
-from facegauge.numerics.fusion.curves import Curve, machine_curve, separate
+from facegauge.numerics.fusion.curves import Curve, score_curve, separate
 from facegauge.numerics.fusion.raters import RaterModel
 
 #: Before the test, a machine is expected to be like a good rater: this far above the
@@ -15,8 +15,9 @@ _PRIOR_LEAD = 0.8
 _PRIOR_SD = 0.4
 #: But one machine in ten is nothing of the kind, and is then judged almost by the test alone.
 _SURPRISE, _SURPRISE_SD = 0.1, 2.0
-#: Correlations of errors that are assumed before the test, and how many items they count for.
-_WITH_PEOPLE, _WITH_MACHINES = 0.2, 0.5
+#: Before the test, a machine's errors are taken to correlate this much with the error that the
+#: people have in common, and with another machine's. That counts for `_PRIOR_ITEMS` items.
+_WITH_CROWD, _WITH_MACHINES = 0.7, 0.5
 _PRIOR_ITEMS = 40
 #: So that a few items cannot make a machine look flawless, this many imaginary ones have errors
 #: of this share of its scores' variance.
@@ -35,22 +36,19 @@ class MachineModel:
 
 def fit_machines(scores: Floats, same: Bools, people: RaterModel) -> MachineModel:
     """`scores` is machines by items, without gaps."""
-    curves = [machine_curve(own, same) for own in scores]
+    curves = [score_curve(own, same) for own in scores]
     evidence = np.array([curve(own) for curve, own in zip(curves, scores, strict=True)])
     shares = _shares(evidence, same)
     joint = shares @ evidence
     gap, errors = separate(joint, same)
     sd = _error_sd(errors)
     middle = float(joint[~same].mean() + gap / 2) / sd / len(curves)
-    trust = _trust(len(same))
-    covariance = people.loadings @ (people.factors.T @ errors) / (len(same) * sd)
-    correlation = trust * covariance / np.sqrt(people.variance) + (1 - trust) * _WITH_PEOPLE
     return MachineModel(
         tuple(
             curve.rescaled(share / sd, -middle) for curve, share in zip(curves, shares, strict=True)
         ),
         _expected_separation(gap / sd, same, people) if np.ptp(joint) else 0.0,
-        np.clip(correlation, 0, 0.9),
+        _correlations(errors / sd, people),
     )
 
 
@@ -82,6 +80,15 @@ def _shares(evidence: Floats, same: Bools) -> Floats:
     shares = np.zeros(len(evidence))
     shares[kept] = weights / sds[kept]
     return np.asarray(shares / shares.sum())
+
+
+def _correlations(errors: Floats, people: RaterModel) -> Floats:
+    """People who share many errors with each other are likely to share them with a machine."""
+    loadings = people.loadings / np.sqrt(people.variance)[:, None]
+    common = loadings.mean(axis=0)
+    assumed = _WITH_CROWD * common / (np.linalg.norm(common) or 1)
+    measured, trust = people.factors.T @ errors / len(errors), _trust(len(errors))
+    return np.asarray(np.clip(loadings @ (trust * measured + (1 - trust) * assumed), 0, 0.9))
 
 
 def _expected_separation(measured: float, same: Bools, people: RaterModel) -> float:

@@ -15,6 +15,9 @@ from facegauge.teams.decide.decisions import CALLS, Decisions
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+#: Some new values always pass the test's extremes. A larger share than this is worth a caution.
+_OFTEN_BEYOND = 0.2
+
 
 def findings(made: Decisions) -> Findings:
     summary = made.summary
@@ -24,7 +27,8 @@ def findings(made: Decisions) -> Findings:
     if made.rates:
         same, different, refer = (f"{summary[f'n_{call}']:,}" for call in CALLS)
         headline = (
-            f"{teams} judged {cases}. Calls: {same} same, {different} different, {refer} refer."
+            f"{teams} judged {cases}. Of the {summary['n_decisions']:,} decisions, {same} are "
+            f"'same' and {different} 'different', and {refer} are referred for another look."
         )
         tiles += [Tile(call.capitalize(), f"{summary[f'n_{call}']:,}") for call in CALLS]
     else:
@@ -97,6 +101,16 @@ def _cautions(made: Decisions) -> list[str]:
             f"{summary['n_unscored']:,} of {words.count(summary['n_decisions'], 'row')} have no "
             "score, because a partner's rating or a machine's score is missing. See the notes."
         )
+    n_scores = summary["n_items"] * len(made.policy.machines)
+    for noun, n, of in (
+        ("rating", summary["n_ratings_beyond_test"], summary["n_decisions"]),
+        ("machine score", summary["n_scores_beyond_test"], n_scores),
+    ):
+        if n > _OFTEN_BEYOND * of:
+            cautions.append(
+                f"Outside the range seen in the test: {words.count(n, noun)}. If the scale has "
+                "changed, or these cases are unlike the test's, the policy's rates may not hold."
+            )
     if made.rates:
         active = made.teams.filter(pl.col("n_items") > 0)
         for column, call in (("same_above", "same"), ("different_below", "different")):

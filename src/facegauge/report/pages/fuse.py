@@ -12,7 +12,7 @@ from facegauge.report.pages.partnership import outlook, paper
 from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, PURPLE
 from facegauge.teams.fuse.choice import KEPT_WEIGHT
 from facegauge.teams.fuse.fusion import MOST_IN_DYADS, Fusion
-from facegauge.teams.machines import is_named
+from facegauge.teams.partners import is_named
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,7 +9,7 @@ import polars as pl
 
 from facegauge.data import Machine, Ratings
 from facegauge.numerics.delong import Areas, difference_interval
-from facegauge.teams.fuse.partners import Partners, form_partners
+from facegauge.teams.partners import Partners, form_partners
 
 
 @dataclass(frozen=True, eq=False)

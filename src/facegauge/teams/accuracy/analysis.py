@@ -15,8 +15,9 @@ from facegauge.numerics.delong import Areas
 from facegauge.numerics.roc import share
 from facegauge.teams.accuracy.against_machines import Contest, hold_contests
 from facegauge.teams.accuracy.crowd import Crowd, describe_crowd
+from facegauge.teams.accuracy.error_rates import ErrorRates
 from facegauge.teams.accuracy.scale_use import ScaleUse
-from facegauge.teams.own_auc import own_auc
+from facegauge.teams.panel import own_auc
 
 ABOVE_CHANCE, BELOW_CHANCE = "above chance", "below chance"
 #: With fewer items of either kind, an AUC is too coarse to say much.
@@ -34,7 +35,16 @@ class Accuracy(Analysis):
     scale_use: ScaleUse
     contests: tuple[Contest, ...] = ()
 
-    table_names = ("people", "items", "scale", "groups", "group_pairs", "machines", "versus")
+    table_names = (
+        "people",
+        "items",
+        "scale",
+        "rates",
+        "groups",
+        "group_pairs",
+        "machines",
+        "versus",
+    )
 
     @cached_property
     def people(self) -> pl.DataFrame:
@@ -54,10 +64,11 @@ class Accuracy(Analysis):
             .when(pl.col("auc").is_not_null())
             .then(pl.lit("undecided"))
         )
+        rates = self.errors.columns if self.errors else {}
         given = {name: ids for name, ids in labels.items() if ids is not None}
         return pl.DataFrame(given | figures, nan_to_null=True).with_columns(
             verdict.alias("verdict"),
-            *(pl.Series(*rate, nan_to_null=True) for rate in self.scale_use.rates.items()),
+            *(pl.Series(*rate, nan_to_null=True) for rate in rates.items()),
             note=self._note(),
         )
 
@@ -87,6 +98,20 @@ class Accuracy(Analysis):
     @property
     def scale(self) -> pl.DataFrame:
         return self.scale_use.table
+
+    @cached_property
+    def errors(self) -> ErrorRates | None:
+        leaning = self.scale_use.leaning
+        return None if leaning is None else ErrorRates(leaning, self.areas.same)
+
+    @cached_property
+    def rates(self) -> pl.DataFrame | None:
+        """Error rates over all ratings, and over those of each of the largest groups."""
+        if self.errors is None:
+            return None
+        groups = np.array(self.ratings.groups or ())
+        named = {name: groups == name for name in self.by_group.largest} if self.by_group else {}
+        return self.errors.table({"(everyone)": np.ones(self.people.height, bool)} | named)
 
     @cached_property
     def crowd(self) -> Crowd:
@@ -141,7 +166,7 @@ class Accuracy(Analysis):
             "n_below_chance": (scored["verdict"] == BELOW_CHANCE).sum(),
             "left_out": dict(self.left_out),
             "neutral": self.scale_use.neutral,
-            **self.scale_use.pooled_rates,
+            **(self.errors.summary if self.errors else {}),
         }
         if self.by_group:
             summary["groups"] = self.by_group.summary

@@ -1,4 +1,4 @@
-"""Which ratings people give, and their error rates where the scale has a neutral point."""
+"""Which ratings people give, and where the scale's neutral point lies."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,6 @@ import polars as pl
 from facegauge.data import Ratings
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats
-from facegauge.numerics.roc import share
 
 _MOST_LEVELS = 21
 _BINS = 20
@@ -53,15 +52,12 @@ class ScaleUse:
         is_usual = low == -high or (low in (0, 1) and high in _USUAL_TOPS)
         return (low + high) / 2 if self.ends or (is_usual and low < high) else None
 
-    @cached_property
-    def rates(self) -> dict[str, Floats]:
-        """Each person's share of wrong calls on each kind of item, and of neutral ratings."""
-        return {name: share(*counts) for name, counts in self._calls.items()}
-
     @property
-    def pooled_rates(self) -> dict[str, float]:
-        """The same shares, of all ratings together."""
-        return {name: float(n.sum() / total.sum()) for name, (n, total) in self._calls.items()}
+    def leaning(self) -> Floats | None:
+        """How far each rating lies on the "same" side of the neutral one."""
+        if self.neutral is None:
+            return None
+        return (self.written - self.neutral) * (-1 if self.ratings.reversed else 1)
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -80,19 +76,3 @@ class ScaleUse:
     @property
     def is_binned(self) -> bool:
         return len(self.levels) > _MOST_LEVELS
-
-    @cached_property
-    def _calls(self) -> dict[str, tuple[Floats, Floats]]:
-        if self.neutral is None:
-            return {}
-        leaning = (self.written - self.neutral) * (-1 if self.ratings.reversed else 1)
-        rated = ~np.isnan(leaning)
-        cases = {
-            "false_match_rate": (leaning > 0, rated & ~self.same),
-            "false_non_match_rate": (leaning < 0, rated & self.same),
-            "neutral_rate": (leaning == 0, rated),
-        }
-        return {
-            name: ((called & among).sum(axis=1, dtype=float), among.sum(axis=1, dtype=float))
-            for name, (called, among) in cases.items()
-        }

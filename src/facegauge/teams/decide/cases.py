@@ -10,10 +10,11 @@ from facegauge.data.ids import positions
 from facegauge.data.policy import Policy
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Floats
+from facegauge.numerics.roc import share
 from facegauge.numerics.statistics import pearson
 from facegauge.teams.direction import require_right_way_round
-from facegauge.teams.machines import aligned_scores, is_named
-from facegauge.teams.scale import require_machine_on, require_ratings_on
+from facegauge.teams.partners import aligned_scores, is_named
+from facegauge.teams.policy.scale import require_machine_on, require_ratings_on
 
 #: People and a machine that are surely this opposed are not reading their scales the same way.
 _OPPOSED = -0.2
@@ -92,19 +93,18 @@ def _require_same_scales(policy: Policy, cases: Cases, machines: Sequence[Machin
     ratings = cases.ratings.take_people(rows[rows >= 0])
     # A declared scale was checked as the ratings were read.
     if not policy.scale.words:
-        require_ratings_on(policy.scale, ratings)
+        require_ratings_on(policy.scale, policy.rule.curve, ratings)
     try:
         require_right_way_round(ratings)
     except InputError as error:
         raise InputError(error.cause, _TURN_ROUND, source=error.source) from None
     if cases.machine_scores is None:
         return
-    rated = ~np.isnan(ratings.values)
-    consensus = np.nansum(ratings.values, axis=0) / np.where(
-        rated.any(axis=0), rated.sum(axis=0), np.nan
-    )
-    for known, machine, scores in zip(policy.machines, machines, cases.machine_scores, strict=True):
-        require_machine_on(known.scale, machine, scores)
+    consensus = share(np.nansum(ratings.values, axis=0), (~np.isnan(ratings.values)).sum(axis=0))
+    for known, curve, machine, scores in zip(
+        policy.machines, policy.rule.machine_curves, machines, cases.machine_scores, strict=True
+    ):
+        require_machine_on(known.scale, curve, machine, scores)
         agreement = pearson(consensus, scores)
         if agreement.n >= 10 and agreement.upper < _OPPOSED:
             raise InputError(

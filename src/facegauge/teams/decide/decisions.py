@@ -13,8 +13,9 @@ from facegauge.data.policy import Policy
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.roc import auc
-from facegauge.teams.calls import HIGHEST_RATE, cut_offs, lowest_rate, worst_rate
 from facegauge.teams.decide.cases import Cases
+from facegauge.teams.policy.calls import HIGHEST_RATE, cut_offs, lowest_rate, worst_rate
+from facegauge.teams.policy.scale import beyond_the_test
 
 CALLS = ("same", "different", "refer")
 
@@ -90,6 +91,8 @@ class Decisions(Analysis):
             "n_items": self._opened.any(axis=0).sum(),
             "n_decisions": self._opened.sum(),
             "n_unscored": self._opened.sum() - scored.sum(),
+            "n_ratings_beyond_test": beyond_the_test(self.policy.scale, self.cases.values),
+            "n_scores_beyond_test": self._n_scores_beyond_test,
             "unknown_people": self.unused["person"].to_list(),
             "lowest_false_match_rate": teams["lowest_false_match_rate"].min(),
             "false_match_rate": self.rates and self.rates.false_match,
@@ -107,6 +110,13 @@ class Decisions(Analysis):
                 errors, cases = self._called(call)[:, kind].sum(), scored[:, kind].sum()
                 summary[f"observed_{name}_rate"] = errors / cases if cases else None
         return summary
+
+    @property
+    def _n_scores_beyond_test(self) -> int:
+        if self.cases.machine_scores is None:
+            return 0
+        machines = zip(self.policy.machines, self.cases.machine_scores, strict=True)
+        return sum(beyond_the_test(machine.scale, scores) for machine, scores in machines)
 
     @cached_property
     def _rated(self) -> Bools:

@@ -9,8 +9,8 @@ from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.fusion.held_out import Trial
 from facegauge.numerics.roc import share
 from facegauge.teams.fuse.choice import Choice
-from facegauge.teams.fuse.partners import Partners
 from facegauge.teams.outlook import MACHINE_ALONE, Outlook
+from facegauge.teams.partners import Partners
 
 _REFERRED = np.linspace(0, 1, 21).round(2)
 
@@ -44,7 +44,7 @@ def assess(partners: Partners, trial: Trial[Choice]) -> Outlook:
     fitted = len(partners.machines) > 1
     return Outlook(
         trial.same,
-        len(partners.panel.auc),
+        partners.panel.rated,
         trial.in_sample(score.fused).value,
         trial.held_out(score.fused),
         trial.unseen(score.fused) - trial.unseen(score.weakest),

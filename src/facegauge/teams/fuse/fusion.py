@@ -13,10 +13,8 @@ from facegauge.data.policy import Policy
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.fusion.held_out import Trial, run_trial, usual_repeats
 from facegauge.numerics.roc import auc, share
-from facegauge.teams.freeze import freeze
 from facegauge.teams.fuse.choice import Aim, Choice, choose_weights
 from facegauge.teams.fuse.evaluation import Scorer, assess, referrals
-from facegauge.teams.fuse.partners import Partners
 from facegauge.teams.fuse.threshold import Sweep, sweep
 from facegauge.teams.outlook import Outlook
 from facegauge.teams.panel import Panel
@@ -30,6 +28,8 @@ from facegauge.teams.paper.systems import (
     systems_table,
     tests_table,
 )
+from facegauge.teams.partners import Partners
+from facegauge.teams.policy.freeze import freeze
 
 #: Pairs of people are only a comparison here, so a larger group is sampled for them.
 MOST_IN_DYADS = 1000

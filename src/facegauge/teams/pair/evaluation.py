@@ -55,7 +55,7 @@ def assess(
     weakest = _scorer(panel, lambda choice: choice.rule.take_teams(choice.weakest))
     return Outlook(
         panel.same,
-        len(trial.final.rule.members),
+        panel.shared(trial.final.rule.members),
         trial.in_sample(chosen).value,
         trial.held_out(chosen),
         trial.unseen(chosen) - trial.unseen(weakest),

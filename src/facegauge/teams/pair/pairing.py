@@ -15,7 +15,6 @@ from facegauge.errors import InputError
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.fusion.held_out import Trial, run_trial, usual_repeats
 from facegauge.numerics.roc import auc
-from facegauge.teams.freeze import freeze, team_names
 from facegauge.teams.outlook import Outlook
 from facegauge.teams.pair.choice import Aim, Choice, choose_teams
 from facegauge.teams.pair.evaluation import assess, team_sizes, weighted_scorer
@@ -23,6 +22,8 @@ from facegauge.teams.pair.staffing import Staffing
 from facegauge.teams.panel import Panel
 from facegauge.teams.paper.human_dyads import HumanDyads
 from facegauge.teams.paper.systems import human_systems, systems_table, tests_table
+from facegauge.teams.policy.calls import without_luck
+from facegauge.teams.policy.freeze import freeze, team_names
 
 #: Pairing holds a few people-by-people matrices.
 MOST_PEOPLE = 10_000
@@ -54,14 +55,17 @@ class Pairing(Analysis):
 
     @cached_property
     def policy(self) -> Policy:
-        rule = self.trial.final.rule
-        remade = weighted_scorer(self.panel, rule.members)
+        rule, values = self.trial.final.rule, self.panel.values
+        reweighted = self.trial.held_out_scores(weighted_scorer(self.panel, rule.members))
+        folds = [
+            (items, own.rule.scores(values[:, items])) for items, own in self.trial.first_round
+        ]
         return freeze(
             self.panel,
             rule,
             method=self.aim.method,
             words=self.words,
-            held_out_scores=self.trial.held_out_scores(remade),
+            held_out_scores=without_luck(reweighted, folds, self.panel.same),
             in_sample_scores=self._scores,
             held_out_auc=self.outlook.expected.value,
         )

@@ -125,7 +125,7 @@ def scale_use(found: Accuracy) -> Chart:
 
 
 def error_rates(found: Accuracy) -> Chart:
-    rates = ["false_match_rate", "false_non_match_rate"]
+    rates = ["false_match_rate", "miss_rate"]
     places = found.people.select(pl.col(rates) * 100).drop_nulls().group_by(rates).len().sort(rates)
 
     def draw(figure: "Figure") -> None:
@@ -135,7 +135,7 @@ def error_rates(found: Accuracy) -> Chart:
         many = len(x) > _MOST_POINTS
         axes.scatter(x, y, size.clip(4), BLUE, alpha=0.55, lw=0, clip_on=False, rasterized=many)
         axes.set(xlabel="False matches (% of different-identity pairs)")
-        axes.set(ylabel="False non-matches (%)", xlim=(0, 1 + 1.05 * x.max()))
+        axes.set(ylabel="Misses (% of same-identity pairs)", xlim=(0, 1 + 1.05 * x.max()))
         axes.set_ylim(0, 1 + 1.05 * y.max())
 
     caption = (

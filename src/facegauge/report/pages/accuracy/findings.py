@@ -11,6 +11,7 @@ from facegauge.report.groups import Measure, group_points
 from facegauge.report.page import Findings, Tile
 from facegauge.report.words import count, number, percent, span
 from facegauge.teams.accuracy.analysis import ABOVE_CHANCE, BELOW_CHANCE, FEW_ITEMS, Accuracy
+from facegauge.teams.accuracy.error_rates import RATES
 
 AUC = Measure("AUC", "in AUC", 3)
 _MEANING = "0.5 is guessing and 1 is perfect"
@@ -109,20 +110,21 @@ def _machines(found: Accuracy) -> Iterator[str]:
 
 
 def _error_rates(found: Accuracy) -> Iterator[str]:
-    scale, rates = found.scale_use, found.scale_use.pooled_rates
-    if scale.neutral is None:
+    if found.errors is None:
         return
+    scale, rates = found.scale_use, found.errors.summary
     point = f"{scale.neutral:g}".replace("-", "−")
     why = ", the middle of the scale," if scale.stated_neutral is None else ""
     side = "below" if found.ratings.reversed else "above"
-    neutral = rates["neutral_rate"]
+    false_matches, misses, inconclusive = (
+        f"{percent(rates[name], 1)} ({percent(rates[f'{name}_lower'], 1)} to "
+        f"{percent(rates[f'{name}_upper'], 1)})"
+        for name in RATES
+    )
     yield (
-        f"Counting a rating {side} {point}{why} as a call of 'same', "
-        f"{percent(rates['false_match_rate'], 1)} of judgments on different-identity pairs were "
-        f"false matches, and {percent(rates['false_non_match_rate'], 1)} on same-identity pairs "
-        "were false non-matches."
-        + f" Of all ratings, {percent(neutral, 1)} took neither side."
-        * (neutral > 0)
+        f"Counting a rating {side} {point}{why} as a call of 'same', the false-match rate is "
+        f"{false_matches} and the miss rate {misses}."
+        + (f" Of all ratings, {inconclusive} were inconclusive." * (rates["inconclusive_rate"] > 0))
     )
 
 

@@ -20,14 +20,7 @@ def sections(found: Accuracy) -> list[Section]:
         charts.roc_curves(found),
         charts.scale_use(found),
     ]
-    if found.scale_use.neutral is None:
-        overview.append(
-            "The scale's middle is not plain from these ratings. For error rates, give the rating "
-            "that means 'cannot tell' with --neutral."
-        )
-    elif found.people["auc"].count() >= _FEWEST_FOR_SCATTER:
-        overview.append(charts.error_rates(found))
-    parts = [Section("Accuracy", overview)]
+    parts = [Section("Accuracy", overview), Section("Error rates", _error_rates(found))]
     if found.by_group:
         scope = "These comparisons hold for this test's items. Other items may suit a group better."
         parts.append(Section("Groups", [*group_blocks(found.by_group, AUC), scope]))
@@ -41,6 +34,22 @@ def sections(found: Accuracy) -> list[Section]:
         table = Table("Each machine", found.machines.rename(counts), note, "machines.csv")
         parts.append(Section("Machines", [table]))
     return [*parts, Section("Items", _items(found)), Section("People", _people(found))]
+
+
+def _error_rates(found: Accuracy) -> list[Block]:
+    if found.rates is None:
+        return [
+            "The scale's middle is not plain from these ratings. For error rates, give the rating "
+            "that means 'cannot tell' with --neutral."
+        ]
+    note = (
+        "False matches are a share of the different-identity pairs, misses of the same-identity "
+        "pairs, and inconclusives of all. The 95% intervals allow for other people and other items."
+    )
+    shown = found.rates.with_columns(pl.col("measure").str.replace_all("_", " "))
+    table = Table("All ratings together", shown, note, "rates.csv")
+    enough = found.people["auc"].count() >= _FEWEST_FOR_SCATTER
+    return [table, charts.error_rates(found)] if enough else [table]
 
 
 def _items(found: Accuracy) -> list[Block]:
@@ -59,9 +68,14 @@ def _items(found: Accuracy) -> list[Block]:
 
 
 def _people(found: Accuracy) -> list[Block]:
-    people = found.people.drop("se", "n_same", "n_different")
+    people = found.people.select(pl.exclude("se", "n_same", "n_different", "^.*_rate_.*$"))
     ranked = people.drop_nulls("auc").sort("auc", descending=True, maintain_order=True)
     note = "With 95% intervals. The verdict sets the interval against guessing."
+    if found.errors:
+        note += (
+            " D prime is how far apart a person's calls put the two kinds of pair. A bias above 0 "
+            "leans towards 'different'. The rates' intervals are in people.csv."
+        )
     blocks: list[Block] = [Table("Highest AUC first", ranked, note, "people.csv")]
     if found.left_out:
         without = people.filter(pl.col("auc").is_null()).select("person", "n_items", "note")

@@ -55,7 +55,7 @@ def proximal_blocks(rule: ProximalRule, members: str) -> list[Block]:
         _bands_chart(shown, rule.dyads),
         Table(
             "Benefit against gap: correlations",
-            _readable_p(rule.table.drop("resampled_lower", "resampled_upper", "r_by_chance")),
+            rule.table.drop("resampled_lower", "resampled_upper", "r_by_chance"),
             "Bands are equal in width. The p values and intervals treat dyads as independent.",
         ),
     ]
@@ -75,13 +75,8 @@ def systems_blocks(
     blocks.append(Table("AUC under each system, in sample", summary))
     if tests.height:
         note = "A statistic near 0 means that the second system nearly always did better."
-        blocks.append(Table("Rank tests, in sample", _readable_p(tests), note, decimals=1))
+        blocks.append(Table("Rank tests, in sample", tests, note, decimals=1))
     return blocks
-
-
-def _readable_p(table: pl.DataFrame) -> pl.DataFrame:
-    shown = [words.p_value(p).removeprefix("p ").removeprefix("= ") for p in table["p"]]
-    return table.with_columns(p=pl.Series(shown))
 
 
 def _some(dyads: Dyads) -> Dyads:

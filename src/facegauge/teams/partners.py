@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from facegauge.data import Machine, Ratings
-from facegauge.data.ids import Ids, pick
+from facegauge.data.ids import Ids, pick, positions
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Floats
 from facegauge.teams.direction import require_machine_right_way_round
-from facegauge.teams.machines import aligned_scores
-from facegauge.teams.panel import Panel, form_panel
+from facegauge.teams.panel import Panel, form_panel, require_workable
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +44,30 @@ def form_partners(ratings: Ratings, machines: Sequence[Machine]) -> Partners:
                 "Check that the `score` column holds its similarities.",
                 source=machine.origin.name,
             )
+        require_workable(machine.scores, machine.origin.name)
         require_machine_right_way_round(machine, own, panel.same)
     return Partners(panel, machines, scores, pick(ratings.items, np.flatnonzero(~scored)))
+
+
+def aligned_scores(machines: Sequence[Machine], items: Ids) -> Floats:
+    """Machines by items, matched by id; NaN where a machine has no score."""
+    scores = np.array(
+        [np.append(each.scores, np.nan)[positions(items, each.items)] for each in machines]
+    ).reshape(len(machines), len(items))
+    for machine, own in zip(machines, scores, strict=True):
+        if np.isnan(own).all():
+            raise InputError(
+                f"{machine.name!r} scored none of the rated items: it has "
+                f"{name_some(machine.items, 3)}, and the ratings have {name_some(items, 3)}",
+                "Give the items the same names in both tables.",
+                source=machine.origin.name,
+            )
+    return scores
+
+
+def is_named(machine: Machine) -> bool:
+    """Is the name the model's own, and not just that of its file?"""
+    return machine.name != Path(machine.origin.name).stem
 
 
 def _require_not_chooser(machine: Machine, ratings: Ratings, machines: Sequence[Machine]) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import betaincinv
 
 from facegauge.data.policy import Tail
-from facegauge.numerics.arrays import Bools, Floats
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.statistics import midranks
 
 #: A policy keeps enough scores for rates up to this.
 HIGHEST_RATE = 0.25
@@ -25,6 +26,23 @@ def tails(
         tuple(_tail(unseen[~same], seen[~same], 1) for unseen, seen in rows),
         tuple(_tail(unseen[same], seen[same], -1) for unseen, seen in rows),
     )
+
+
+def without_luck(chosen: Floats, folds: Sequence[tuple[Ints, Floats]], same: Bools) -> Floats:
+    """The chosen teams' scores, made as misleading as those of teams chosen without the items.
+
+    Teams are picked partly for having been lucky on the test, and their own scores would set
+    cut-offs that are too lenient. `folds` holds (items, the scores of teams that never saw them).
+    """
+    fair = chosen.copy()
+    for kind, sign in ((~same, 1), (same, -1)):
+        cells = ~np.isnan(chosen) & kind
+        unseen = np.concatenate([[], *(scores[:, kind[items]].ravel() for items, scores in folds)])
+        unseen, own = np.sort(sign * unseen[~np.isnan(unseen)]), sign * chosen[cells]
+        if len(unseen):
+            places = (midranks(own) - 0.5) / len(own) * len(unseen)
+            fair[cells] = sign * np.maximum(own, unseen[places.astype(int)])
+    return fair
 
 
 def cut_offs(teams: Sequence[Tail], rate: float) -> Floats:

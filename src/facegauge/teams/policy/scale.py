@@ -7,16 +7,18 @@ from facegauge.data.ids import Ids
 from facegauge.data.policy import Scale
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats
+from facegauge.numerics.fusion.curves import Curve
 
 #: A short scale has few levels, each used several times on average.
 _MOST_LEVELS, _USES_OF_A_LEVEL = 15, 4
 #: An end of the range that is used this often is the scale's own end, and not just the
 #: furthest value seen so far.
-_END_COUNT, _END_SHARE = 12, 0.01
-#: How far past such an end, and past any other, a value may lie, as a share of the range.
-_PAST_END, _PAST_SEEN = 0.05, 1.0
-#: This many cases should fill more than a sliver of the range.
-_MANY_CASES, _SLIVER = 20, 0.1
+_END_COUNT, _END_SHARE = 20, 0.01
+#: How far past such an end, and past a short scale's other ends, a value may lie, as a share of
+#: the range.
+_PAST_END, _PAST_STEP = 0.05, 0.25
+#: This many cases should fill more than a sliver of the range, or of the evidence that it spans.
+_MANY_CASES, _SLIVER, _SLIVER_OF_EVIDENCE = 20, 0.1, 0.25
 #: Machines have long tails, so one far score proves nothing.
 _MOST_STRAY_SCORES = 0.25
 
@@ -30,8 +32,8 @@ def describe_ratings(ratings: Ratings, words: Ids = ()) -> Scale:
     whole = (
         len(levels) <= min(_MOST_LEVELS, len(values) / _USES_OF_A_LEVEL) and not (levels % 1).any()
     )
-    # A short scale may have one more step that nobody happened to use.
-    unseen = np.diff(levels).max() if whole else np.ptp(levels) * _PAST_SEEN
+    # A short scale may have a step or two that nobody happened to use.
+    unseen = max(np.diff(levels).max(), np.ptp(levels) * _PAST_STEP) if whole else _reach(values)
     below, above = np.where(is_end, np.ptp(levels) * _PAST_END, unseen)
     lowest, highest = float(levels[0]), float(levels[-1])
     return Scale(ratings.reversed, lowest, highest, lowest - below, highest + above, whole, words)
@@ -39,11 +41,16 @@ def describe_ratings(ratings: Ratings, words: Ids = ()) -> Scale:
 
 def describe_machine(machine: Machine) -> Scale:
     lowest, highest = float(np.nanmin(machine.scores)), float(np.nanmax(machine.scores))
-    reach = (highest - lowest) * _PAST_SEEN
-    return Scale(machine.reversed, lowest, highest, lowest - reach, highest + reach, whole=False)
+    below, above = _reach(machine.scores[~np.isnan(machine.scores)])
+    return Scale(machine.reversed, lowest, highest, lowest - below, highest + above, whole=False)
 
 
-def require_ratings_on(scale: Scale, ratings: Ratings) -> None:
+def beyond_the_test(scale: Scale, values: Floats) -> int:
+    """How many values lie outside the range that the policy was made on."""
+    return int(((values < scale.lowest) | (values > scale.highest)).sum())
+
+
+def require_ratings_on(scale: Scale, curve: Curve, ratings: Ratings) -> None:
     values = ratings.values
     stray = _outside(scale, values) | (scale.whole & (values % 1 > 0))
     if stray.any():
@@ -55,10 +62,10 @@ def require_ratings_on(scale: Scale, ratings: Ratings) -> None:
             source=ratings.origin.name,
             place=f"person {ratings.people[person]!r}, item {ratings.items[item]!r}",
         )
-    _require_wide_enough(scale, values, ratings.origin.name)
+    _require_wide_enough(scale, curve, values, ratings.origin.name)
 
 
-def require_machine_on(scale: Scale, machine: Machine, scores: Floats) -> None:
+def require_machine_on(scale: Scale, curve: Curve, machine: Machine, scores: Floats) -> None:
     stray = _outside(scale, scores)
     if stray.sum() > _MOST_STRAY_SCORES * np.count_nonzero(~np.isnan(scores)):
         raise InputError(
@@ -67,15 +74,26 @@ def require_machine_on(scale: Scale, machine: Machine, scores: Floats) -> None:
             _REMEDY,
             source=machine.origin.name,
         )
-    _require_wide_enough(scale, scores[None], machine.origin.name)
+    _require_wide_enough(scale, curve, scores[None], machine.origin.name)
 
 
-def _require_wide_enough(scale: Scale, values: Floats, source: str) -> None:
+def _reach(values: Floats) -> Floats:
+    """How far below and above these values a new one may lie: their range, or more on a long tail.
+
+    Likelihood ratios have such a tail: a new one may be many times the largest yet seen.
+    """
+    sides = np.array([values.mean() - values.min(), values.max() - values.mean()])
+    return np.asarray(np.ptp(values) * np.maximum(sides / sides[::-1], 1))
+
+
+def _require_wide_enough(scale: Scale, curve: Curve, values: Floats, source: str) -> None:
     given = ~np.isnan(values)
     if given.any(axis=0).sum() < _MANY_CASES or (scale.whole and np.ptp(values[given]) == 0):
         return
     low, high = float(values[given].min()), float(values[given].max())
-    if high - low < _SLIVER * (scale.highest - scale.lowest):
+    # Probabilities crowd together near 0 and 1, and still differ widely as evidence.
+    here, there = (np.ptp(curve(np.array(e))) for e in ((low, high), (scale.lowest, scale.highest)))
+    if high - low < _SLIVER * (scale.highest - scale.lowest) and here < _SLIVER_OF_EVIDENCE * there:
         low, high = sorted((_as_written(scale, low), _as_written(scale, high)))
         raise InputError(
             f"every value lies between {low:g} and {high:g}, but the policy was made on "
@@ -90,7 +108,7 @@ def _outside(scale: Scale, values: Floats) -> Bools:
 
 
 def _as_written(scale: Scale, value: float) -> float:
-    return 0.0 - value if scale.reversed else value
+    return (-value if scale.reversed else value) + 0.0
 
 
 def _range(scale: Scale) -> str:

@@ -12,10 +12,10 @@ from facegauge.data.ids import Ids, pick
 from facegauge.data.policy import Policy, PolicyMachine
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.fusion.rule import Rule
-from facegauge.teams.calls import tails
-from facegauge.teams.machines import is_named
 from facegauge.teams.panel import Panel
-from facegauge.teams.scale import describe_machine, describe_ratings
+from facegauge.teams.partners import is_named
+from facegauge.teams.policy.calls import tails
+from facegauge.teams.policy.scale import describe_machine, describe_ratings
 
 
 def freeze(
