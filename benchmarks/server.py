@@ -8,6 +8,9 @@ import io
 import os
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +18,13 @@ import polars as pl
 from PIL import Image
 
 import facegauge as fg
-from benchmarks.takers import POSTGRES_VARIABLE, Server, scratch_postgres, takers_for
+from benchmarks.takers import HOST, POSTGRES_VARIABLE, Server, scratch_postgres, takers_for
 from benchmarks.timing import Row, best_time
 from facegauge.files.bank import read_bank
 from facegauge.measure.adaptive import StoppingRule, next_item
+from facegauge.server.store import accounts
+from facegauge.server.store.database import open_database
+from facegauge.server.web.login import COOKIE
 from facegauge.simulate.gallery import cartoon_gallery
 
 TAKERS, EVERY, SECONDS = 500, 4.0, 24
@@ -33,6 +39,7 @@ def rows():
         _write_items(folder)
         yield _load("SQLite", folder, folder / "fixed.db")
         yield _load("SQLite, adaptive", folder, folder / "adaptive.db", adaptive=True)
+        yield _load("SQLite, while reports are made", folder, folder / "busy.db", reports=True)
         if POSTGRES_VARIABLE in os.environ:
             with scratch_postgres() as url:
                 yield _load("PostgreSQL, 2 workers", folder, url, workers=2)
@@ -67,7 +74,7 @@ def _write_items(folder):
     pl.DataFrame(rows, columns, orient="row").write_csv(folder / "items.csv")
 
 
-def _load(label, folder, database, workers=1, adaptive=False):
+def _load(label, folder, database, workers=1, adaptive=False, reports=False):
     people = pl.DataFrame({"person": [f"P{n:03}" for n in range(TAKERS + WARM_TAKERS)]})
     links = folder / f"links {label}.csv"
     options = {"bank": _bank(ITEMS), "adaptive": adaptive, "practice": 0, "setup_only": True}
@@ -81,7 +88,10 @@ def _load(label, folder, database, workers=1, adaptive=False):
         hurried = takers_for(server, addresses[:PEAK_TAKERS])
         # Long enough for every worker to have started.
         _run(warm, 2 * workers, every=0.5)
-        _run(steady, SECONDS, EVERY)
+        with ThreadPoolExecutor(1) as administrator:
+            reading = administrator.submit(_open_reports, server, SECONDS if reports else 0)
+            _run(steady, SECONDS, EVERY)
+            reading.result()
         hurried_for = _run(hurried, PEAK_SECONDS)
     everyone = [*warm, *steady, *hurried]
     acknowledged = sum(len(taker.acknowledged) for taker in everyone)
@@ -100,6 +110,17 @@ def _load(label, folder, database, workers=1, adaptive=False):
             f"acknowledged answers saved. Peak {peak:.0f} answers a second, each with its images."
         ),
     )
+
+
+def _open_reports(server, seconds):
+    """An administrator who asks for one report after another."""
+    with open_database(server.database) as database:
+        login = {"cookie": f"{COOKIE}={accounts.log_in(database)}"}
+    end = time.perf_counter() + seconds
+    with closing(HTTPConnection(HOST, server.port, timeout=120)) as connection:
+        while time.perf_counter() < end:
+            connection.request("GET", "/admin/tests/1/export/report.html", headers=login)
+            assert b"Test records" in connection.getresponse().read()
 
 
 def _run(takers, seconds, every=0.0):

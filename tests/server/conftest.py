@@ -1,4 +1,5 @@
 import os
+from functools import cache
 
 import pytest
 from starlette.testclient import TestClient
@@ -21,6 +22,11 @@ def pytest_generate_tests(metafunc):
 def _own_environment(monkeypatch):
     for name in ("FACEGAUGE_DATABASE", "FACEGAUGE_ADMIN_PASSWORD"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _stretch_each_password_once(monkeypatch):
+    monkeypatch.setattr(accounts, "_stretch", cache(accounts._stretch))
 
 
 @pytest.fixture
