@@ -25,7 +25,7 @@ FITS = {
 
 
 def experiment_1():
-    fit = fg.calibrate(triad_test().responses, model="rasch", method="eap")
+    fit = fg.calibrate(triad_test().responses, model="rasch", scoring="eap")
     grid = np.linspace(-3, 3, 601)
     information = fit.bank.curves.information(grid).sum(axis=1)
 
@@ -185,7 +185,7 @@ def section():
     rasch_gap, auto_gap = guessing_gap()
     return f"""## Calibration and scores
 
-Triad paper, Experiment 1: `facegauge calibrate responses.csv --model rasch --method eap`, on 197
+Triad paper, Experiment 1: `facegauge calibrate responses.csv --model rasch --scoring eap`, on 197
 simulated people and 225 items.
 
 {experiment_1()}

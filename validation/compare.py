@@ -126,7 +126,7 @@ def _experiment_3():
         np.vstack([answers, students.responses.answers]),
         ("employees",) * 56 + ("students",) * 197,
     )
-    (groups,) = fg.compare(bank, everyone, method="eap").group_pairs.to_dicts()
+    (groups,) = fg.compare(bank, everyone, scoring="eap").group_pairs.to_dicts()
     people, _, items = found.form_pairs.to_dicts()
     banks = found.summary["banks"]
     low, high = (

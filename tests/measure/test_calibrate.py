@@ -135,6 +135,23 @@ def test_two_dimensions_are_reported_and_one_is_not(shape):
     assert fg.calibrate(two_dimensional(*shape, 0, correlation=1)).diagnostics["model_fits"]
 
 
+def test_scattered_gaps_still_get_an_rmsea():
+    gaps = np.random.default_rng(0).random((600, 100)) < 0.05
+    two, one = two_dimensional(600, 100, 0), triad_test(600, 100).responses.answers
+    good, bad = (fg.calibrate(np.where(gaps, np.nan, x)).diagnostics for x in (one, two))
+    assert good["m2_p"] > 0.01 > bad["m2_p"]
+
+
+def test_a_small_sample_s_luck_is_not_misfit():
+    checks = [fg.calibrate(triad_test(35, 15, seed=s).responses).soundness for s in range(20)]
+    assert sum(check.m2.rmsea > 0.06 for check in checks) >= 3
+    assert sum(not check.margins_fit for check in checks) <= 1
+
+
+def test_a_handful_of_people_cannot_vouch_for_a_test():
+    assert "too few people" in fg.calibrate(np.tril(np.ones((6, 5)), -1)).findings.headline
+
+
 def test_response_bias_is_named_and_follows_the_bank():
     rng = np.random.default_rng(0)
     bias = Curves(np.resize([1.0, -1.0], 30), np.resize([-1.0, 1.0], 30), np.zeros(30))
@@ -202,6 +219,15 @@ def test_a_floor_in_one_bank_alone_is_not_drift():
     linked = fg.link(fg.calibrate(answers, model="rasch"), fg.calibrate(answers, guessing=0.15))
     assert abs(linked.items["drift"].median()) < 0.05
     assert linked.summary["n_drifting"] == 0
+
+
+@pytest.mark.parametrize("part", ["bank", "difficulties"])
+def test_unrelated_tests_with_the_same_ids_are_not_linked(part):
+    banks = [fg.calibrate(triad_test(400, 60, seed=seed).responses).bank for seed in (1, 2)]
+    if part == "difficulties":
+        banks = [bank.table().select("item", "difficulty") for bank in banks]
+    with pytest.raises(fg.InputError, match="no link can be trusted"):
+        fg.link(*banks)
 
 
 def test_banks_with_nothing_in_common_are_never_joined():

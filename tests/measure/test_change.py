@@ -45,6 +45,13 @@ def retest(before, after, **options):
     return fg.change(FLAT, answers, **options).people.row(0, named=True)
 
 
+def test_a_baseline_comes_before_numbered_occasions():
+    labels = ("baseline", "week 2", "week 6", "week 10")
+    answers = sittings(*(("p", label, at % 2, 20) for at, label in enumerate(labels)))
+    found = fg.change(FLAT, answers, before="baseline", after="week 10")
+    assert tuple(found.trajectories["occasion"]) == labels
+
+
 def test_limits_on_equal_items_are_wilson_s():
     n, right = 40, np.arange(1, 40)
     curves, answers = Curves.rasch(np.zeros(n)), (np.arange(n) < right[:, None]).astype(np.int8)
@@ -132,7 +139,7 @@ def test_a_verdict_agrees_with_its_interval_and_reverses_with_time(before, after
     decided = row["verdict"] != "undecided"
     assert np.isfinite([row["change"], row["se"]]).all()
     assert decided == (abs(row["change"]) > (row["smallest_detectable"] or np.inf))
-    assert decided == (row["p_value"] < 0.05)
+    assert decided == (row["p"] < 0.05)
     assert decided == ((row["lower"] or -1) > 0 or (row["upper"] or 1) < 0)
     assert back["change"] == pytest.approx(-row["change"], abs=1e-6)
     assert {row["verdict"], back["verdict"]} in ({"undecided"}, {"improved", "declined"})
@@ -203,7 +210,7 @@ def test_row_order_does_not_matter():
 @pytest.mark.parametrize(
     ("edit", "options", "message"),
     [
-        (None, {"before": "pre"}, "no occasion 'pre'.*'after', 'before'"),
+        (None, {"before": "pre"}, "no occasion 'pre'.*'before', 'after'"),
         (None, {"before": "after"}, "both 'after'"),
         (None, {"control": "sham"}, "no group 'sham'.*'trained'"),
         (None, {"order": ["after", "before"]}, "--order must name"),

@@ -176,9 +176,9 @@ def test_a_missing_code_among_scores_is_noticed():
         ({"scores": pl.DataFrame({"person": ["P001"] * 2, "x": [1, 2]})}, "'P001' appears more"),
         ({"scores": pl.DataFrame({"person": ["P001"], "x": ["high"]})}, "no column holds scores"),
         ({"scores": pl.DataFrame({"person": ANSWERS.people[:3], "x": ["1", "2", "l3"]})}, "'l3'"),
-        ({"occasion": 2}, "no occasion '2'"),
+        ({"occasion": 2}, "no occasion column"),
         ({"occasion": "1", "pool_occasions": True}, "--occasion or --pool-occasions"),
-        ({"method": "mean"}, "Choose from"),
+        ({"scoring": "mean"}, "Choose from"),
     ],
 )
 def test_bad_input_is_refused(options, message):

@@ -230,6 +230,18 @@ def test_forms_taken_on_different_days_have_scores_but_no_correlations():
     assert "Correlations" not in made.html()
 
 
+@pytest.mark.parametrize(("count", "length"), [(1, 1), (1, 30), (2, 1), (2.0, np.int64(5))])
+def test_the_smallest_requests_are_saved(count, length, tmp_path):
+    fg.forms(BANK, count, length).save(tmp_path, report=count == 1)
+    assert pl.read_csv(tmp_path / "forms.csv").height == count * length
+
+
+@pytest.mark.parametrize("options", [{"count": 2.5}, {"length": "9"}, {"seed": -1}])
+def test_counts_must_be_whole_numbers(options):
+    with pytest.raises(fg.InputError, match=f"--{next(iter(options))} cannot be"):
+        fg.forms(BANK, **{"count": 2, "length": 9, **options})
+
+
 def test_the_command_writes_forms_and_a_report(run, tmp_path):
     BANK.table().select("item", "difficulty").write_csv(tmp_path / "bank.csv")
     TEST.wide().write_csv(tmp_path / "answers.csv")

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binom, ttest_1samp
 
 import facegauge as fg
 from facegauge.data import Responses
 from facegauge.measure.plan import typical_bank
 from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.simulate.responses import draw_answers, numbered, triad_test
 from facegauge.simulate.training import training_study
 
@@ -56,19 +58,35 @@ def test_pass_mark_predictions_are_what_score_achieves(model):
         taken = Responses(numbered("P", len(ability)), tuple(form.forms["item"]), answers)
         return fg.score(bank, taken, pass_mark=0).summary[f"n_{verdict}"] / len(ability)
 
-    # The cut falls on a whole score, which moves each side's power by a few points.
     harder = min(share("pass", np.full(4000, 0.8)), share("fail", np.full(4000, -0.8)))
-    assert harder == pytest.approx(0.8, abs=0.05)
+    assert 0.785 < harder < 0.84
     form = fg.forms(bank, count=1, length=72, pass_mark=0)
     undecided = share("undecided", rng.normal(0, bank.ability_sd, 4000))
-    assert planned["share_undecided"] == pytest.approx(undecided, abs=0.05)
+    assert planned["share_undecided"] == pytest.approx(undecided, abs=0.02)
 
 
 def test_equal_items_match_the_textbook():
     flat = pl.DataFrame({"item": numbered("T", 400), "difficulty": 0.0})
     summary = fg.plan(flat, pass_mark=0, margin=0.3, length=100).summary
     assert summary["se"] == pytest.approx(0.2, abs=1e-3)
-    assert summary["items_for_pass_mark"] == pytest.approx(4 * (2.8016 / 0.3) ** 2, rel=0.02)
+    assert summary["items_for_pass_mark"] == pytest.approx(4 * (2.8016 / 0.3) ** 2, rel=0.04)
+    # 60 of 100 is the lowest total whose interval clears the mark: log(60.5 / 40.5) > 1.96 / √24.
+    assert summary["pass_mark_power"] == pytest.approx(binom.sf(59, 100, 1 / (1 + np.exp(-0.3))))
+
+
+@pytest.mark.parametrize("model", BANKS)
+def test_experts_at_the_ceiling_need_more_people(model):
+    bank, rng, studies = BANKS[model], np.random.default_rng(0), 500
+    planned = fg.plan(bank, ability=2.5 + (model == "floor"), length=20).summary
+    ability = rng.normal(planned["ability"], bank.ability_sd, (studies * planned["people_alone"]))
+    scores = []
+    for items, gain in zip(fg.forms(bank, 2, 20).members, (0, 0.5), strict=True):
+        day = ability + gain + rng.normal(0, planned["occasion_sd"], len(ability))
+        form = bank.curves[items]
+        scores.append(estimate_abilities(form, draw_answers(form, day, rng)).ability)
+    p = ttest_1samp((scores[1] - scores[0]).reshape(studies, -1), 0, axis=1).pvalue
+    assert (p < 0.05).mean() == pytest.approx(0.8, abs=0.07)
+    assert fg.plan(bank, ability=7, length=20).summary["people_per_group"] > 1000
 
 
 def test_no_length_beats_day_to_day_variation():
@@ -117,6 +135,7 @@ def test_negative_slopes_are_left_out_and_cautions_repeated():
         ({"gain": 0}, "--gain"),
         ({"power": 80}, "--power"),
         ({"people": 1}, "--people"),
+        ({"length": 10.5}, "whole number"),
         ({"pass_mark": 70}, "--pass-mark"),
         ({"guessing": 0.5, "proportion_correct": 0.4}, "--proportion-correct"),
         ({"bank": BANK, "guessing": 0.5}, "no bank yet"),

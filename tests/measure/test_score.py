@@ -113,6 +113,25 @@ def test_an_item_outside_the_bank_is_refused(run, tmp_path):
     assert not out.exists()
 
 
+def test_a_column_that_nobody_answered_does_not_stop_its_own_bank():
+    answers = triad_test(60, 12).responses.answers.astype(float)
+    answers[:, 3] = np.nan
+    fit = fg.calibrate(answers)
+    assert fg.score(fit, answers).people["ability"].to_list() == fit.people["ability"].to_list()
+
+
+def test_part_of_an_array_is_not_matched_by_position():
+    answers = triad_test(60, 12).responses.answers
+    with pytest.raises(fg.InputError, match="6 columns have no names"):
+        fg.score(fg.calibrate(answers), answers[:, 6:])
+
+
+def test_difficulties_that_look_like_shares_right_are_questioned():
+    answers = triad_test(5, 12).responses
+    shares = pl.DataFrame({"item": answers.items, "difficulty": np.linspace(0.3, 0.95, 12)})
+    assert "shares of right answers" in fg.score(shares, answers).findings.cautions[0]
+
+
 def test_a_percentage_is_not_a_pass_mark():
     with pytest.raises(fg.InputError, match="not a percentage"):
         fg.score(bank_of(a=0.0), pl.DataFrame({"person": ["p"], "a": [1]}), pass_mark=70)

@@ -118,7 +118,7 @@ class Bank:
         if (found < 0).any():
             unknown = (items[at] for at in np.flatnonzero(found < 0))
             raise InputError(
-                f"not in the bank {self.origin.name}, whose items are {name_some(self.items, 3)}",
+                f"not in the bank, whose items are {name_some(self.items, 3)}",
                 "Correct the ids, leave those items out, or add them with calibrate --anchor.",
                 source=origin.name,
                 place=f"item {name_some(unknown)}",

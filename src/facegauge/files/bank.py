@@ -25,6 +25,12 @@ _LOOKALIKES = {
     "discrimination": {"a", "a1", "alpha", "slope", "disc", "discrim", "dscrmn"},
     "guessing": {"c", "g", "guess", "gussng", "floor"},
 }
+# So many difficulties in logits seldom all lie between 0 and 1.
+_TELLING = 10
+_PROPORTIONS = (
+    "Every difficulty in the bank lies between 0 and 1. They were read as logits; if they are "
+    "shares of right answers, these results are wrong, and the test needs calibrating."
+)
 
 
 def read_bank(source: Source) -> Bank:
@@ -82,47 +88,61 @@ def _from_table(source: Source) -> Bank:
         for name in ("discrimination", "difficulty", "guessing", "difficulty_se")
     )
     curves = Curves(a, b, c)
-    return Bank(tuple(frame["item"]), curves, se, curves.model, origin=table.origin)
+    if len(b) >= _TELLING and np.ptp(b) > 0 and ((b > 0) & (b <= 1)).all():
+        cautions: tuple[str, ...] = (_PROPORTIONS,)
+    else:
+        cautions = ()
+    items = tuple(frame["item"])
+    return Bank(items, curves, se, curves.model, cautions=cautions, origin=table.origin)
 
 
 def _from_document(document: dict[str, Any], origin: Origin) -> Bank:
+    def damaged(name: str, place: str = "") -> InputError:
+        return InputError(
+            f"{name!r} is missing or damaged",
+            "Restore the bank from a copy, or calibrate again.",
+            source=origin.name,
+            place=place,
+        )
+
     def field(holder: object, name: str, kinds: Any, place: str = "") -> Any:
         value = holder.get(name) if isinstance(holder, dict) else None
-        too_large = isinstance(value, int) and abs(value) > 1e15
-        if not isinstance(value, kinds) or isinstance(value, bool) or too_large:
-            raise InputError(
-                f"{name!r} is missing or damaged",
-                "Restore the bank from a copy, or calibrate again.",
-                source=origin.name,
-                place=place,
-            )
+        if not _is(value, kinds):
+            raise damaged(name, place)
         return value
 
     def column(name: str, kinds: Any = int | float) -> list[Any]:
         return [field(row, name, kinds, f"item {at}") for at, row in enumerate(rows, 1)]
 
     rows, population = field(document, "items", list), field(document, "population", dict)
-    model = field(document, "model", str)
-    field({"model": model if model in MODELS else None}, "model", str)
-    cautions = [
-        field({"cautions": each}, "cautions", str) for each in field(document, "cautions", list)
-    ]
-    norms = [field({"norms": z}, "norms", int | float) for z in field(population, "norms", list)]
-    in_order = (
-        len(norms) == len(NORM_PERCENTILES) and np.isfinite(norms).all() and sorted(norms) == norms
-    )
-    field({"norms": norms if in_order else None}, "norms", list, "population")
+    cautions, norms = field(document, "cautions", list), field(population, "norms", list)
+    if document.get("model") not in MODELS:
+        raise damaged("model")
+    if not all(isinstance(caution, str) for caution in cautions):
+        raise damaged("cautions")
+    if not _are_norms(norms):
+        raise damaged("norms", "population")
     parameters = (column(name) for name in ("discrimination", "difficulty", "guessing"))
     return Bank(
-        tuple(column("item", str)),
-        Curves(*(np.array(values, np.float64) for values in parameters)),
-        np.array(column("difficulty_se", int | float | None), np.float64),
-        model,
-        field(document, "scale", str),
-        float(field(population, "mean", int | float, "population")),
-        float(field(population, "sd", int | float, "population")),
-        field(population, "n_people", int, "population"),
-        tuple(cautions),
-        origin,
-        np.array(norms, np.float64),
+        items=tuple(column("item", str)),
+        curves=Curves(*(np.array(values, np.float64) for values in parameters)),
+        difficulty_se=np.array(column("difficulty_se", int | float | None), np.float64),
+        model=document["model"],
+        scale=field(document, "scale", str),
+        ability_mean=float(field(population, "mean", int | float, "population")),
+        ability_sd=float(field(population, "sd", int | float, "population")),
+        n_people=field(population, "n_people", int, "population"),
+        cautions=tuple(cautions),
+        origin=origin,
+        norms=np.array(norms, np.float64),
     )
+
+
+def _is(value: object, kinds: Any) -> bool:
+    too_large = isinstance(value, int) and abs(value) > 1e15
+    return isinstance(value, kinds) and not isinstance(value, bool) and not too_large
+
+
+def _are_norms(norms: list[Any]) -> bool:
+    numbers = all(_is(z, int | float) and np.isfinite(z) for z in norms)
+    return numbers and len(norms) == len(NORM_PERCENTILES) and sorted(norms) == norms

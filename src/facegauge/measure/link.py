@@ -10,7 +10,7 @@ import polars as pl
 from facegauge.data import Analysis, Bank
 from facegauge.data.ids import pick, positions
 from facegauge.errors import InputError
-from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.arrays import Z95, Bools, Floats, Ints
 from facegauge.numerics.irt.curves import Curves
 
 FEWEST_COMMON = 3
@@ -152,6 +152,21 @@ def link(base: Bank, other: Bank) -> Linking:
             break
     _require_common(int((~linking.drifting).sum()), "common items that agree", base, other)
     return linking
+
+
+def require_same_items(linking: Linking) -> None:
+    """Unrelated tests can share ids such as Q1, and a few of those then agree by luck."""
+    base, other = linking.base, linking.linked
+    errors = base.difficulty_se[linking.in_base], other.difficulty_se[linking.in_other]
+    allowed = np.maximum(DRIFT_LOGITS, Z95 * np.hypot(*np.nan_to_num(errors)))
+    differing = int((np.abs(linking.drift) > allowed).sum())
+    if 2 * differing > len(allowed):
+        raise InputError(
+            f"{differing:,} of its {len(allowed):,} items in common with {base.origin.name} differ "
+            "in difficulty however the scales are lined up, so no link can be trusted",
+            "Check that the same ids mean the same items. compare --other-bank shows the gaps.",
+            source=other.origin.name,
+        )
 
 
 def _match_curves(ours: Curves, theirs: Curves, start: Linking) -> tuple[float, float]:

@@ -1,11 +1,13 @@
-"""Figures on the ability scale, shared by the calibration and score reports."""
+"""Figures on the ability scale, shared by several reports."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.curves import Curves
+from facegauge.report.groups import spaced
 from facegauge.report.page import Chart
 from facegauge.report.palette import BLUE, GREY, INK, ORANGE, RAMP
 
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ABILITY_AXIS = "Ability (logits)"
-_MOST_CURVES = 80
+_MOST_CURVES, _MOST_DOTS = 80, 600
 
 
 def scale_range(ability: Floats, difficulty: Floats) -> tuple[float, float]:
@@ -57,7 +59,7 @@ def person_item_map(ability: Floats, curves: Curves) -> Chart:
 
 def item_curves(ability: Floats, curves: Curves) -> Chart:
     order = np.argsort(curves.difficulty)
-    shown = order[np.unique(np.linspace(0, len(order) - 1, _MOST_CURVES).astype(np.intp))]
+    shown = order[spaced(len(order), _MOST_CURVES)]
 
     def draw(figure: "Figure") -> None:
         from matplotlib.collections import LineCollection
@@ -99,9 +101,36 @@ def precision(ability: Floats, curves: Curves) -> Chart:
         "information",
         "Information and standard error",
         "For someone who answers every item. The standard error is one over the root of the "
-        "information. The grey band "
-        "holds the middle 90% of these people.",
+        "information. The grey band holds the middle 90% of these people.",
         draw,
         3.2,
         True,
     )
+
+
+def against_identity(
+    name: str,
+    title: str,
+    caption: str,
+    sets: list[tuple[pl.DataFrame, str, str, str]],
+    labels: tuple[str, str],
+) -> Chart:
+    """Each set is a frame of x and y, a label, a marker and a colour."""
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        for points, label, marker, colour in sets:
+            if points.height:
+                ordered = points.sort(points.columns)[spaced(points.height, _MOST_DOTS)]
+                x, y = ordered.to_numpy().T
+                size = 7 if marker == "X" else 4.5
+                axes.plot(x, y, marker, color=colour, label=label, ms=size, alpha=0.7, mew=0)
+        middle = sum(axes.get_xlim()) / 2
+        axes.axline((middle, middle), slope=1, color=GREY, linewidth=1)
+        axes.set(xlabel=labels[0], ylabel=labels[1])
+        if sum(points.height > 0 for points, *_ in sets) > 1:
+            axes.legend(loc="upper left", handletextpad=0.2)
+
+    if any(points.height > _MOST_DOTS for points, *_ in sets):
+        caption += f" At most {_MOST_DOTS} of each colour are drawn."
+    return Chart(name, title, caption, draw, 3.6, half=True)

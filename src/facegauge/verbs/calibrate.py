@@ -5,13 +5,15 @@ from typing import Unpack
 from facegauge.data import DEFAULT_SEED
 from facegauge.data.bank import MODELS
 from facegauge.errors import InputError, require_between, require_choice
-from facegauge.files.bank import bank_bytes, read_bank
+from facegauge.files.bank import bank_bytes
 from facegauge.files.encode import json_bytes
 from facegauge.files.options import ReadOptions, Source
 from facegauge.files.responses import read_responses
 from facegauge.measure import calibrate as measure
 from facegauge.numerics.irt.scoring import METHODS
 from facegauge.report.pages.calibrate import PAGE
+from facegauge.verbs.bank_inputs import bank_from
+from facegauge.verbs.options import whole_number, whole_seed
 from facegauge.verbs.result import Result, earlier
 
 
@@ -22,7 +24,7 @@ def calibrate(
     guessing: float | str | None = None,
     choices: int = 3,
     anchor: Source = None,
-    method: str = "wle",
+    scoring: str = "wle",
     seed: int = DEFAULT_SEED,
     **read: Unpack[ReadOptions],
 ) -> Result[measure.Calibration]:
@@ -33,15 +35,15 @@ def calibrate(
     `.dif`, `.scree` and `.models` when they are first asked for.
     """
     require_choice("--model", model, ("auto", *MODELS))
-    require_choice("--method", method, METHODS)
-    require_between("--choices", choices, 2, 1000)
+    require_choice("--scoring", scoring, METHODS)
+    choices, seed = whole_number("--choices", choices, 2, 1000), whole_seed(seed)
     floor = _floor(guessing)
     answers = read_responses(earlier(responses, "responses"), **read)
-    held = None if anchor is None else read_bank(earlier(anchor, "bank"))
+    held = None if anchor is None else bank_from(anchor)
     found = measure.calibrate(
-        answers, model, guessing=floor, anchor=held, choices=choices, method=method, seed=seed
+        answers, model, guessing=floor, anchor=held, choices=choices, method=scoring, seed=seed
     )
-    settings = {"model": model, "guessing": guessing, "choices": choices, "method": method}
+    settings = {"model": model, "guessing": guessing, "choices": choices, "scoring": scoring}
     return Result(
         "calibrate",
         found,

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from facegauge.errors import InputError, require_between
-from facegauge.files.bank import read_bank
 from facegauge.files.options import ReadOptions, Source, texts
-from facegauge.files.responses import read_responses
 from facegauge.measure.change import Change, Options, Study
 from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
 from facegauge.report.pages.change import PAGE
-from facegauge.verbs.result import Result, earlier
+from facegauge.verbs.bank_inputs import answers_to, bank_from
+from facegauge.verbs.result import Result
 
 
 def change(
@@ -65,10 +64,10 @@ def change(
         "order": order,
         **read,
     }
-    calibrated = read_bank(earlier(bank, "bank"))
-    answers = read_responses(earlier(responses, "responses"), **read)
+    calibrated = bank_from(bank)
+    answers = answers_to(calibrated, responses, **read)
     # This table comes from another study, so the options that describe `responses` do not apply.
-    one_day = None if same_day is None else read_responses(earlier(same_day, "responses"))
+    one_day = None if same_day is None else answers_to(calibrated, same_day)
     study = Study.of(
         answers,
         str(before),

@@ -3,14 +3,13 @@
 from typing import Unpack
 
 from facegauge.errors import InputError, require_choice
-from facegauge.files.bank import read_bank
 from facegauge.files.options import ReadOptions, Source
 from facegauge.files.other_scores import read_other_scores
-from facegauge.files.responses import read_responses
 from facegauge.files.table import Table, read_table
 from facegauge.measure import compare as measure
 from facegauge.numerics.irt.scoring import METHODS
 from facegauge.report.pages.compare import PAGE
+from facegauge.verbs.bank_inputs import answers_to, bank_from
 from facegauge.verbs.result import Result, earlier
 
 
@@ -23,7 +22,7 @@ def compare(
     scores: Source | None = None,
     occasion: str | int | None = None,
     pool_occasions: bool = False,
-    method: str = "wle",
+    scoring: str = "wle",
     **read: Unpack[ReadOptions],
 ) -> Result[measure.Comparison]:
     """Compare groups, forms, banks and other tests: whichever the inputs allow.
@@ -42,16 +41,16 @@ def compare(
             `people.csv` or result of `score`, `accuracy` or `change`, or a list of these.
         occasion: Use this occasion only. By default each person's first sitting counts.
         pool_occasions: Score each person on all their sittings together.
-        method: How abilities are estimated: wle, eap, map or ml.
+        scoring: How abilities are estimated: wle, eap, map or ml.
     """
-    require_choice("--method", method, METHODS)
+    require_choice("--scoring", scoring, METHODS)
     if pool_occasions and occasion is not None:
         raise InputError(
             "--occasion leaves only one occasion to pool", "Give --occasion or --pool-occasions."
         )
-    base = read_bank(earlier(bank, "bank"))
-    answers = read_responses(earlier(responses, "responses"), **read)
-    second = None if other_bank is None else read_bank(earlier(other_bank, "bank"))
+    base = bank_from(bank)
+    answers = answers_to(base, responses, **read)
+    second = None if other_bank is None else bank_from(other_bank)
     listed = None
     if forms is not None:
         listed = read_table(earlier(forms, "forms"), what="forms", text=("form", "item"))
@@ -64,10 +63,10 @@ def compare(
         scores=tests,
         occasion=None if occasion is None else str(occasion),
         pool_occasions=pool_occasions,
-        method=method,
+        method=scoring,
     )
     inputs = [each.origin for each in (base, answers, listed, second, *tests) if each is not None]
-    settings = {"method": method, "occasion": occasion, "pool_occasions": pool_occasions, **read}
+    settings = {"scoring": scoring, "occasion": occasion, "pool_occasions": pool_occasions, **read}
     return Result("compare", found, PAGE, inputs, settings)
 
 

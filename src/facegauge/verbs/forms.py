@@ -5,13 +5,13 @@ from typing import Unpack
 
 from facegauge.data import DEFAULT_SEED, Bank, Origin
 from facegauge.errors import InputError, name_some, require_between, require_choice
-from facegauge.files.bank import read_bank
 from facegauge.files.options import ReadOptions, Source, texts
-from facegauge.files.responses import read_responses
 from facegauge.files.table import read_table
 from facegauge.measure.forms import AIMS, METHODS, Attributes, Forms, Request, make_forms
 from facegauge.numerics.irt.scoring import METHODS as SCORINGS
 from facegauge.report.pages.forms import PAGE
+from facegauge.verbs.bank_inputs import answers_to, bank_from
+from facegauge.verbs.options import whole_number, whole_seed
 from facegauge.verbs.result import Result, earlier
 
 MOST_FORMS = 100
@@ -19,9 +19,9 @@ MOST_FORMS = 100
 
 def forms(
     bank: Source,
-    *,
     count: int,
     length: int,
+    *,
     aim: str = "full",
     ability: float | None = None,
     pass_mark: float | None = None,
@@ -59,8 +59,9 @@ def forms(
         scoring: How to score those answers. The triad paper uses "eap".
         seed: Another seed gives other forms.
     """
-    require_between("--count", count, 1, MOST_FORMS)
-    require_between("--length", length, 1, 100_000)
+    count = whole_number("--count", count, 1, MOST_FORMS)
+    length = whole_number("--length", length, 1, 100_000)
+    seed = whole_seed(seed)
     require_choice("--aim", aim, AIMS)
     require_choice("--method", method, METHODS)
     require_choice("--scoring", scoring, SCORINGS)
@@ -84,7 +85,7 @@ def forms(
         **read,
     }
 
-    calibrated = read_bank(earlier(bank, "bank"))
+    calibrated = bank_from(bank)
     excluded, exclusion_inputs = _exclusions(calibrated, texts(exclude), exclude_from)
     request = Request(
         count,
@@ -102,7 +103,7 @@ def forms(
         source = earlier(items, "items")
         table = read_table(source, what="item table", text=["item"], keep_others=True)
         attributes = Attributes.align(table.frame, table.origin, calibrated)
-    answers = None if responses is None else read_responses(earlier(responses, "responses"), **read)
+    answers = None if responses is None else answers_to(calibrated, responses, **read)
 
     made = make_forms(calibrated, request, attributes, answers, scoring)
     inputs = [given.origin for given in (calibrated, attributes, answers) if given is not None]

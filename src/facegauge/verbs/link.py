@@ -1,10 +1,11 @@
 """`fg.link`."""
 
-from facegauge.files.bank import bank_bytes, read_bank
+from facegauge.files.bank import bank_bytes
 from facegauge.files.options import Source
 from facegauge.measure import link as measure
 from facegauge.report.pages.link import PAGE
-from facegauge.verbs.result import Result, earlier
+from facegauge.verbs.bank_inputs import bank_from
+from facegauge.verbs.result import Result
 
 
 def link(bank: Source, other: Source) -> Result[measure.Linking]:
@@ -13,8 +14,9 @@ def link(bank: Source, other: Source) -> Result[measure.Linking]:
     The result has `.bank` (the first bank, with the other's new items added) and `.items` (the
     common items and their drift).
     """
-    base, second = (read_bank(earlier(source, "bank")) for source in (bank, other))
+    base, second = bank_from(bank), bank_from(other)
     found = measure.link(base, second)
+    measure.require_same_items(found)
     return Result(
         "link",
         found,

@@ -4,21 +4,20 @@ from dataclasses import asdict
 
 from facegauge.data import DEFAULT_SEED
 from facegauge.errors import InputError, require_between
-from facegauge.files.bank import read_bank
 from facegauge.files.options import Source
 from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
 from facegauge.measure.plan import Goal, Plan, typical_bank
 from facegauge.measure.plan.analysis import MOST_ITEMS, MOST_PEOPLE
 from facegauge.measure.plan.typical import PROPORTION_CORRECT
 from facegauge.report.pages.plan import PAGE
-from facegauge.verbs.result import Result, earlier
+from facegauge.verbs.bank_inputs import bank_from
+from facegauge.verbs.options import whole_number, whole_seed
+from facegauge.verbs.result import Result
 
 _RANGES = {
     "gain": (-5, 5),
     "power": (0.5, 0.999),
     "confidence": (0.6, 0.9999),
-    "length": (1, MOST_ITEMS),
-    "people": (2, MOST_PEOPLE),
     "ability": (-10, 10),
     "occasion_sd": (0, 10),
     "pass_mark": (-10, 10),
@@ -58,8 +57,11 @@ def plan(
         occasion_sd: The SD of one person's ability from day to day. By default as in `change`.
         proportion_correct: With no bank, the mean score to expect (0.69).
         guessing: With no bank, the chance of a right answer by guessing (0).
-        seed: For the simulated adaptive tests.
+        seed: For the simulations.
     """
+    length = None if length is None else whole_number("--length", length, 1, MOST_ITEMS)
+    people = None if people is None else whole_number("--people", people, 2, MOST_PEOPLE)
+    seed = whole_seed(seed)
     goal = Goal(
         gain, power, confidence, length, people, ability, occasion_sd, pass_mark, margin, seed
     )
@@ -76,7 +78,7 @@ def plan(
                 "--proportion-correct and --guessing describe a test that has no bank yet",
                 "Leave them out, or leave out the bank.",
             )
-        calibrated = read_bank(earlier(bank, "bank"))
+        calibrated = bank_from(bank)
         return Result("plan", Plan(calibrated, goal), PAGE, [calibrated.origin], settings)
 
     floor = guessing or 0.0

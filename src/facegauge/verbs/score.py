@@ -3,15 +3,14 @@
 from typing import Unpack
 
 from facegauge.errors import InputError, require_between, require_choice
-from facegauge.files.bank import read_bank
 from facegauge.files.options import ReadOptions, Source
-from facegauge.files.responses import read_responses
 from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
 from facegauge.measure.score import Scores
 from facegauge.numerics.irt.scoring import METHODS
 from facegauge.report.pages.score import PAGE
-from facegauge.report.pages.score_sheet import sheet_files
-from facegauge.verbs.result import Result, earlier
+from facegauge.report.pages.score.sheet import sheet_files
+from facegauge.verbs.bank_inputs import answers_to, bank_from
+from facegauge.verbs.result import Result
 
 MOST_SHEETS = 20_000
 
@@ -35,9 +34,8 @@ def score(
     require_between("--confidence", confidence, 0.5, 0.9999)
     if pass_mark is not None:
         require_between("--pass-mark (an ability in logits, not a percentage)", pass_mark, -10, 10)
-    frozen = read_bank(earlier(bank, "bank"))
-    answers = read_responses(earlier(responses, "responses"), **read)
-    frozen.locate(answers.items, answers.origin)
+    frozen = bank_from(bank)
+    answers = answers_to(frozen, responses, **read)
     if sheets and len(set(answers.people)) > MOST_SHEETS:
         raise InputError(
             f"--sheets is limited to {MOST_SHEETS:,} people",

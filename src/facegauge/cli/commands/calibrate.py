@@ -30,7 +30,7 @@ def calibrate(
     anchor: Annotated[
         Path | None, typer.Option(help="A bank to add to. Its items and its scale stay fixed.")
     ] = None,
-    method: Annotated[str, typer.Option(help="How to score people: wle, eap, map or ml.")] = "wle",
+    scoring: Annotated[str, typer.Option(help="How to score people: wle, eap, map or ml.")] = "wle",
     seed: Seed = 0,
     **read: Any,
 ) -> Any:
@@ -41,7 +41,7 @@ def calibrate(
         guessing=guessing,
         choices=choices,
         anchor=anchor,
-        method=method,
+        scoring=scoring,
         seed=seed,
         **read,
     )

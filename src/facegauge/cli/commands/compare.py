@@ -33,7 +33,7 @@ def compare(
     pool_occasions: Annotated[
         bool, typer.Option("--pool-occasions", help="Score each person on all their sittings.")
     ] = False,
-    method: Annotated[str, typer.Option(help="wle, eap, map or ml.")] = "wle",
+    scoring: Annotated[str, typer.Option(help="How to score people: wle, eap, map or ml.")] = "wle",
     **read: Any,
 ) -> Any:
     """Compare groups, forms, banks and other tests, and high with low ability."""
@@ -45,6 +45,6 @@ def compare(
         scores=scores,
         occasion=occasion,
         pool_occasions=pool_occasions,
-        method=method,
+        scoring=scoring,
         **read,
     )

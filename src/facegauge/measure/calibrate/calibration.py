@@ -27,7 +27,7 @@ MIXED_SIGNS = (
     "some items goes with doing badly on others. On two-choice items that is the mark of response "
     "bias (a leaning to one answer), not of skill. Do not use its scores; calibrate with Rasch."
 )
-_FEW_PEOPLE = {"rasch": 50, "2pl": 200, "3pl": 500}
+FEW_PEOPLE = {"rasch": 50, "2pl": 200, "3pl": 500}
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,10 +149,10 @@ class Calibration(Analysis):
                 "The calibration group differed no more than luck would make it, so there is no "
                 "evidence that these items measure a skill."
             )
-        if self.fit.n_people < _FEW_PEOPLE[self.model]:
+        if self.fit.n_people < FEW_PEOPLE[self.model]:
             cautions.append(
                 f"Item parameters rest on only {self.fit.n_people:,} people, so they are rough; "
-                f"this model wants at least {_FEW_PEOPLE[self.model]}."
+                f"this model wants at least {FEW_PEOPLE[self.model]}."
             )
         return tuple(cautions)
 

@@ -48,4 +48,4 @@ def dif_table(responses: Responses, ability: Floats) -> pl.DataFrame | None:
     flagged = (adjusted < FALSE_DISCOVERIES) & (
         table["harder_by"].abs().to_numpy() > NOTABLE_LOGITS
     )
-    return table.with_columns(p_adjusted=adjusted, flagged=flagged).fill_nan(None)
+    return table.with_columns(adjusted_p=adjusted, flagged=flagged).fill_nan(None)

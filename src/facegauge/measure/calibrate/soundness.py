@@ -24,9 +24,10 @@ if TYPE_CHECKING:
     from facegauge.measure.calibrate.calibration import Calibration
 
 GOOD_RMSEA = 0.06
+_CLEAR_MISFIT_P = 0.01
 ERRATIC_LZ = -3.0
 HIGHEST_INFIT, HIGHEST_OUTFIT = 1.3, 1.5
-_MOST_ANSWERS_COMPARED = 2_000_000
+_MOST_ANSWERS_COMPARED, _MOST_ITEMS_COMPARED = 2_000_000, 1_000
 _RIVALS = {
     "Rasch": ("rasch", None),
     "Rasch with a shared floor": ("rasch", "shared"),
@@ -87,18 +88,19 @@ class Soundness:
 
     @cached_property
     def models(self) -> pl.DataFrame | None:
-        """Each model fitted afresh to the same people: all of them, unless there are very many."""
+        """Each model fitted afresh to the same answers: all of them, unless there are very many."""
         if self.of.anchor is not None:
             return None
-        stride = int(self.of.tally.answered.sum()) // _MOST_ANSWERS_COMPARED + 1
-        answers = self.of.responses.answers[::stride]
+        item_stride = (len(self.of.responses.items) - 1) // _MOST_ITEMS_COMPARED + 1
+        stride = int(self.of.tally.item_answered[::item_stride].sum()) // _MOST_ANSWERS_COMPARED + 1
+        answers = self.of.responses.answers[::stride, ::item_stride]
         answers = np.ascontiguousarray(answers[:, Tally.of(answers).item_answered > 0])
         tally, rows = Tally.of(answers), []
         for label, (name, guessing) in track(_RIVALS.items(), "Comparing models", len(_RIVALS)):
             fit = fit_model(answers, tally, named_model(name, guessing, self.of.choices))
             figures = ("n_people", "n_parameters", "log_likelihood", "aic", "bic", "converged")
             rows.append(
-                {"model": label}
+                {"model": label, "n_items": answers.shape[1]}
                 | {figure: getattr(fit, figure) for figure in figures}
                 | {"mixed_signs": opposed_slopes(fit, tally)}
             )
@@ -129,10 +131,16 @@ class Soundness:
         return bool(self.scree["eigenvalue"][1] <= self.scree["limit"][1])
 
     @property
+    def margins_fit(self) -> bool | None:
+        """With few people, luck alone can lift RMSEA past its limit, so M2 must be clear too."""
+        if self.m2 is None:
+            return None
+        return self.m2.rmsea <= GOOD_RMSEA or self.m2.p >= _CLEAR_MISFIT_P
+
+    @property
     def model_fits(self) -> bool | None:
         """False if either check fails; None if neither could be made."""
-        checks = [self.one_dimension, None if self.m2 is None else self.m2.rmsea <= GOOD_RMSEA]
-        made = [check for check in checks if check is not None]
+        made = [check for check in (self.one_dimension, self.margins_fit) if check is not None]
         return all(made) if made else None
 
     @cached_property

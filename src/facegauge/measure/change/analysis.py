@@ -11,7 +11,7 @@ from facegauge.data import Analysis, Bank, Responses
 from facegauge.measure.change import day_to_day
 from facegauge.measure.change.day_to_day import DayToDay
 from facegauge.measure.change.groups import Cohort, Effect
-from facegauge.measure.change.pairs import DECLINED, IMPROVED, UNDECIDED, Pairs, Sittings
+from facegauge.measure.change.pairs import DECLINED, IMPROVED, UNDECIDED, Pairs, ScoredSittings
 from facegauge.measure.change.people import people_table
 from facegauge.measure.change.regression import regression_to_the_mean
 from facegauge.measure.change.study import ABSENT, Study
@@ -21,7 +21,7 @@ from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.statistics import TTest
 
-_TEST_COLUMNS = ("se", "lower", "upper", "p_value")
+_TEST_COLUMNS = ("se", "lower", "upper", "p")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,6 @@ class Change(Analysis):
 
     def __post_init__(self) -> None:
         # Bad input is refused now, not when a table is first read.
-        self.bank.curves_for(self.study.responses)
         if self.same_day is not None:
             _ = self.variation
 
@@ -60,7 +59,7 @@ class Change(Analysis):
     def pairs(self) -> Pairs:
         """Everyone who came on both occasions."""
         study = self.study
-        sittings = Sittings.of(self.bank, study.responses, self.options.confidence)
+        sittings = ScoredSittings.of(self.bank, study.responses, self.options.confidence)
         first, second = (study.rows_on(day)[study.retested] for day in (study.before, study.after))
         return Pairs(sittings, first, second)
 

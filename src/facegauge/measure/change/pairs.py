@@ -16,7 +16,7 @@ IMPROVED, DECLINED, UNDECIDED = "improved", "declined", "undecided"
 
 
 @dataclass(frozen=True, eq=False)
-class Sittings:
+class ScoredSittings:
     """Every row of the responses, scored by WLE: a prior would shrink the change as well."""
 
     curves: Curves
@@ -30,7 +30,7 @@ class Sittings:
     above: Floats
 
     @classmethod
-    def of(cls, bank: Bank, responses: Responses, confidence: float) -> "Sittings":
+    def of(cls, bank: Bank, responses: Responses, confidence: float) -> "ScoredSittings":
         items = bank.locate(responses.items, responses.origin)
         curves, z = bank.curves[items], float(ndtri(confidence))
         scores = estimate_abilities(curves, responses.answers)
@@ -49,7 +49,7 @@ class Sittings:
 class Pairs:
     """The change from each row of `first` to the same place in `second`."""
 
-    sittings: Sittings
+    sittings: ScoredSittings
     first: Ints
     second: Ints
 
@@ -115,7 +115,7 @@ class Verdicts:
     upper: Floats
     smallest_detectable: Floats
     verdict: np.ndarray
-    p_value: Floats
+    p: Floats
 
 
 def judge_changes(pairs: Pairs, occasion_sd: float, allowance: Floats | float = 0.0) -> Verdicts:
@@ -139,5 +139,5 @@ def judge_changes(pairs: Pairs, occasion_sd: float, allowance: Floats | float = 
         upper=change + up,
         smallest_detectable=margin + excused,
         verdict=np.select([beyond <= margin, change > 0], [UNDECIDED, IMPROVED], DECLINED),
-        p_value=2 * ndtr(-sittings.z * beyond / np.maximum(margin, 1e-12)),
+        p=2 * ndtr(-sittings.z * beyond / np.maximum(margin, 1e-12)),
     )

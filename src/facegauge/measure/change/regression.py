@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facegauge.data import Bank
-from facegauge.measure.change.pairs import Pairs, Sittings
+from facegauge.measure.change.pairs import Pairs, ScoredSittings
 from facegauge.numerics.arrays import Z95, Floats, Ints
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.numerics.statistics import one_sample_t
@@ -26,7 +26,7 @@ class Population:
     sd: float
 
     @classmethod
-    def behind(cls, sittings: Sittings, rows: Ints) -> "Population":
+    def behind(cls, sittings: ScoredSittings, rows: Ints) -> "Population":
         ability, se = sittings.scores.ability[rows], sittings.scores.se[rows]
         variance = max(ability.var(ddof=1) - float(np.median(se)) ** 2, _NARROWEST_SD**2)
         return cls(float(ability.mean()), float(np.sqrt(variance)))

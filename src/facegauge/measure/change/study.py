@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from facegauge.data import Responses
-from facegauge.data.ids import Ids, pick, positions
+from facegauge.data.ids import Ids, positions
 from facegauge.errors import InputError, name_some
-from facegauge.files.cells.ids import natural_order
+from facegauge.measure.occasions import EARLY, in_time_order, require_occasions
 from facegauge.numerics.arrays import UNANSWERED, Bools, Ints
 
 ABSENT = -1
@@ -82,15 +82,6 @@ class Study:
     def retested(self) -> Bools:
         return np.asarray((self.rows_on(self.before) >= 0) & (self.rows_on(self.after) >= 0))
 
-    @property
-    def regrouped(self) -> Ids:
-        """People whose group is not the same on every occasion."""
-        if self.responses.groups is None:
-            return ()
-        labels = self.responses.row_labels().filter(pl.col("group") != "")
-        moved = labels.filter(pl.col("group").n_unique().over("person") > 1)
-        return tuple(moved["person"].unique(maintain_order=True))
-
     @cached_property
     def members(self) -> dict[str, Ints]:
         """Each group's places among the retested people."""
@@ -117,22 +108,8 @@ class Study:
 
 
 def _in_order(responses: Responses, before: str, after: str, order: Sequence[str]) -> Ids:
-    source = responses.origin.name
-    labels = tuple(set(responses.occasions or ()) - {""})
-    if not labels:
-        raise InputError(
-            "there is no occasion column, so each person has only one score",
-            "Add an 'occasion' column, or name it with --occasion-column.",
-            source=source,
-        )
-    present = pick(labels, natural_order(labels))
-    for option, names in (("--before and --after", (before, after)), ("--order", order)):
-        if unknown := [name for name in names if name not in present]:
-            raise InputError(
-                f"there is no occasion {name_some(unknown)}",
-                f"Choose {option} from {name_some(present, 20)}.",
-                source=source,
-            )
+    require_occasions(responses, "--before and --after", (before, after))
+    require_occasions(responses, "--order", order)
     if before == after:
         raise InputError(f"--before and --after are both {before!r}", "Name two occasions.")
     if order:
@@ -143,11 +120,13 @@ def _in_order(responses: Responses, before: str, after: str, order: Sequence[str
                 "Give --order once for each occasion, earliest first.",
             )
         return named
+    present = tuple(label for label in in_time_order(responses.occasions or ()) if label)
     # Labels such as "week 2" and "2024-03" sort by time only if they differ in numbers alone.
-    numbered = len({re.sub(r"[0-9]+", "0", name) for name in present}) == 1
-    if numbered and present.index(before) < present.index(after):
+    patterns = {re.sub(r"[0-9]+", "0", name) for name in present if not EARLY.match(name)}
+    if len(patterns) == 1 and present.index(before) < present.index(after):
         return present
-    return (before, after, *(name for name in present if name not in (before, after)))
+    others = (name for name in present if name not in (before, after))
+    return (before, after, *others)
 
 
 def _groups(responses: Responses, after: str) -> pl.Series:

@@ -5,13 +5,13 @@ import polars as pl
 
 from facegauge.data.ids import pick
 from facegauge.measure.change.groups import Cohort, mean_change
-from facegauge.measure.change.pairs import Pairs, Sittings, judge_changes
+from facegauge.measure.change.pairs import Pairs, ScoredSittings, judge_changes
 from facegauge.measure.change.study import ABSENT, Study
 from facegauge.numerics.arrays import UNANSWERED, Floats
 
 
 def person_trajectories(
-    study: Study, sittings: Sittings, occasion_sd: float, allowance: Floats
+    study: Study, sittings: ScoredSittings, occasion_sd: float, allowance: Floats
 ) -> pl.DataFrame:
     """One row for each sitting. `allowance` is each person's, for regression to the mean."""
     person, occasion = np.nonzero(study.rows != ABSENT)

@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 
 from facegauge.data import Bank, Responses
+from facegauge.data.ids import pick
 from facegauge.errors import InputError
 from facegauge.measure.change.pairs import Pairs
+from facegauge.measure.form_answers import form_answers
 from facegauge.numerics.arrays import UNANSWERED, Bools, Floats
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
 from facegauge.numerics.irt.tally import distinct_rows, item_sets
 
 FEWEST = 5
 SOURCES = ("forms and occasions", "forms", "occasions")
-
-_LEAST_ANSWERED = 0.8
 
 
 def split_variation(
@@ -29,7 +29,7 @@ def split_variation(
     df = sum(len(pairs) - 1 for pairs in cohorts)
     if df + 1 < FEWEST:
         return None
-    halves = None if same_day is None else _both_forms(bank, cohorts, responses, same_day)
+    halves = None if same_day is None else _both_forms(cohorts, responses, same_day)
     rows = []
     for method in ("eap", "wle"):
         scores = _score(bank, responses, method)
@@ -61,7 +61,7 @@ def _error(bank: Bank, scores: Estimates, method: str, pairs: Pairs) -> Floats:
 
 
 def _both_forms(
-    bank: Bank, cohorts: Sequence[Pairs], responses: Responses, same_day: Responses
+    cohorts: Sequence[Pairs], responses: Responses, same_day: Responses
 ) -> list[Responses]:
     """The same-day answers to each of the two forms that most retested people took."""
     rows = np.concatenate([np.column_stack([pairs.first, pairs.second]) for pairs in cohorts])
@@ -74,18 +74,14 @@ def _both_forms(
             "Leave out --same-day, and the model will supply the forms' part.",
             source=responses.origin.name,
         )
-    retest_items = bank.locate(responses.items, responses.origin)
-    day_items = bank.locate(same_day.items, same_day.origin)
-    halves = [
-        same_day.take_items(np.flatnonzero(np.isin(day_items, retest_items[form])))
-        for form in usual
-    ]
-    answered = np.column_stack([(half.answers != UNANSWERED).sum(axis=1) for half in halves])
-    takers = np.flatnonzero((answered >= _LEAST_ANSWERED * usual.sum(axis=1)).all(axis=1))
+    (first, took_first), (second, took_second) = (
+        form_answers(same_day, pick(responses.items, np.flatnonzero(form))) for form in usual
+    )
+    takers = np.flatnonzero(took_first & took_second)
     if len(takers) < FEWEST:
         raise InputError(
             f"{len(takers)} people answered both forms in one sitting, and {FEWEST} are needed",
             "Give --same-day the answers that the bank was calibrated on, or leave it out.",
             source=same_day.origin.name,
         )
-    return [half.take_rows(takers) for half in halves]
+    return [first.take_rows(takers), second.take_rows(takers)]

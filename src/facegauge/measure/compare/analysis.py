@@ -63,7 +63,7 @@ class Comparison(Analysis):
             "correlations": self.by_test,
         }
         return {
-            "method": self.method,
+            "scoring": self.method,
             "scale": self.bank.scale,
             "n_people": self.people.height,
             "n_retested": self.sittings.n_retested,

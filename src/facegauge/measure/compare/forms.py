@@ -15,7 +15,7 @@ from facegauge.data.ids import Ids, positions
 from facegauge.errors import InputError, name_some
 from facegauge.files.table import Table
 from facegauge.measure.compare.sittings import Sittings
-from facegauge.measure.forms.trial import LEAST_ANSWERED
+from facegauge.measure.form_answers import LEAST_ANSWERED, form_answers
 from facegauge.measure.score import score_table
 from facegauge.numerics import statistics
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats
@@ -114,7 +114,7 @@ def compare_forms(bank: Bank, sittings: Sittings, forms: Table, method: str) -> 
         )
     bank.locate(tuple(forms.frame["item"].unique(maintain_order=True)), forms.origin)
     tried = {name: _take(bank, sittings, items, method) for name, items in members.iter_rows()}
-    taken = {name: form for name, form in tried.items() if form and form.takers.sum() > 1}
+    taken = {name: form for name, form in tried.items() if form}
     untaken = tuple(name for name in tried if name not in taken)
     if len(taken) < 2:
         raise InputError(
@@ -127,17 +127,14 @@ def compare_forms(bank: Bank, sittings: Sittings, forms: Table, method: str) -> 
 
 
 def _take(bank: Bank, sittings: Sittings, items: Ids, method: str) -> Taken | None:
-    columns = positions(items, sittings.pooled.items)
-    columns = columns[columns >= 0]
-    if not len(columns):
+    part, took = form_answers(sittings.pooled, items)
+    if took.sum() < 2:
         return None
-    part = sittings.pooled.take_items(columns)
     scores = score_table(bank, part, method)
-    answered = scores["n_items"].to_numpy()
-    turn = (sittings.turn_of_answers[:, columns] * (part.answers != UNANSWERED)).sum(axis=1)
-    figures = (*scores["proportion_correct", "ability"].to_numpy().T, share(turn, answered))
-    enough = answered >= LEAST_ANSWERED * len(items)
-    return Taken(len(items), part.answers, *(np.where(enough, each, np.nan) for each in figures))
+    turns = sittings.turn_of_answers[:, positions(part.items, sittings.pooled.items)]
+    turn = share((turns * (part.answers != UNANSWERED)).sum(axis=1), scores["n_items"].to_numpy())
+    figures = (*scores["proportion_correct", "ability"].to_numpy().T, turn)
+    return Taken(len(items), part.answers, *(np.where(took, each, np.nan) for each in figures))
 
 
 def _contrasts(a: Taken, b: Taken) -> Iterator[dict[str, Any]]:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from facegauge.data.ids import positions
 from facegauge.errors import InputError, name_some
 from facegauge.files.table import Table
-from facegauge.measure.compare.sittings import time_order
+from facegauge.measure.occasions import in_time_order
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.statistics import midranks, pearson
 
@@ -87,7 +88,8 @@ def _one_row_each(frame: pl.DataFrame, occasion: str | None) -> pl.DataFrame:
     if "occasion" not in frame.columns:
         return frame
     labels = frame["occasion"].fill_null("")
-    rows = frame.drop("occasion")[np.argsort(time_order(tuple(labels)), kind="stable")]
+    times = positions(labels.to_list(), in_time_order(labels.to_list()))
+    rows = frame.drop("occasion")[np.argsort(times, kind="stable")]
     if occasion is not None and occasion in labels:
         rows = frame.drop("occasion").filter(labels == occasion)
     scored = rows.filter(pl.any_horizontal(pl.exclude("person").is_not_null()))

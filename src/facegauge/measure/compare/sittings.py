@@ -1,6 +1,5 @@
 """Makes each person count once, however often they were tested."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,19 +9,9 @@ from numpy.typing import NDArray
 
 from facegauge.data import Responses
 from facegauge.data.ids import Ids, pick, positions
-from facegauge.errors import InputError, name_some
-from facegauge.files.cells.ids import natural_order
+from facegauge.errors import InputError
+from facegauge.measure.occasions import in_time_order, require_occasions
 from facegauge.numerics.arrays import UNANSWERED, Ints
-
-#: Labels that come first in time, though not in the alphabet.
-_EARLY = re.compile(r"before|baseline|pre(?![a-z])|pretest|initial|test$", re.IGNORECASE)
-
-
-def time_order(occasions: Ids) -> Ints:
-    """Each label's rank in time, as far as labels tell: "before" first, then "2" before "10"."""
-    labels = tuple(set(occasions))
-    natural = pick(labels, natural_order(labels))
-    return positions(occasions, sorted(natural, key=lambda name: not _EARLY.match(name)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +32,7 @@ class Sittings:
         labels = responses.occasions or ("",) * len(responses.people)
         kept = (responses.answers != UNANSWERED).any(axis=1)
         if occasion is not None:
-            _require_occasion(responses, occasion)
+            require_occasions(responses, "--occasion", [occasion])
             kept &= positions(labels, [occasion]) == 0
         if not kept.any():
             raise InputError(
@@ -51,7 +40,7 @@ class Sittings:
             )
         everyone = tuple(dict.fromkeys(responses.people))
         who = positions(responses.people, everyone)
-        rows = np.lexsort((time_order(labels), who))
+        rows = np.lexsort((positions(labels, in_time_order(labels)), who))
         rows = rows[kept[rows]]
         present, starts, person = np.unique(who[rows], return_index=True, return_inverse=True)
         absent = pick(everyone, np.setdiff1d(np.arange(len(everyone)), present))
@@ -78,25 +67,15 @@ class Sittings:
         return self._merged[1]
 
     @cached_property
-    def regrouped(self) -> Ids:
-        """People whose group is not the same on every occasion."""
-        moved = self._groups.filter(pl.col("group").drop_nulls().n_unique().over("person") > 1)
-        return tuple(moved["person"].unique(maintain_order=True))
-
-    @cached_property
-    def _groups(self) -> pl.DataFrame:
-        groups = pl.Series(self.responses.groups or [""] * len(self.person)).replace("", None)
-        return pl.DataFrame({"person": self.responses.people, "group": groups})
-
-    @cached_property
     def _first(self) -> Responses:
         if not self.n_retested:
             return self.responses
         first = self.responses.take_rows(np.flatnonzero(self.turn == 0))
         if first.groups is None:
             return first
-        earliest = pl.col("group").drop_nulls().first().fill_null("")
-        groups = self._groups.group_by("person", maintain_order=True).agg(earliest)["group"]
+        earliest = pl.col("group").replace("", None).drop_nulls().first().fill_null("")
+        labels = self.responses.row_labels()
+        groups = labels.group_by("person", maintain_order=True).agg(earliest)["group"]
         return replace(first, groups=tuple(groups))
 
     @cached_property
@@ -110,15 +89,3 @@ class Sittings:
             answers[people] = np.where(is_new, self.responses.answers[rows], answers[people])
             turns[people] = np.where(is_new, turn, turns[people])
         return answers, turns
-
-
-def _require_occasion(responses: Responses, occasion: str) -> None:
-    labels = tuple(dict.fromkeys(responses.occasions or ()))
-    if occasion not in labels:
-        raise InputError(
-            f"there is no occasion {occasion!r}",
-            f"Choose --occasion from {name_some(labels, 20)}."
-            if labels
-            else "Leave out --occasion, or name the column with --occasion-column.",
-            source=responses.origin.name,
-        )

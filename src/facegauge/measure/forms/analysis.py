@@ -100,7 +100,7 @@ class Forms(Analysis):
             "form": self.request.names,
             "n_items": np.full(len(self.members), length),
             "mean": difficulty.mean(axis=1),
-            "sd": pl.DataFrame(difficulty, orient="col").std().to_numpy().ravel(),
+            "sd": difficulty.std(axis=1, ddof=min(1, length - 1)),
             "median": np.median(difficulty, axis=1),
             "mean_se": np.linalg.norm(self.bank.difficulty_se[self.members], axis=1) / length,
             "expected_correct": curves.probability(self.centre)[self.members].mean(axis=1),
@@ -231,5 +231,8 @@ def make_forms(
             made = freer
     if responses is None:
         return made
-    named = dict(zip(request.names, made.members, strict=True))
+    named = {
+        name: pick(bank.items, items)
+        for name, items in zip(request.names, made.members, strict=True)
+    }
     return replace(made, trial=try_out(bank, named, responses, scoring))

@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from facegauge.data import Bank, Responses
+from facegauge.data.ids import Ids
 from facegauge.errors import InputError
+from facegauge.measure.form_answers import LEAST_ANSWERED, form_answers
 from facegauge.measure.score import score_table
-from facegauge.numerics.arrays import UNANSWERED, Floats, Ints
+from facegauge.numerics.arrays import Floats
 from facegauge.numerics.statistics import pearson
 
 #: Stands in the `form` column for all of the items in the responses.
 FULL = "full"
-#: A sitting counts for a form if it answered this share of the form's items.
-LEAST_ANSWERED = 0.8
 MEASURES = ("proportion_correct", "ability")
 
 
@@ -59,14 +59,12 @@ class Trial:
         return {form: wide[form].to_numpy() for form in wide.columns}
 
 
-def try_out(bank: Bank, forms: Mapping[str, Ints], responses: Responses, method: str) -> Trial:
+def try_out(bank: Bank, forms: Mapping[str, Ids], responses: Responses, method: str) -> Trial:
     """Score each sitting on each form alone, and on the full test."""
-    in_bank = bank.locate(responses.items, responses.origin)
     tables = {}
-    for form, items in {**forms, FULL: in_bank}.items():
-        part = responses.take_items(np.flatnonzero(np.isin(in_bank, items)))
-        answered = (part.answers != UNANSWERED).sum(axis=1)
-        takers = np.flatnonzero(answered >= LEAST_ANSWERED * len(items))
+    for form, items in {**forms, FULL: responses.items}.items():
+        part, took = form_answers(responses, items)
+        takers = np.flatnonzero(took)
         if len(takers):
             tables[form] = score_table(bank, part.take_rows(takers), method).select(
                 *part.row_labels().columns,

@@ -1,5 +1,6 @@
 """The items and people needed to show a gain, or to decide at a pass mark."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +16,12 @@ from facegauge.measure.adaptive import StoppingRule
 from facegauge.measure.change.day_to_day import assumed_sd
 from facegauge.measure.forms import Request, make_forms
 from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
-from facegauge.measure.plan.power import Precision, fewest, spread_of
+from facegauge.measure.plan.outcomes import Outcomes
+from facegauge.measure.plan.power import GroupRetest, PersonRetest, spread_of
 from facegauge.measure.plan.savings import pass_mark_length, precision_savings
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.curves import Curves
+from facegauge.progress import track
 
 MOST_ITEMS = 2_000
 MOST_PEOPLE = 100_000
@@ -90,33 +93,32 @@ class Plan(Analysis):
     def population(self) -> Floats:
         return spread_of(self.mean, self.bank.ability_sd)
 
-    def retest_form(self, length: int) -> Precision:
-        """Either of two equal forms, as `forms` would choose them."""
-        return self._precision(length, self._chosen(2 * length))
+    def person_retest(self, length: int) -> PersonRetest:
+        form = self._form(length, count=2)
+        return PersonRetest.on(form, self.population, self.occasion_sd, self.goal.confidence)
 
-    def pass_form(self, length: int) -> Precision:
-        """One form aimed at the pass mark, as `forms --pass-mark` would choose it."""
-        return self._precision(length, self._chosen(length, self.goal.pass_mark))
+    def group_retest(self, length: int) -> GroupRetest:
+        form, goal = self._form(length, count=2), self.goal
+        return GroupRetest.on(form, self.population, goal.gain, self.occasion_sd, goal.seed)
 
-    def ideal_pass_form(self, length: int) -> Precision:
+    def verdict_chances(self, form: Curves, abilities: Floats) -> dict[str, Floats]:
+        """The chance of each verdict at the pass mark, for each true ability."""
+        outcomes, mark = Outcomes.of(form, abilities, self.goal.seed), self.goal.pass_mark or 0.0
+        verdicts = ("pass", "fail", "undecided")
+        return {each: outcomes.chance_of(each, mark, self.goal.confidence) for each in verdicts}
+
+    def pass_form(self, length: int) -> Curves:
+        return self._form(length, count=1, ability=self.goal.pass_mark)
+
+    def ideal_pass_form(self, length: int) -> Curves:
         """A form of new items, each as hard as the pass mark is high."""
         slope, floor = np.median([self.usable.discrimination, self.usable.guessing], axis=1)
-        item = np.array([[slope], [self.goal.pass_mark], [floor]])
-        return self._precision(length, Curves(*item))
-
-    def person_power(self, form: Precision, gain: float) -> float:
-        return form.person_power(self.population, gain, self.occasion_sd, self.goal.confidence)
-
-    def group_power(self, form: Precision, n: int, *, control: bool) -> float:
-        gain = self.goal.gain
-        return form.group_power(self.population, gain, self.occasion_sd, n, control=control)
-
-    def chance_of(self, verdict: str, form: Precision, ability: Floats | float) -> Floats:
-        return form.chance_of(verdict, ability, self.goal.pass_mark or 0.0, self.goal.confidence)
+        return Curves(*(np.full(length, value) for value in (slope, self.goal.pass_mark, floor)))
 
     @cached_property
     def lengths(self) -> pl.DataFrame:
-        rows = [self._row(length) for length in sorted({*_LENGTHS, self.length})]
+        lengths = sorted({*_LENGTHS, self.length})
+        rows = [self._row(length) for length in track(lengths, "Trying lengths", len(lengths))]
         counts = dict.fromkeys(("people_alone", "people_per_group"), pl.Int64)
         return pl.DataFrame(rows, schema_overrides=counts)
 
@@ -136,10 +138,8 @@ class Plan(Analysis):
             "occasion_sd": self.occasion_sd,
             "ability": self.mean,
             "typical_bank": self.typical,
-            **self._row(self.length),
-            "items_for_person": self._items_for(
-                lambda length: self.person_power(self.retest_form(length), goal.gain)
-            ),
+            **self.lengths.filter(n_items=self.length).row(0, named=True),
+            "items_for_person": self._items_for(lambda n: self.person_retest(n).power(goal.gain)),
             "person_gain": self._person_gain(),
         }
         if (n := goal.people) is not None:
@@ -155,60 +155,51 @@ class Plan(Analysis):
         return {**summary, "cautions": self.bank.cautions}
 
     def _row(self, length: int) -> dict[str, Any]:
-        goal, form = self.goal, self.retest_form(length)
-        spread, error = self.bank.ability_sd**2, form.variance(self.population).mean()
-        smallest = form.smallest_change(self.mean, self.occasion_sd, goal.confidence)
+        goal, person, group = self.goal, self.person_retest(length), self.group_retest(length)
+        spread, error = self.bank.ability_sd**2, person.variance(self.population).mean()
         row = {
             "n_items": length,
-            "se": float(np.sqrt(form.variance(self.mean))),
+            "se": float(np.sqrt(person.variance(self.mean))),
             "reliability": spread / (spread + error),
-            "smallest_detectable": float(smallest),
-            "person_power": self.person_power(form, goal.gain),
-            "people_alone": self._people_for(form, control=False),
-            "people_per_group": self._people_for(form, control=True),
+            "smallest_detectable": float(person.smallest_change(self.mean)),
+            "person_power": person.power(goal.gain),
+            "people_alone": self._people_for(group, control=False),
+            "people_per_group": self._people_for(group, control=True),
         }
         if goal.people is not None:
-            row["power_alone"] = self.group_power(form, goal.people, control=False)
-            row["power_with_control"] = self.group_power(form, goal.people, control=True)
+            row["power_alone"] = group.power(goal.people, control=False)
+            row["power_with_control"] = group.power(goal.people, control=True)
         if goal.pass_mark is not None:
             aimed = self.pass_form(length)
-            calls = (self.chance_of(call, aimed, self.population) for call in ("pass", "fail"))
             row["pass_mark_power"] = self._pass_power(aimed)
-            row["share_undecided"] = 1 - sum(float(chance.mean()) for chance in calls)
+            undecided = self.verdict_chances(aimed, self.population)["undecided"]
+            row["share_undecided"] = float(undecided.mean())
         return {**row, "forms_in_bank": len(self.usable) // length}
 
-    def _pass_power(self, form: Precision) -> float:
+    def _pass_power(self, form: Curves) -> float:
         """The chance of the right verdict at the margin, on the harder side of the mark."""
-        mark, margin = self.goal.pass_mark or 0.0, self.goal.margin
-        above = self.chance_of("pass", form, mark + margin)
-        return float(min(above, self.chance_of("fail", form, mark - margin)))
+        either_side = (self.goal.pass_mark or 0.0) + self.goal.margin * np.array([-1.0, 1.0])
+        chances = self.verdict_chances(form, either_side)
+        return float(min(chances["fail"][0], chances["pass"][1]))
 
-    def _people_for(self, form: Precision, *, control: bool) -> int | None:
-        def enough(n: int) -> bool:
-            return self.group_power(form, n, control=control) >= self.goal.power
-
-        return fewest(enough, 3, MOST_PEOPLE)
+    def _people_for(self, group: GroupRetest, *, control: bool) -> int | None:
+        return _fewest(lambda n: group.power(n, control=control), self.goal.power, 3, MOST_PEOPLE)
 
     def _items_for(self, power_at: Callable[[int], float]) -> int | None:
-        return fewest(lambda length: power_at(length) >= self.goal.power, _LENGTHS[0], MOST_ITEMS)
+        return _fewest(power_at, self.goal.power, _LENGTHS[0], MOST_ITEMS)
 
     def _items_for_group(self, n: int, *, control: bool) -> int | None:
-        return self._items_for(
-            lambda length: self.group_power(self.retest_form(length), n, control=control)
-        )
+        return self._items_for(lambda length: self.group_retest(length).power(n, control=control))
 
-    def _items_for_pass_mark(self, form_of: Callable[[int], Precision]) -> int | None:
+    def _items_for_pass_mark(self, form_of: Callable[[int], Curves]) -> int | None:
         return self._items_for(lambda length: self._pass_power(form_of(length)))
 
     def _person_gain(self) -> float | None:
         """The smallest change that one person shows with the power asked for."""
-        form, sizes = self.retest_form(self.length), np.arange(1, 121) / 20
+        person, way = self.person_retest(self.length), np.sign(self.goal.gain)
         # Power falls again where a gain takes people past the hardest items, so this is a scan.
-        powers = (self.person_power(form, size * np.sign(self.goal.gain)) for size in sizes)
-        enough = (
-            size for size, power in zip(sizes, powers, strict=True) if power >= self.goal.power
-        )
-        return next(enough, None)
+        sizes = np.arange(1, 121) / 20
+        return next((size for size in sizes if person.power(way * size) >= self.goal.power), None)
 
     def _adaptive_pass_length(self) -> float | None:
         if not self._adaptable:
@@ -222,17 +213,23 @@ class Plan(Analysis):
         whole = len(self.usable) == len(self.bank.items)
         return whole and self.length < min(len(self.bank.items), _LONGEST_ADAPTIVE + 1)
 
-    def _chosen(self, n_items: int, ability: float | None = None) -> Curves:
-        """Past the end of the bank, further items are taken to be like those in it."""
-        request = Request(1, min(n_items, len(self.usable)), ability=ability)
-        return self.bank.curves[make_forms(self.bank, request).members[0]]
+    def _form(self, length: int, count: int, ability: float | None = None) -> Curves:
+        """One of `count` equal forms, as `forms` would choose them.
 
-    def _precision(self, length: int, curves: Curves) -> Precision:
-        """A form of this length, of items like these."""
-        reach = 3 * self.bank.ability_sd + abs(self.goal.gain) + self.goal.margin + 6
-        ends = [self.mean, self.mean if self.goal.pass_mark is None else self.goal.pass_mark]
-        low, high = min(ends) - reach, max(ends) + reach
-        coarse, fine = np.linspace(low, high, 81), np.linspace(low, high, 4001)
-        log_information = np.log(length * curves.information(coarse).mean(axis=1))
-        information = np.exp(np.interp(fine, coarse, log_information))
-        return Precision(fine, information, float(np.median(curves.discrimination)))
+        Past the end of the bank, further items are taken to be like those in it.
+        """
+        request = Request(1, min(count * length, len(self.usable)), ability=ability)
+        chosen = self.bank.curves[make_forms(self.bank, request).members[0]]
+        places = (np.arange(length) + 0.5) * len(chosen) / length
+        return chosen[np.argsort(chosen.difficulty, kind="stable")[places.astype(np.intp)]]
+
+
+def _fewest(power_at: Callable[[int], float], power: float, least: int, most: int) -> int | None:
+    """The number at which the power is reached, or None if it is not even at `most`."""
+    # Doubling first spares the long forms, which cost most.
+    low = high = least
+    while power_at(high) < power:
+        if high == most:
+            return None
+        low, high = high + 1, min(2 * high, most)
+    return low + bisect_left(range(low, high), power, key=power_at)

@@ -1,19 +1,16 @@
 """The report on linking two banks."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from facegauge.errors import name_some
 from facegauge.measure.link import DRIFT_LOGITS, Linking
-from facegauge.report.page import Chart, Findings, Page, Section, Table, Tile
-from facegauge.report.palette import BLUE, GREY, VERMILION
+from facegauge.report.page import Findings, Page, Section, Table, Tile
+from facegauge.report.palette import BLUE, VERMILION
+from facegauge.report.scale_charts import against_identity
 from facegauge.report.words import count, number
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _FIRM_LINK = 15
+_KINDS = ((False, "steady", "o", BLUE), (True, "drifting", "X", VERMILION))
 
 
 def findings(linking: Linking) -> Findings:
@@ -53,21 +50,22 @@ def findings(linking: Linking) -> Findings:
 
 
 def sections(linking: Linking) -> list[Section]:
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
-        for drifting, style, colour in ((False, "o", BLUE), (True, "x", VERMILION)):
-            part = linking.items.filter(pl.col("drifting") == drifting)
-            x, y = part["difficulty", "other_difficulty"].to_numpy().T
-            axes.plot(x, y, style, color=colour, markersize=4 + 3 * drifting)
-        axes.axline((0, 0), slope=1, color=GREY, linewidth=1)
-        axes.set(xlabel="Difficulty in the first bank", ylabel="In the second, after linking")
-
+    sets = [
+        (
+            linking.items.filter(drifting=drifting)["difficulty", "other_difficulty"],
+            label,
+            marker,
+            colour,
+        )
+        for drifting, label, marker, colour in _KINDS
+    ]
     caption = (
         f"Steady items lie near the line. Crosses moved by over {DRIFT_LOGITS} logit, and by more "
         "than chance allows."
     )
     by_drift = linking.items.sort(pl.col("drift").abs(), descending=True)
-    chart = Chart("drift", "Each item's two difficulties", caption, draw, height=4.0)
+    labels = ("Difficulty in the first bank", "In the second, after linking")
+    chart = against_identity("drift", "Each item's two difficulties", caption, sets, labels)
     return [
         Section("Common items", [chart, Table("Largest drift first", by_drift, file="items.csv")])
     ]

@@ -10,6 +10,7 @@ from facegauge.measure.change import Change
 from facegauge.measure.change.day_to_day import ASSUMED, ESTIMATED, GIVEN, RAISED
 from facegauge.measure.change.groups import Cohort, Effect
 from facegauge.measure.change.pairs import UNDECIDED
+from facegauge.measure.occasions import regrouped
 from facegauge.numerics.statistics import TTest
 from facegauge.report.page import Findings, Tile
 from facegauge.report.words import count, number, percent, span
@@ -108,7 +109,7 @@ def _people_points(found: Change) -> Iterator[str]:
         alarms = summary["expected_false_alarms"]
         text += f" Expect up to {number(alarms, int(alarms < 3))} false alarms among so many."
         if summary["n_undecided"] < judged.height:
-            firm = judged.filter(pl.col("q_value") < found.options.false_alarm_rate).height
+            firm = judged.filter(pl.col("adjusted_p") < found.options.false_alarm_rate).height
             standing = count(firm, "verdict stands", "verdicts stand") if firm else "none stands"
             text += f" Allowing for that, {standing}."
     yield text
@@ -152,7 +153,7 @@ def _design_cautions(found: Change) -> Iterator[str]:
     trained = not found.options.untrained and main.name != study.control
     if main.verdict != UNDECIDED and trained:
         yield (
-            "With no control group to compare, training cannot be told from practice or from "
+            "Without enough controls to compare, training cannot be told from practice or from "
             "anything else that differed between the occasions."
         )
     regression = main.regression
@@ -178,7 +179,7 @@ def _data_cautions(found: Change) -> Iterator[str]:
             f"{percent(unbounded / judged.height)} of people reached the top or the bottom of what "
             "a form can measure, so their change may be misjudged. Use forms aimed at their level."
         )
-    if moved := found.study.regrouped:
+    if moved := regrouped(found.study.responses):
         yield (
             f"The group of {name_some(moved, 3)} differs between occasions. "
             f"The label on {found.study.after!r} is used."

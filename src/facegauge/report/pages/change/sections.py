@@ -25,7 +25,7 @@ def sections(found: Change) -> list[Section]:
 
 
 def _groups(found: Change) -> Section:
-    table = found.groups.drop("se", "p_value", "picked")
+    table = found.groups.drop("se", "p", "picked")
     note = "In logits, with the 95% interval of the change. The last two columns count people."
     if found.groups["picked"].any():
         note += " Regression is allowed for in a group that was picked for its first scores."
@@ -61,7 +61,7 @@ def _groups(found: Change) -> Section:
 
 def _people(found: Change) -> Section:
     coverage = 100 * (1 - found.options.false_alarm_rate)
-    table = found.people.drop("se", "p_value", "q_value", "regression", "repeated_items")
+    table = found.people.drop("se", "p", "adjusted_p", "regression", "repeated_items")
     return Section(
         "Each person",
         [
@@ -75,7 +75,7 @@ def _people(found: Change) -> Section:
             Table(
                 "Verdicts, largest gain first",
                 table.sort("change", descending=True, nulls_last=True, maintain_order=True),
-                "In logits. people.csv adds q values, which allow for the number of verdicts.",
+                "In logits. people.csv adds p values that allow for the number of verdicts.",
                 "people.csv",
                 decimals=2,
             ),

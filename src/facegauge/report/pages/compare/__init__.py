@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from facegauge.errors import name_some
 from facegauge.measure.compare import Comparison
+from facegauge.measure.occasions import regrouped
 from facegauge.report.page import Findings, Page, Section, Table
 from facegauge.report.pages.compare import banks, forms, groups, other_tests, transfer
 from facegauge.report.words import count
@@ -23,7 +24,10 @@ def findings(found: Comparison) -> Findings:
         transfer.findings(found.by_ability) if found.by_ability else None,
     ]
     made = [part for part in parts if part]
-    leading, rest = made[:_MOST_IN_HEADLINE], made[_MOST_IN_HEADLINE:]
+    # Nobody asked about high and low ability, so that leads only where there is nothing else.
+    asked = len(made) - bool(found.by_ability)
+    n_leading = max(1, min(asked, _MOST_IN_HEADLINE))
+    leading, rest = made[:n_leading], made[n_leading:]
     # A verdict that the headline has no room for opens its own first point.
     rest = [
         replace(each, points=[f"{each.headline} {each.points[0]}", *each.points[1:]])
@@ -66,8 +70,8 @@ def _cautions(found: Comparison) -> Iterator[str]:
     sittings = found.sittings
     if sittings.n_retested:
         yield f"{count(sittings.n_retested, 'person')} had several sittings. {_counted_once(found)}"
-    if sittings.regrouped and found.by_group:
-        yield f"{name_some(sittings.regrouped)} changed group, and count in their first."
+    if found.by_group and (moved := regrouped(sittings.responses)):
+        yield f"{name_some(moved)} changed group, and count in their first."
     if sittings.absent:
         when = "" if sittings.chosen is None else f" on the occasion {sittings.chosen!r}"
         yield f"Left out, with no answers{when}: {name_some(sittings.absent)}."

@@ -2,26 +2,22 @@
 
 from collections.abc import Mapping
 from math import isnan
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import polars as pl
 
 from facegauge.measure.compare.banks import ROUGH_SE, Agreement
 from facegauge.measure.link import DRIFT_LOGITS
-from facegauge.report.groups import spaced
 from facegauge.report.page import Chart, Table, Tile
 from facegauge.report.palette import BLUE, GREY, VERMILION
+from facegauge.report.scale_charts import against_identity
 from facegauge.report.words import count, number, span
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 #: A drift whose standard error is above this goes unnoticed unless it is huge.
 _TELLING_SE = 0.5
 #: More drifting items than this share are a pattern, and not a few strays.
 _MANY_DRIFTING = 0.1
 _CLEARLY = 0.01
-_MOST_DOTS = 600
 _MOST_ROWS = 10
 
 
@@ -87,34 +83,6 @@ def difficulty_chart(name: str, found: Agreement, x_label: str, y_label: str) ->
     ]
     caption = "Each dot is an item, after linking. Items that agree lie near the line."
     return against_identity(name, "Item difficulties", caption, sets, (x_label, y_label))
-
-
-def against_identity(
-    name: str,
-    title: str,
-    caption: str,
-    sets: list[tuple[pl.DataFrame, str, str, str]],
-    labels: tuple[str, str],
-) -> Chart:
-    """Each set is a frame of x and y, a label, a marker and a colour."""
-
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
-        for points, label, marker, colour in sets:
-            if points.height:
-                ordered = points.sort(points.columns)[spaced(points.height, _MOST_DOTS)]
-                x, y = ordered.to_numpy().T
-                size = 7 if marker == "X" else 4.5
-                axes.plot(x, y, marker, color=colour, label=label, ms=size, alpha=0.7, mew=0)
-        middle = sum(axes.get_xlim()) / 2
-        axes.axline((middle, middle), slope=1, color=GREY, linewidth=1)
-        axes.set(xlabel=labels[0], ylabel=labels[1])
-        if sum(points.height > 0 for points, *_ in sets) > 1:
-            axes.legend(loc="upper left", handletextpad=0.2)
-
-    if any(points.height > _MOST_DOTS for points, *_ in sets):
-        caption += f" At most {_MOST_DOTS} of each colour are drawn."
-    return Chart(name, title, caption, draw, 3.6, half=True)
 
 
 def drift_table(items: pl.DataFrame, note: str, file: str) -> Table:

@@ -4,6 +4,7 @@ from facegauge.measure.compare.banks import Agreement
 from facegauge.report.page import Findings, Section
 from facegauge.report.pages.compare import agreement
 from facegauge.report.palette import BLUE
+from facegauge.report.scale_charts import against_identity
 from facegauge.report.words import number
 
 _HEADLINES = {
@@ -37,7 +38,7 @@ def section(found: Agreement) -> Section:
         f"{number(linking.shift, signed=True)}. That is a change of scale, and no error in "
         "either bank."
     )
-    abilities = agreement.against_identity(
+    abilities = against_identity(
         "bank_abilities",
         "Abilities",
         "Each dot is a person, scored twice on their answers to the items that both banks hold.",

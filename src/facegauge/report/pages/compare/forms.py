@@ -8,7 +8,7 @@ import polars as pl
 from facegauge.data.group_scores import MOST_PAIRED
 from facegauge.errors import name_some
 from facegauge.measure.compare.forms import PAIRED, FormComparison
-from facegauge.measure.forms.trial import LEAST_ANSWERED
+from facegauge.measure.form_answers import LEAST_ANSWERED
 from facegauge.report.groups import strips
 from facegauge.report.page import Findings, Section, Table, Tile
 from facegauge.report.words import count, number, p_value, percent, span

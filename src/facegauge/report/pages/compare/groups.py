@@ -43,6 +43,8 @@ def section(groups: GroupScores) -> Section:
 
 
 def _headline(groups: GroupScores, lead: Mapping[str, Any]) -> str:
+    if lead["adjusted_p"] is None:
+        return "The groups are too small, or too uniform, to be compared."
     if lead["verdict"] == "undecided":
         which = "The two groups do not" if len(groups.scores) == 2 else "No two groups"
         return f"{which} differ clearly in ability."

@@ -6,6 +6,7 @@ from facegauge.measure.compare.transfer import Transfer
 from facegauge.report.page import Findings, Section, Table
 from facegauge.report.pages.compare import agreement
 from facegauge.report.palette import BLUE, ORANGE
+from facegauge.report.scale_charts import against_identity
 from facegauge.report.words import number
 
 _HEADLINES = {
@@ -42,7 +43,7 @@ def section(found: Transfer) -> Section:
         (half.people.select("ability", "other_ability"), f"{name} half", marker, colour)
         for (name, half), marker, colour in zip(halves.items(), "os", (ORANGE, BLUE), strict=True)
     ]
-    abilities = agreement.against_identity(
+    abilities = against_identity(
         "transfer_abilities",
         "Abilities",
         "Each dot is a person. Each half has its own zero, so the halves overlap.",

@@ -29,7 +29,9 @@ def sections(made: Forms) -> list[Section]:
     if contents := _contents(made):
         parts.append(Section("Faces and balance", contents))
     chosen = made.items.drop_nulls("form").sort("form", maintain_order=True)
-    listing = Table("Items by form", chosen.select("form", pl.exclude("form")), file="items.csv")
+    hidden = ("discrimination", "guessing") if made.bank.model == "rasch" else ()
+    shown = chosen.select("form", pl.exclude("form", *hidden))
+    listing = Table("Items by form", shown, file="items.csv")
     return [*parts, Section("The items", [listing])]
 
 

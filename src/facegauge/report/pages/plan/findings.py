@@ -30,6 +30,10 @@ def _people(n: int | None) -> str:
     return f"more than {MOST_PEOPLE:,} people" if n is None else count(n, "person")
 
 
+def _chance(share: float) -> str:
+    return "over 99%" if share > 0.99 else percent(share)
+
+
 def _group(plan: Plan) -> str:
     found = plan.summary
     return (
@@ -63,9 +67,9 @@ def _settled_group(plan: Plan) -> Iterator[str]:
     if plan.goal.people is not None:
         yield (
             f"With {_people(plan.goal.people)} and as many controls, the chance of showing it is "
-            f"{percent(found['power_with_control'])}; {percent(plan.goal.power)} takes forms of "
+            f"{_chance(found['power_with_control'])}; {percent(plan.goal.power)} takes forms of "
             f"{_items(found['items_with_control'])}. With no controls it is "
-            f"{percent(found['power_alone'])}, and takes {_items(found['items_alone'])}."
+            f"{_chance(found['power_alone'])}, and takes {_items(found['items_alone'])}."
         )
 
 

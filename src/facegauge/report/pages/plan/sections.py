@@ -80,7 +80,7 @@ def _pass_mark(plan: Plan) -> Section:
                 "What each length gives",
                 plan.lengths.select(columns),
                 f"Power is the chance of the right verdict {plan.goal.margin:g} logit from the "
-                "mark. A form's own cut falls on a whole score, which moves it by a few points.",
+                "mark. The cut falls on a whole score, so it rises unevenly with length.",
                 decimals=2,
             ),
         ],
@@ -94,11 +94,11 @@ def _finish(axes: "Axes", plan: Plan, label: str) -> None:
 
 
 def _draw_group(plan: Plan, figure: "Figure") -> None:
-    axes, form = figure.subplots(), plan.retest_form(plan.length)
+    axes, group = figure.subplots(), plan.group_retest(plan.length)
     most = max(2 * (plan.summary["people_per_group"] or 100), plan.goal.people or 0)
     sizes = np.unique(np.linspace(2, most, 50).astype(int))
     for label, control in (("With a control group", True), ("With none", False)):
-        powers = [plan.group_power(form, n, control=control) for n in sizes]
+        powers = [group.power(n, control=control) for n in sizes]
         axes.plot(sizes, powers, "-" if control else "--", label=label)
     axes.locator_params(axis="x", integer=True)
     _finish(axes, plan, "People in each group")
@@ -109,8 +109,8 @@ def _draw_person(plan: Plan, figure: "Figure") -> None:
     sizes = np.linspace(0, max(2.5, abs(plan.goal.gain) + 0.5), 40)
     lengths = ((plan.length + 1) // 2, plan.length, 2 * plan.length)
     for length, colour, dash in zip(lengths, (ORANGE, BLUE, GREEN), (":", "-", "--"), strict=True):
-        form = plan.retest_form(length)
-        powers = [plan.person_power(form, size * np.sign(plan.goal.gain)) for size in sizes]
+        person = plan.person_retest(length)
+        powers = [person.power(size * np.sign(plan.goal.gain)) for size in sizes]
         axes.plot(sizes, powers, dash, color=colour, label=f"{length:,} items")
     _finish(axes, plan, "Size of the true change (logits)")
 
@@ -119,10 +119,10 @@ def _draw_verdicts(plan: Plan, figure: "Figure") -> None:
     axes, form, mark = figure.subplots(), plan.pass_form(plan.length), plan.goal.pass_mark or 0.0
     reach = max(1.5, 2 * plan.goal.margin)
     abilities = np.linspace(mark - reach, mark + reach, 81)
-    fail, passing = (plan.chance_of(call, form, abilities) for call in ("fail", "pass"))
-    axes.plot(abilities, passing, color=BLUE, label="Pass")
-    axes.plot(abilities, fail, "--", color=VERMILION, label="Fail")
-    axes.plot(abilities, 1 - fail - passing, ":", color=GREY, label="Undecided")
+    chances = plan.verdict_chances(form, abilities)
+    axes.plot(abilities, chances["pass"], color=BLUE, label="Pass")
+    axes.plot(abilities, chances["fail"], "--", color=VERMILION, label="Fail")
+    axes.plot(abilities, chances["undecided"], ":", color=GREY, label="Undecided")
     axes.axvline(mark, color=GREY, linewidth=1)
     axes.set(xlabel="True ability (logits)", ylabel="Chance", ylim=(0, 1.02))
     axes.legend(loc="center right")

@@ -7,7 +7,7 @@ from typing import Any
 from facegauge.measure.score import Scores
 from facegauge.progress import track
 from facegauge.report.page import Findings, Tile
-from facegauge.report.pages.score import mark_in_words
+from facegauge.report.pages.score.findings import mark_in_words
 from facegauge.report.words import count, number, percent, span
 
 _HEADLINES = {

@@ -1,4 +1,4 @@
-"""The calibration report: the scale, whether the test is sound, and the tables."""
+"""What the calibration found, in plain words."""
 
 from dataclasses import replace
 
@@ -7,8 +7,9 @@ import polars as pl
 
 from facegauge.errors import name_some
 from facegauge.measure.calibrate import Calibration, items
-from facegauge.report import scale_charts
-from facegauge.report.page import Findings, Page, Section, Table, Tile
+from facegauge.measure.calibrate.calibration import MIXED_SIGNS
+from facegauge.report.page import Findings, Tile
+from facegauge.report.pages.calibrate import soundness
 from facegauge.report.words import count, number, percent, span
 
 
@@ -37,7 +38,7 @@ def findings(calibration: Calibration) -> Findings:
         f"Abilities are in logits, the unit that item difficulty also uses. People differ with a "
         f"standard deviation of {number(fit.ability_sd)}, and a typical score is within "
         f"{number(1.96 * typical_se)} of the truth 95% of the time.",
-        _targeting(calibration),
+        *_targeting(calibration),
         *_anchoring(calibration),
         *_item_notes(calibration),
     ]
@@ -58,8 +59,6 @@ def findings(calibration: Calibration) -> Findings:
 
 
 def full_findings(calibration: Calibration) -> Findings:
-    from facegauge.report.pages import calibrate_soundness as soundness
-
     quick, reliability = findings(calibration), calibration.soundness.reliability
     cautions = [*quick.cautions, *soundness.cautions(calibration)]
     return replace(
@@ -74,7 +73,9 @@ def full_findings(calibration: Calibration) -> Findings:
     )
 
 
-def _targeting(calibration: Calibration) -> str:
+def _targeting(calibration: Calibration) -> list[str]:
+    if MIXED_SIGNS in calibration.bank.cautions:
+        return []
     fit = calibration.fit
     grid = fit.point.mean + np.linspace(-6, 6, 241)
     best = float(grid[fit.curves.information(grid).sum(axis=1).argmax()])
@@ -84,10 +85,10 @@ def _targeting(calibration: Calibration) -> str:
         side, need = ("below", "harder") if offset < 0 else ("above", "easier")
         suits = f"{side} this group's average; {need} items would measure these people better"
     easy, hard = np.quantile(fit.curves.difficulty, [0.05, 0.95])
-    return (
+    return [
         f"Most items have difficulties from {span(easy, hard, 1)}. The test is most precise at an "
         f"ability of {number(best, 1)}, {suits}."
-    )
+    ]
 
 
 def _anchoring(calibration: Calibration) -> list[str]:
@@ -133,48 +134,3 @@ def _key_doubts(calibration: Calibration) -> list[str]:
             f"{name_some(names, 4)}. They pull the scale, so calibrate without them."
         )
     return doubts
-
-
-def sections(calibration: Calibration) -> list[Section]:
-    from facegauge.report.pages import calibrate_soundness as soundness
-
-    ability, curves = calibration.scores.estimates.ability, calibration.fit.curves
-    item_table = calibration.items.join(calibration.item_fit.drop("misfits"), "item", "left")
-    hidden = ["discrimination_se", "guessing_se"]
-    hidden += ["discrimination", "guessing"] * (calibration.model == "rasch")
-    item_table = item_table.select(pl.exclude(*hidden, "note"), "note").sort("difficulty", "item")
-    people = calibration.people.sort("ability", "person", descending=[True, False], nulls_last=True)
-    return [
-        Section(
-            "The scale",
-            [
-                scale_charts.person_item_map(ability, curves),
-                scale_charts.item_curves(ability, curves),
-                scale_charts.precision(ability, curves),
-            ],
-        ),
-        soundness.section(calibration),
-        Section(
-            "Items and people",
-            [
-                Table(
-                    "Items, easiest first",
-                    item_table,
-                    "Item rest is the correlation with the other items' score. Infit and outfit "
-                    "are near 1 where the model holds.",
-                    "items.csv",
-                    decimals=2,
-                ),
-                Table(
-                    "People, ablest first",
-                    people,
-                    f"Scored by {calibration.method.upper()}, with 95% intervals.",
-                    "people.csv",
-                    decimals=2,
-                ),
-            ],
-        ),
-    ]
-
-
-PAGE = Page("Test calibration", findings, sections, full_findings)

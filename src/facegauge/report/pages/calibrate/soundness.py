@@ -6,7 +6,7 @@ import polars as pl
 
 from facegauge.errors import name_some
 from facegauge.measure.calibrate import Calibration
-from facegauge.measure.calibrate.calibration import MIXED_SIGNS
+from facegauge.measure.calibrate.calibration import FEW_PEOPLE, MIXED_SIGNS
 from facegauge.measure.calibrate.dimensions import FEWEST_M2_PEOPLE
 from facegauge.measure.calibrate.soundness import GOOD_RMSEA
 from facegauge.report.page import Block, Chart, Section, Table
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 def verdict(calibration: Calibration) -> str:
     checks = calibration.soundness
+    if calibration.anchor is None and 2 * calibration.fit.n_people < FEW_PEOPLE[calibration.model]:
+        return "There are too few people to say how well this test works."
     if MIXED_SIGNS in calibration.bank.cautions:
         return "This fit measures response bias, not skill."
     if checks.model_fits is False:
@@ -27,7 +29,7 @@ def verdict(calibration: Calibration) -> str:
         return "This test tells people apart reliably."
     if checks.reliability >= 0.6:
         return "This test can compare groups, but ranks individuals only roughly."
-    return "This test is too short or too easy to tell these people apart."
+    return "This test cannot tell these people apart: it needs more, or better aimed, items."
 
 
 def cautions(calibration: Calibration) -> list[str]:
@@ -37,7 +39,7 @@ def cautions(calibration: Calibration) -> list[str]:
             "The items measure more than one thing: the answers hold a second pattern that one "
             "ability cannot explain. A single score blends them."
         )
-    if checks.m2 is not None and checks.m2.rmsea > GOOD_RMSEA:
+    if checks.m2 is not None and not checks.margins_fit:
         found.append(
             f"The model misfits: RMSEA is {number(checks.m2.rmsea, 3)}, above {GOOD_RMSEA}."
         )
@@ -91,7 +93,8 @@ def section(calibration: Calibration) -> Section:
             "People to look at again",
             checks.person_fit.filter(pl.col("erratic") | pl.col("at_chance")),
             "person_fit",
-            "Erratic answers can come from fatigue, a slipped key or prior sight of some items.",
+            "An lz below −3 marks erratic answers. They can come from fatigue, a slipped key or "
+            "prior sight of some items.",
         ),
     ]
     if checks.dif is not None:
@@ -114,6 +117,8 @@ def _overall(calibration: Calibration) -> str:
             f"{number(test.statistic, 1)} on {test.df:,} degrees of freedom ({p_value(test.p)}), "
             f"and RMSEA is {number(test.rmsea, 3)}; up to {GOOD_RMSEA} counts as good."
         )
+        if test.rmsea > GOOD_RMSEA and checks.margins_fit:
+            margins += " With so few people, the excess may be luck."
     return (
         f"Reliability is {number(checks.reliability)}{alpha}. {margins} The log-likelihood is "
         f"{number(fit.log_likelihood)} with {count(fit.n_parameters, 'parameter')} "
