@@ -54,6 +54,27 @@ def test_a_workbook_keeps_every_digit(workbook):
     assert read_machines(path)[0].scores.tolist() == scores
 
 
+@pytest.mark.parametrize(
+    ("cell", "error", "cause"),
+    [
+        ("B2", "#REF!", "row 2, column 'Q1': '#REF!' is not right or wrong"),
+        ("A2", "#N/A", "row 2, column 'person': the person is the spreadsheet error #N/A"),
+        ("B2", "#N/A", ""),
+        ("C2", "#DIV/0!", ""),
+    ],
+)
+def test_a_workbooks_errors_count_where_they_are_read(tmp_path, refusal, cell, error, cause):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate([["person", "Q1", "mean"], ["P1", 1, 1], ["P2", 0, 0]]):
+            sheet.write_row(at, 0, row)
+        sheet.write_formula(cell, "=Z9", value=error)
+    if cause:
+        assert cause in refusal(read_responses, path)
+    else:
+        assert read_responses(path).answers.tolist() == [[-1 if cell == "B2" else 1], [0]]
+
+
 def test_a_stray_cell_in_the_far_corner_of_a_workbook(tmp_path, refusal):
     with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
         sheet = book.add_worksheet()

@@ -39,11 +39,30 @@ def test_a_fact_about_the_people_is_never_an_item(name, cells):
     assert f"Set aside as not items: {name!r}" in read.origin.description
 
 
-@pytest.mark.parametrize("name", ["easy", "male_face.jpg", "Q4"])
+@pytest.mark.parametrize("name", ["male_face.jpg", "Q4", "Q3b"])
 def test_an_oddly_named_item_is_kept(name):
-    read = read_responses(wide(**{name: [1] * 6}))
-    assert name in read.items
-    assert (repr(name) in read.origin.description) == (name != "Q4")
+    assert name in read_responses(wide(**{name: [1, 0] * 3})).items
+
+
+@pytest.mark.parametrize("name", ["Brille", "L1"])
+def test_a_column_named_unlike_the_items_is_not_guessed_at(refusal, name):
+    table = wide(**{name: [1, 0] * 3})
+    message = refusal(read_responses, table)
+    assert f"column {name!r}" in message
+    assert f"--ignore-column {name!r}" in message
+    assert name in read_responses(table, wide_items=["Q*", name]).items
+
+
+def test_a_short_series_of_practice_is_not_guessed_at(refusal):
+    columns = [*(f"Q{n}" for n in range(1, 9)), "practice1", "practice2", "practice3"]
+    table = pl.DataFrame({"person": ["P1", "P2"]} | {name: [0, 1] for name in columns})
+    assert "column 'practice1', 'practice2', 'practice3'" in refusal(read_responses, table)
+
+
+def test_an_oddly_named_column_is_an_item_if_it_tells_nobody_apart():
+    read = read_responses(wide(easy=[1] * 6))
+    assert "easy" in read.items
+    assert "named unlike the rest: 'easy'" in read.origin.description
 
 
 def test_items_can_be_named_and_columns_ignored():

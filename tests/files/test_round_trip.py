@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from facegauge.files.cells.coding import categorical
 from facegauge.files.cells.ids import natural_order
 from facegauge.files.encode import csv_bytes
+from facegauge.files.layouts.not_items import out_of_pattern
 from facegauge.files.ratings import read_ratings
 from facegauge.files.responses import read_responses
 
@@ -77,7 +79,9 @@ def test_generated_tables(tmp_path_factory, people, items, is_wide, are_ratings,
     table = table.select(table.columns[at] for at in rng.permutation(table.width))
     source = saved(table, tmp_path_factory.mktemp("tables"), data.draw)
 
-    read = read_ratings(source, need_truth=False) if are_ratings else read_responses(source)
+    reader = partial(read_ratings, need_truth=False) if are_ratings else read_responses
+    is_ambiguous = is_wide and any(out_of_pattern(items))
+    read = reader(source, wide_items="*" if is_ambiguous else None)
     found = read.values if are_ratings else np.where(read.answers < 0, np.nan, read.answers)
     assert (list(read.people), list(read.items)) == (plain_order(people), plain_order(items))
     rows, columns = [*map(people.index, read.people)], [*map(items.index, read.items)]

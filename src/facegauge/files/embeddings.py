@@ -19,7 +19,7 @@ from facegauge.files.sheets.sheet import Sheet, Wanted, counted
 from facegauge.files.table import find_columns
 from facegauge.numerics.arrays import row_blocks
 
-_DIMENSION = re.compile(r"(?:e|emb|dim)([0-9]{1,6})")
+_DIMENSION = re.compile(r"(?:e|emb|embedding|dim)?([0-9]{1,6})")
 _WANTED = Wanted(
     "embeddings",
     anchors=[names_for("image"), names_for("identity")],

@@ -15,6 +15,7 @@ from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import Bools, Ints
 
 _DIGITS = "0123456789"
+_SPREADSHEET_ERRORS = ("#REF!", "#N/A", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +91,10 @@ def require_filled(sheet: Sheet, coded: Coded, column: pl.Series, role: str) -> 
         if not sheet.origin.paths:
             remedy += " pandas turns the id NA into a blank unless keep_default_na=False."
         raise sheet.error(f"the {role} is blank", remedy, int(coded.codes.argmin()), column)
+    if (broken := coded.labels.is_in(_SPREADSHEET_ERRORS).to_numpy()).any():
+        row = int(broken[coded.codes].argmax())
+        cause = f"the {role} is the spreadsheet error {coded.at(row)}"
+        raise sheet.error(cause, "Repair the formula, or remove the row.", row, column)
 
 
 def require_one_row_each(sheet: Sheet, coded: Coded, role: str) -> None:

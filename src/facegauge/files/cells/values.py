@@ -22,6 +22,7 @@ UNREADABLE = -2
 PLAIN_BLANKS = ("", "na", "n/a", "n.a.", "nan", "<na>", "#n/a", "#null!", "null", "\\n")
 #: These could also be somebody's answer to a question.
 BLANKS = (*PLAIN_BLANKS, "none", "nil", "missing", "undefined", "[]", ".", "-", "--")
+_IN_THOUSANDS = r"^[+−-]?[1-9]\d*([.,\s']\d{3})+\b"
 
 
 def _words(yes: str, no: str) -> dict[str, int]:
@@ -58,7 +59,7 @@ class Scale:
     def refusal(self, sheet: Sheet, column: pl.Series, row: int, more: str = "") -> InputError:
         cell = as_text(column.slice(row, 1)).fill_null("").str.strip_chars()
         cause, remedy = f"{name_some(cell)} is not {self.expected}", self.remedy
-        if self.expected == "a number" and cell.str.contains(r"^\W?\d+([.,\s']\d{3})+\b").any():
+        if self.expected == "a number" and cell.str.contains(_IN_THOUSANDS).any():
             cause = f"{name_some(cell)} has, or may have, a thousands separator"
             remedy = "Save the numbers without one and with one decimal mark, or save as xlsx."
         return sheet.error(cause, f"{remedy} {more}".strip(), row, column)

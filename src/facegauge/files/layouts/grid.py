@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import DTypeLike
 
 from facegauge.data.ids import Ids
 from facegauge.errors import InputError, name_some
@@ -92,8 +93,9 @@ def find_sittings(table: Gathered, people: Coded, column: pl.Series) -> tuple[Si
         persons = Coded(people.labels, np.arange(len(people.labels)))
     else:
         n_occasions = len(occasions.labels)
-        keys = cross(people.codes, occasions.codes, n_occasions)
-        present, rows = compact(keys, len(people.labels) * n_occasions)
+        n_keys = len(people.labels) * n_occasions
+        keys = cross(people.codes, occasions.codes, n_occasions, np.min_scalar_type(-n_keys - 1))
+        present, rows = compact(keys, n_keys)
         persons = Coded(people.labels, present // n_occasions)
         occasions = Coded(occasions.labels, present % n_occasions)
     sittings = Sittings(persons, None, occasions)
@@ -103,9 +105,9 @@ def find_sittings(table: Gathered, people: Coded, column: pl.Series) -> tuple[Si
     return Sittings(persons, groups, occasions), rows
 
 
-def cross(first: Codes, second: Codes, n_second: int) -> Codes:
+def cross(first: Codes, second: Codes, n_second: int, dtype: DTypeLike = np.intp) -> Codes:
     """One code for each combination of two."""
-    crossed: Codes = np.multiply(first, n_second, dtype=np.intp)
+    crossed: Codes = np.multiply(first, n_second, dtype=dtype)
     crossed += second
     return crossed
 

@@ -31,6 +31,7 @@ _ABOUT_PEOPLE = _NEVER_ITEMS | frozenset(
     alter geschlecht summe gesamt sexe âge edad sexo leeftijd geslacht
     """.split()  # noqa: SIM905 (a paragraph of words is easier to read than a column of them)
 )
+_BESIDE_THE_TEST = frozenset(["practice", "prac", "example", "attention", "catch", "check"])
 _STIMULUS_FILE = re.compile(r"\.(jpe?g|png|bmp|gif|tiff?|pgm|webp|wav|mp3|mp4)$", re.I)
 #: Fewer numbered columns than this, such as total_1 and total_2, are not a series of items.
 _SERIES = 4
@@ -52,6 +53,20 @@ def about_people(names: Sequence[str]) -> list[bool]:
     return [
         _has_word(name, _NEVER_ITEMS if pattern and sizes[pattern] >= _SERIES else _ABOUT_PEOPLE)
         for name, pattern in zip(names, series, strict=True)
+    ]
+
+
+def out_of_pattern(names: Sequence[str]) -> list[bool]:
+    """Where most headers belong to series such as Q1, Q2, Q3: those that seem not to belong."""
+    stems = [re.split("[0-9]", name.casefold())[0] if series_of(name) else None for name in names]
+    asides = {stem for stem in set(stems) if stem and _has_word(stem, _BESIDE_THE_TEST)}
+    sizes = Counter(stem for stem in stems if stem is not None and stem not in asides)
+    series = [size for size in sizes.values() if size >= 3]
+    if sum(series) <= len(names) / 2:
+        return [False] * len(names)
+    return [
+        (stem not in sizes or sizes[stem] == len(series) == 1) and not _STIMULUS_FILE.search(name)
+        for name, stem in zip(names, stems, strict=True)
     ]
 
 

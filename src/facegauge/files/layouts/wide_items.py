@@ -11,10 +11,8 @@ from facegauge.files.cells.ids import Coded
 from facegauge.files.cells.text import as_text
 from facegauge.files.cells.values import Scale, Values, unanswered, unreadable
 from facegauge.files.layouts.gather import Gathered
-from facegauge.files.layouts.grid import (
-    without_folders,
-)
-from facegauge.files.layouts.not_items import about_people, series_of
+from facegauge.files.layouts.grid import without_folders
+from facegauge.files.layouts.not_items import about_people, out_of_pattern, series_of
 from facegauge.files.layouts.selection import names_matching
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import Bools
@@ -40,7 +38,7 @@ def possible_items(
         possible = [name in keyed or not out for name, out in zip(names, ruled_out, strict=True)]
     if not any(possible):
         raise sheet.error(
-            f"no column is an item. The columns are {name_some(sheet.names, 10)}",
+            f"no column is an item: {name_some(sheet.names, 10)} are named like facts about people",
             "Name a long table's with --item-column, or a wide table's with --wide-items.",
         )
     aside = [name for name, kept in zip(names, possible, strict=True) if not kept]
@@ -61,24 +59,23 @@ def choose_items(
     elif keyed is not None:
         is_item = _keyed_items(table, columns, values, keyed)
     else:
-        is_item = _unkeyed_items(table.sheet, columns, values, is_faulty)
+        is_item = _unkeyed_items(columns, values, is_faulty)
     if (stray := is_faulty & (is_item if is_item.any() else is_faulty)).any():
         at = int(stray.argmax())
         row = int(unreadable(values[at]).argmax())
         raise scale.refusal(table.sheet, columns[at], row, _NOT_AN_ITEM)
     if not is_item.any():
         raise table.sheet.error("every answer is blank", "Check the file and --missing.")
+    if keyed is None and not table.reading.wide_items:
+        _require_one_pattern(table.sheet, columns, values, is_item)
     return is_item
 
 
-def _unkeyed_items(
-    sheet: Sheet, columns: Sequence[pl.Series], values: Values, is_faulty: Bools
-) -> Bools:
+def _unkeyed_items(columns: Sequence[pl.Series], values: Values, is_faulty: Bools) -> Bools:
     series = [series_of(column.name) for column in columns]
     is_empty = np.array([unanswered(row).all() for row in values])
     sound = Counter(series[at] for at in np.flatnonzero(~is_faulty & ~is_empty))
     are_numbered = sound[""] < sound.total() / 2
-    stands_out = np.array([are_numbered and not each for each in series])
     is_item = np.ones(len(columns), np.bool_)
     for at in np.flatnonzero(is_faulty | is_empty).tolist():
         if series[at] and (sound[series[at]] or is_empty[at]):
@@ -86,12 +83,32 @@ def _unkeyed_items(
         bad = unreadable(values[at])
         n_bad, n_given = np.count_nonzero(bad), np.count_nonzero(~unanswered(values[at]))
         is_varied = n_bad > n_given / 2 and as_text(columns[at].filter(bad)).n_unique() >= 4
-        is_item[at] = not (is_varied or (n_bad == n_given and (stands_out[at] or n_bad >= 5)))
-    if odd := [column.name for column in some(columns, stands_out & is_item)]:
-        sheet.notes.append(
-            f"Took as items too, though not numbered like the rest: {name_some(odd)}."
-        )
+        stands_out = are_numbered and not series[at]
+        is_item[at] = not (is_varied or (n_bad == n_given and (stands_out or n_bad >= 5)))
     return is_item
+
+
+def _require_one_pattern(
+    sheet: Sheet, columns: Sequence[pl.Series], values: Values, is_item: Bools
+) -> None:
+    """Among Q1 to Q40, a column of 0 and 1 called `Brille` may be an item or a pair of glasses."""
+    odd = is_item.copy()
+    odd[is_item] = out_of_pattern([column.name for column in some(columns, is_item)])
+    if not odd.any():
+        return
+    names = [column.name for column in some(columns, odd)]
+    usual = name_some([column.name for column in some(columns, is_item & ~odd)], 3)
+    # A column that tells nobody apart is harmless, whichever it is.
+    if all(len(np.unique(row[~unanswered(row)])) < 2 for row in values[odd]):
+        sheet.notes.append(f"Took as items too, though named unlike the rest: {name_some(names)}.")
+        return
+    raise InputError(
+        f"this holds what could be answers, but is not named like the items ({usual})",
+        f"If it describes the people, add --ignore-column {names[0]!r}. If it is an item, name "
+        "all the items with --wide-items, which may be repeated and takes patterns such as 'Q*'.",
+        source=sheet.origin.name,
+        place=f"column {name_some(names)}",
+    )
 
 
 def _keyed_items(

@@ -1,11 +1,10 @@
 """A file's bytes, text and JSON."""
 
-import codecs
 import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,9 @@ from facegauge.data import Origin
 from facegauge.errors import InputError
 from facegauge.files.limits import require_within
 
-# A few names are too little to rank encodings by, so the first plausible one of these is taken.
-_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp932", "cp1251", "gb18030", "utf_16_le", "utf_16_be"]
+# A table holds too few words to choose among more: with cp1250 here, Søren would be Sřren.
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932"]
+_NAME_ENCODING = "Save it as UTF-8 CSV or xlsx, or give its --encoding, such as cp1250 or gbk."
 
 
 def as_path(source: object, what: str) -> Path:
@@ -54,41 +54,35 @@ def printable_name(name: str) -> str:
 
 
 def to_utf8(data: bytes, source: str, encoding: str | None = None) -> tuple[bytes, str]:
-    """The text as UTF-8, and the encoding if it had to be guessed."""
-    guessed = ""
-    if encoding is None and not _is_utf8(data):
-        from charset_normalizer import from_bytes
-
-        found = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-        plausible = (match for match in found if "\0" not in str(match))
-        best = min(plausible, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        if best is None:
-            raise InputError(
-                "this is not text in a usual encoding, nor any other format that facegauge reads",
-                "Save it as UTF-8 CSV or xlsx, or name its encoding with --encoding.",
-                source=source,
-            )
-        encoding = best.encoding
-        guessed = "" if encoding.startswith("utf") else encoding
-    if encoding is not None:
-        try:
-            data = data.decode(encoding).encode()
-        except (LookupError, ValueError) as error:
-            raise InputError(
-                f"cannot read this file as {encoding!r}",
-                "Check --encoding; utf-8, cp1250 and mac-roman are examples.",
-                source=source,
-            ) from error
-    return data, guessed
+    """The text as UTF-8, and the encoding that it had."""
+    if encoding is None and _is_utf8(data):
+        return data, "utf-8"
+    try:
+        encoding = encoding or _likeliest_encoding(data, source)
+        return data.decode(encoding).encode(), encoding
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"cannot read this file as {encoding!r}", _NAME_ENCODING, source=source
+        ) from error
 
 
 def _is_utf8(data: bytes) -> bool:
-    # UTF-8 needs no conversion, and a detector mistakes a lone "−1" in it for cp1252.
-    pieces = (data[at : at + 65536] for at in range(0, len(data), 65536))
-    try:
-        return not any("\0" in text for text in codecs.iterdecode(pieces, "utf-8"))
-    except UnicodeDecodeError:
-        return False
+    """Such text needs no decoding, and the detector would take its "−1" for cp1252."""
+    with suppress(UnicodeError):
+        return b"\0" not in data and (data.isascii() or bool(data.decode()))
+    return False
+
+
+def _likeliest_encoding(data: bytes, source: str) -> str:
+    from charset_normalizer import from_bytes
+
+    if best := from_bytes(data, cp_isolation=_ENCODINGS).best():
+        return best.encoding
+    raise InputError(
+        "this is not text in a usual encoding, nor any other format that facegauge reads",
+        _NAME_ENCODING,
+        source=source,
+    )
 
 
 def parse_json(data: bytes, source: str, remedy: str) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
+import numpy as np
 import polars as pl
 
 from facegauge.data import Origin
@@ -16,6 +17,7 @@ from facegauge.files.limits import LIMITS, require_within
 from facegauge.files.sheets.content import to_utf8
 from facegauge.files.sheets.header import SEARCH_ROWS, find_header, width
 from facegauge.files.sheets.sheet import Sheet, Wanted
+from facegauge.numerics.arrays import row_blocks
 
 _Type = type[pl.DataType]
 
@@ -143,11 +145,11 @@ class _Body:
 
 
 def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
-    data, guessed = to_utf8(data, origin.name, wanted.encoding)
+    data, encoding = to_utf8(data, origin.name, wanted.encoding)
     if re.search(rb"\r[^\n]", data[:1_000_000]):
         data = re.sub(rb"\r+\n?", b"\n", data)
     if len(data) > LIMITS["rows"]:
-        require_within("rows", data.count(b"\n") - 1, origin.name)
+        require_within("rows", _count_lines(data) - 1, origin.name)
     lines = [*islice(_lines(data), SEARCH_ROWS), ""]
     # A line of a wide table is costly to split, and the names that we know come early.
     rough = [re.split(f"[{_SEPARATORS}]", line.replace('"', ""), maxsplit=300) for line in lines]
@@ -168,7 +170,7 @@ def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
         escaped=True,
         # A short row leaves the last column null, and only then must the cells be counted.
         require_full_rows=body.require_full_rows if columns[-1].has_nulls() else lambda: None,
-        notes=[_about_guess(guessed, data)] if guessed else [],
+        notes=[] if wanted.encoding or "utf" in encoding else [_about_guess(encoding, data)],
     )
 
 
@@ -180,6 +182,12 @@ def _about_guess(encoding: str, data: bytes) -> str:
 
 def _lines(data: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
+
+
+def _count_lines(data: bytes) -> int:
+    """As `data.count`, which would take a third as long as the parsing."""
+    codes, ends = np.frombuffer(data, np.uint8), ord("\n")
+    return sum(int(np.count_nonzero(codes[part] == ends)) for part in row_blocks(len(codes), 1))
 
 
 def _separator(header: str) -> str:

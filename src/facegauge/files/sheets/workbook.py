@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
 from dataclasses import replace
 
 import fastexcel
@@ -15,16 +14,14 @@ from facegauge.files.cells.text import tidy_names
 from facegauge.files.limits import require_within
 from facegauge.files.sheets.content import refusing_damage
 from facegauge.files.sheets.header import SEARCH_ROWS, find_header, width
-from facegauge.files.sheets.sheet import Sheet, Wanted, counted, numbered_rows
+from facegauge.files.sheets.sheet import Sheet, Wanted, numbered_rows
+
+_WORKSHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
 
 
 def read_workbook(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     with refusing_damage("a workbook", origin.name):
-        n_errors = 0
-        for xml in _sheets_as_xml(data, origin.name):
-            require_within("cells in a sheet or in JSON", _extent(xml), origin.name)
-            n_errors += xml.count(b' t="e"')
-        book = fastexcel.read_excel(data)
+        book = fastexcel.read_excel(_prepared(data, origin.name))
         title = _choose_sheet(book, origin.name, wanted)
         cells = _cells(book, title)
     top = _top_rows(cells)
@@ -34,14 +31,11 @@ def read_workbook(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     named = zip(cells.slice(at + 1), tidy_names(top[at]), strict=True)
     several = len(book.sheet_names) > 1
     source = f"{origin.name}, sheet {title!r}" if several else origin.name
-    notes = [f"Sheet {title!r}."] if several else []
-    if n_errors:
-        notes.append(f"Took {counted(n_errors, 'cell')} with an error such as #REF! for blank.")
     return Sheet(
         [column.alias(name) for column, name in named],
         origin,
         numbered_rows(source, at + 2),
-        notes=notes,
+        notes=[f"Sheet {title!r}."] if several else [],
     )
 
 
@@ -101,13 +95,24 @@ def _top_rows(cells: pl.DataFrame) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in cells.head(SEARCH_ROWS).iter_rows()] or [[]]
 
 
-def _sheets_as_xml(data: bytes, source: str) -> Iterator[bytes]:
-    if data.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            require_within("bytes", sum(part.file_size for part in archive.infolist()), source)
+def _prepared(data: bytes, source: str) -> bytes:
+    """The workbook, within the limits, and with errors such as #REF! as text and not as blanks."""
+    if not data.startswith(b"PK"):
+        return data
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        require_within("bytes", sum(part.file_size for part in archive.infolist()), source)
+        with_errors = {}
+        for name in filter(_WORKSHEET.fullmatch, archive.namelist()):
+            xml = archive.read(name)
+            require_within("cells in a sheet or in JSON", _extent(xml), source)
+            if b' t="e"' in xml:
+                with_errors[name] = xml.replace(b' t="e"', b' t="str"')
+        if not with_errors:
+            return data
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as copy:
             for name in archive.namelist():
-                if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                    yield archive.read(name)
+                copy.writestr(name, with_errors.get(name) or archive.read(name))
+    return buffer.getvalue()
 
 
 def _extent(xml: bytes) -> int:
