@@ -139,6 +139,19 @@ def test_balanced_pairs_are_hard_on_both_sides_and_equally_alike():
     assert shares.to_list() == pytest.approx([0.6, 0.6], abs=0.02)
 
 
+@settings(max_examples=60)
+@given(galleries(), st.integers(1, 40), st.integers(1, 2), st.sampled_from([0.5, 0.5, 0.3, 0.7]))
+def test_the_least_alike_trick_never_beats_chance_on_balanced_pairs(gallery, count, pools, share):
+    options = {"count": max(count, pools), "kind": "pairs", "pools": pools, "same_share": share}
+    if built := build_what_it_can(gallery, **options):
+        assert built.summary["least_alike_trick_accuracy"] <= built.summary["chance"] + 1e-9
+
+
+def test_close_vectors_in_few_dimensions_are_not_copies():
+    gallery = plain.random_gallery([4] * 30, noise=0.3, dimensions=3)
+    assert "near-duplicate" not in fg.build(gallery, count=20).suspects["problem"]
+
+
 def test_a_group_on_which_the_model_is_weak_does_not_take_over():
     easy, hard = (plain.random_gallery([6] * 60, noise=noise) for noise in (0.4, 1.5))
     gallery = replace(
@@ -245,6 +258,8 @@ def test_an_identity_in_two_groups_is_refused():
     ("options", "message"),
     [
         ({}, "--count"),
+        ({"count": 10.5}, "whole number"),
+        ({"count": 5, "seed": -1}, "--seed cannot be -1"),
         ({"count": 0}, "--count cannot be 0"),
         ({"count": 5, "kind": "quads"}, "Choose from triads, pairs"),
         ({"count": 2, "pools": 3}, "--pools cannot be 3"),

@@ -15,14 +15,14 @@ from facegauge.data.review import Review
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.roc import auc
 from facegauge.stimuli import audit
-from facegauge.stimuli.choose import Supply, choose_items
 from facegauge.stimuli.gallery import Gallery, arrange
 from facegauge.stimuli.items import item_table, lay_out
-from facegauge.stimuli.pools import deal_pools
+from facegauge.stimuli.mining.choose import Supply, choose_items
+from facegauge.stimuli.mining.pools import deal_pools
+from facegauge.stimuli.mining.shortfall import shortfall, upper_bound
 from facegauge.stimuli.recipe import Recipe
 from facegauge.stimuli.revision import barred_images, kept_items
 from facegauge.stimuli.screening import Suspect, screen
-from facegauge.stimuli.shortfall import shortfall, upper_bound
 
 #: Which pair each calls "same". The first is the model itself, taking the test.
 _STRATEGIES = ("most_alike", "middle", "least_alike", "learnt")

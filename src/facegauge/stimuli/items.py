@@ -12,8 +12,8 @@ from facegauge.data.ids import pick, positions
 from facegauge.data.review import Review
 from facegauge.numerics.arrays import Ints
 from facegauge.stimuli.gallery import Gallery
+from facegauge.stimuli.mining.stock import Item
 from facegauge.stimuli.recipe import Recipe
-from facegauge.stimuli.stock import Item
 
 _PREFIXES = {"triads": "T", "pairs": "M"}
 

@@ -9,8 +9,8 @@ from facegauge.data.review import Review, ReviewedItem
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools
 from facegauge.stimuli.gallery import Gallery
+from facegauge.stimuli.mining.stock import Item
 from facegauge.stimuli.recipe import Recipe
-from facegauge.stimuli.stock import Item
 
 _REBUILD = "Use the gallery and the options of the earlier build."
 

@@ -13,8 +13,6 @@ SHARED_COPY = "one photograph, two identities"
 STRAY = "unlike its identity"
 ALIAS = "one person, two identities"
 
-#: A copy is this share of the usual distance between mates from its original, or less.
-_COPY_DISTANCE = 0.05
 #: Robust standard deviations beyond which an image is out of the ordinary.
 _OUTLIER = 3.5
 #: Fewer images than this do not show what is ordinary.
@@ -48,10 +46,10 @@ def screen(gallery: Gallery) -> list[Suspect]:
 
 
 def _copies(gallery: Gallery, usual: float) -> Iterator[Suspect]:
-    perfect, foils, mates = gallery.similarity.perfect, gallery.foils, gallery.mates
-    if perfect is None:
+    share, foils, mates = gallery.similarity.copy_distance, gallery.foils, gallery.mates
+    if share is None:
         return
-    bar = perfect - max(_COPY_DISTANCE * (perfect - usual), gallery.similarity.resolution)
+    bar = 1 - max(share * (1 - usual), gallery.similarity.resolution)
     for problem, others, scores in (
         (SHARED_COPY, foils.index[:, 0], foils.score[:, 0]),
         (COPY, mates.earlier, mates.earlier_score),

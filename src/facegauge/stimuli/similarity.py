@@ -11,10 +11,11 @@ class Cosine:
 
     #: Single precision cannot order two similarities that are closer than this.
     resolution = 2e-6
-    #: What an image scores against a copy of itself.
-    perfect: float | None = 1.0
 
     def __init__(self, vectors: Scores, order: Ints) -> None:
+        #: A copy lies within this share of the usual distance between mates. In few dimensions,
+        #: other images come as close by chance, and only exact copies can be told.
+        self.copy_distance: float | None = 0.05 if vectors.shape[1] >= 8 else 0.0
         self.unit = np.empty((len(order), vectors.shape[1]), np.float32)
         for rows in row_blocks(*self.unit.shape):
             block = vectors[order[rows]].astype(np.float64)
@@ -40,7 +41,7 @@ class Listed:
 
     resolution = 0.0
     # Many matchers give their top score to most good pairs, so it does not mark a copy.
-    perfect: float | None = None
+    copy_distance: float | None = None
 
     def __init__(self, pairs: Ints, scores: Floats, order: Ints) -> None:
         from scipy.sparse import csr_array

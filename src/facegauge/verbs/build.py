@@ -1,8 +1,10 @@
 """`fg.build`."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,9 +18,9 @@ from facegauge.files.items import read_pairs, read_review
 from facegauge.files.options import Source, texts
 from facegauge.files.pair_scores import read_pair_scores
 from facegauge.files.photos import read_photos
+from facegauge.files.sheets.content import as_path
 from facegauge.files.stimuli import Stimuli, read_faces
-from facegauge.report.pages import build as page
-from facegauge.report.pages import build_sheets, scored_pairs
+from facegauge.report.pages.build import audit, scored_pairs, sheets
 from facegauge.stimuli.build import Build, build_test
 from facegauge.stimuli.recipe import KINDS, METHODS, Recipe
 from facegauge.stimuli.scoring import score_listed_pairs
@@ -77,15 +79,23 @@ def build(
         return _score(_read_gallery(embeddings, from_scores, labels, reverse, model), score_pairs)
     if count is None:
         raise InputError("the number of items is missing", "Give it with --count.")
+    require_choice("--kind", kind, KINDS)
+    require_choice("--method", method, METHODS)
+    count = _whole("--count", count, 1, MOST_ITEMS)
+    pools = _whole("--pools", pools, 1, min(count, MOST_POOLS))
+    seed = _whole("--seed", seed, 0, sys.maxsize)
+    if max_per_identity is not None:
+        max_per_identity = _whole("--max-per-identity", max_per_identity, 1, MOST_ITEMS)
+    require_between("--same-share", same_share, 0.01, 0.99)
+    start = str(prefix or "")
     recipe = Recipe(
-        count, kind, method, pools, same_share, max_per_identity, keep_suspects, prefix or "", seed
+        count, kind, method, pools, same_share, max_per_identity, keep_suspects, start, seed
     )
-    _check(recipe)
     if images is None and (crop or grey or faces is not None):
         raise InputError("--crop, --faces and --grey need the photographs", "Add --images.")
     if crop and faces is None:
         faces = _faces_found_with(embeddings)
-    stimuli = None if images is None else _stimuli(Path(images), height, grey, faces)
+    stimuli = None if images is None else _stimuli(as_path(images, "images"), height, grey, faces)
     reviewed, exclude = _read_review(review, texts(reject)), texts(exclude)
     gallery = _read_gallery(embeddings, from_scores, labels, reverse, model)
 
@@ -93,28 +103,25 @@ def build(
     inputs = [gallery.origin, *([reviewed.origin] if reviewed.items else [])]
     settings = asdict(recipe) | {"prefix": prefix, "exclude": exclude, "reverse": reverse or None}
     if stimuli is None:
-        return Result("build", test, page.PAGE, inputs, settings, partial(_files, test, None))
+        return Result("build", test, audit.PAGE, inputs, settings, partial(_files, test, None))
     test = replace(test, stimuli=stimuli.name_files(test.source_ids))
     paths = tuple(stimuli.folder / image for image in test.source_ids)
     return Result(
         "build",
         test,
-        page.with_pictures(stimuli.thumbnails),
+        audit.with_pictures(stimuli.thumbnails),
         [*inputs, Origin(stimuli.folder.resolve().name, paths=paths)],
         settings | {"height": height, "crop": faces is not None, "grey": grey},
         extra_files=partial(_files, test, stimuli),
-        extra_pages=partial(build_sheets.further_pages, test, stimuli.thumbnails),
+        extra_pages=partial(sheets.further_pages, test, stimuli.thumbnails),
     )
 
 
-def _check(recipe: Recipe) -> None:
-    require_choice("--kind", recipe.kind, KINDS)
-    require_choice("--method", recipe.method, METHODS)
-    require_between("--count", recipe.count, 1, MOST_ITEMS)
-    require_between("--pools", recipe.pools, 1, min(recipe.count, MOST_POOLS))
-    require_between("--same-share", recipe.same_share, 0.01, 0.99)
-    if recipe.max_per_identity is not None:
-        require_between("--max-per-identity", recipe.max_per_identity, 1, MOST_ITEMS)
+def _whole(option: str, value: float, low: int, high: int) -> int:
+    if not isinstance(value, Real) or value % 1:
+        raise InputError(f"{option} cannot be {value!r}", "Give a whole number.")
+    require_between(option, value, low, high)
+    return int(value)
 
 
 def _read_gallery(
@@ -128,7 +135,7 @@ def _read_gallery(
         raise InputError("--labels and --reverse are for pair scores", "Add --from-scores.")
     else:
         gallery = read_embeddings(earlier(source, "embeddings"))
-    return replace(gallery, model=model) if model else gallery
+    return replace(gallery, model=str(model)) if model else gallery
 
 
 def _read_review(review: Source, reject: Sequence[str]) -> Review:
@@ -153,7 +160,7 @@ def _faces_found_with(embeddings: Source) -> Source:
 
 
 def _stimuli(images: Path, height: int, grey: bool, faces: Source) -> Stimuli:
-    require_between("--height", height, 50, 2000)
+    height = _whole("--height", height, 50, 2000)
     if not images.exists():
         raise InputError("there is no such folder", "Check --images.", source=str(images))
     boxes = None if faces is None else read_faces(earlier(faces, "faces"))

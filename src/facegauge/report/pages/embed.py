@@ -14,7 +14,7 @@ from facegauge.report.page import (
     Table,
     Tile,
 )
-from facegauge.report.pages.build_sheets import Thumbnails
+from facegauge.report.pages.build.sheets import Thumbnails
 from facegauge.stimuli.faces.embed import Embedded
 from facegauge.stimuli.faces.reading import NO_FACE, SEVERAL_FACES
 

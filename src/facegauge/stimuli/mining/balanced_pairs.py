@@ -3,11 +3,11 @@
 import numpy as np
 
 from facegauge.numerics.arrays import Floats, Ints
-from facegauge.stimuli.sampling import ROUND, sample_foils, sample_mated_pairs
-from facegauge.stimuli.stock import Item, Stock
+from facegauge.stimuli.mining.sampling import ROUND, sample_foils, sample_mated_pairs
+from facegauge.stimuli.mining.stock import Item, Stock
 
-#: Candidates looked at on each side of a wanted similarity.
-_WINDOW = 256
+#: Candidates looked at for each wanted similarity.
+_WINDOW = 512
 
 
 def balanced_same_pairs(
@@ -35,23 +35,27 @@ def balanced_same_pairs(
 def balanced_different_pairs(
     stock: Stock, group: int, count: int, same: Floats, rng: np.random.Generator
 ) -> list[Item]:
-    """Pairs whose similarities follow those of the `same` pairs as nearly as the gallery allows."""
+    """Pairs whose similarities follow those of the `same` pairs as nearly as the gallery allows.
+
+    Each lies just below its counterpart, so that "the less alike are the same" cannot beat chance.
+    """
     # The most alike are the scarcest, so they are found first, from the end of the list.
     levels = (np.arange(count) + 0.5) / count
-    targets = np.quantile(same, levels).tolist() if len(same) else [np.inf] * count
+    targets = np.quantile(same if len(same) else [np.inf], levels, method="inverted_cdf").tolist()
     taken: list[Item] = []
     before = -1
     while before < len(taken) < count:
         before = len(taken)
         pairs, scores = _foil_pairs(stock, stock.free_in(group), rng)
         while len(taken) < min(count, before + ROUND):
-            target = min(targets[-1], scores.max(initial=-np.inf))
-            at = int(np.searchsorted(scores, target))
-            nearby = np.arange(max(0, at - _WINDOW), min(len(scores), at + _WINDOW))
+            at = int(np.searchsorted(scores, targets[-1] - stock.gallery.similarity.resolution))
+            # Downwards from the target, and upwards only from the very least alike.
+            nearby = np.r_[at - 1 : max(0, at - _WINDOW) - 1 : -1]
+            nearby = np.r_[nearby, at : min(len(scores), _WINDOW)]
             nearby = nearby[stock.free[pairs[nearby]].all(axis=1)]
             if not len(nearby):
                 break
-            taken.append(stock.take(pairs[nearby[np.abs(scores[nearby] - target).argmin()]]))
+            taken.append(stock.take(pairs[nearby[0]]))
             targets.pop()
     return taken
 

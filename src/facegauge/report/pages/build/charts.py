@@ -39,13 +39,13 @@ def strategies(test: Build) -> Chart:
         axes.grid(False, axis="x")
         axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97))
 
+    taken = ", middle or least alike pair" if test.recipe.triads else " or least alike pairs"
     caption = (
-        "Each bar is someone who sees only the model's similarities, and takes the most alike, "
-        "middle or least alike pair to be one person. The last learns which from the other half of "
-        "the test, and can fall below chance."
+        "Each bar is someone who sees only the model's similarities, and takes the most "
+        f"alike{taken} to be one person."
     )
-    if not test.recipe.triads:
-        caption = caption.replace(", middle or least alike pair", " or least alike pairs")
+    if test.accuracies["learnt"] is not None:
+        caption += " The last learns which from the other half of the test."
     return Chart("strategies", "Accuracy of each strategy", caption, draw, half=True)
 
 

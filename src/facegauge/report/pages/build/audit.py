@@ -5,7 +5,7 @@ from functools import partial
 
 from facegauge.report import words
 from facegauge.report.page import Block, Findings, Page, Section, Table, Tile
-from facegauge.report.pages import build_charts, build_sheets
+from facegauge.report.pages.build import charts, sheets
 from facegauge.stimuli.build import Build
 
 _TRICKS = {"middle": "pick the middling pair", "least_alike": "pick the least alike"}
@@ -107,23 +107,23 @@ def _cautions(test: Build) -> list[str]:
     return cautions
 
 
-def sections(test: Build, thumbnails: build_sheets.Thumbnails | None = None) -> list[Section]:
-    coverage: list[Block] = [build_charts.appearances(test)]
+def sections(test: Build, thumbnails: sheets.Thumbnails | None = None) -> list[Section]:
+    coverage: list[Block] = [charts.appearances(test)]
     if test.groups is not None:
         coverage.append(Table("Groups", test.groups, file="groups.csv", decimals=2))
     return [
         Section(
             "Can likeness alone pass the test?",
-            [build_charts.strategies(test), build_charts.similarities(test)],
+            [charts.strategies(test), charts.similarities(test)],
         ),
         Section("Who is shown", coverage),
-        Section("Duplicates and label errors", build_sheets.suspects(test, thumbnails)),
-        Section("Review the items", build_sheets.items(test, thumbnails)),
+        Section("Duplicates and label errors", sheets.suspects(test, thumbnails)),
+        Section("Review the items", sheets.items(test, thumbnails)),
     ]
 
 
 PAGE: Page[Build] = Page("A test built from a gallery", findings, sections)
 
 
-def with_pictures(thumbnails: build_sheets.Thumbnails) -> Page[Build]:
+def with_pictures(thumbnails: sheets.Thumbnails) -> Page[Build]:
     return replace(PAGE, sections=partial(sections, thumbnails=thumbnails))

@@ -10,12 +10,17 @@ import numpy as np
 
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.progress import track
-from facegauge.stimuli.balanced_pairs import balanced_different_pairs, balanced_same_pairs
-from facegauge.stimuli.balanced_triads import LAST, MIDDLE, balanced_triads
+from facegauge.stimuli.audit import top_share_accuracy
 from facegauge.stimuli.gallery import Gallery
-from facegauge.stimuli.hardest import hardest_different_pairs, hardest_same_pairs, hardest_triads
+from facegauge.stimuli.mining.balanced_pairs import balanced_different_pairs, balanced_same_pairs
+from facegauge.stimuli.mining.balanced_triads import LAST, MIDDLE, balanced_triads
+from facegauge.stimuli.mining.hardest import (
+    hardest_different_pairs,
+    hardest_same_pairs,
+    hardest_triads,
+)
+from facegauge.stimuli.mining.stock import Item, Stock
 from facegauge.stimuli.recipe import Recipe
-from facegauge.stimuli.stock import Item, Stock
 
 #: However uneven the gallery, an identity appears in no larger share of a pool's items than
 #: this, or than twice its even share.
@@ -61,7 +66,18 @@ def choose_items(supply: Supply, recipe: Recipe) -> list[Item] | None:
     pools = (_fill_pool(supply, recipe, pool, rng) for pool in range(recipe.pools))
     wanted = recipe.count - len(supply.kept)
     items = list(track(chain.from_iterable(pools), "Choosing items", wanted))
-    return items if len(items) == wanted else None
+    if len(items) < wanted:
+        return None
+    # A review may not be refused for the items that it keeps.
+    is_promised = not recipe.triads and recipe.method == "balanced" and not supply.kept
+    return None if is_promised and _least_alike_passes(supply.gallery, np.array(items)) else items
+
+
+def _least_alike_passes(gallery: Gallery, pairs: Ints) -> bool:
+    """Whether that trick beats chance, as it may once a gallery has no unlike foils left."""
+    same = gallery.identity[pairs[:, 0]] == gallery.identity[pairs[:, 1]]
+    accuracy = top_share_accuracy(-gallery.similarity.between(*pairs.T), same)
+    return bool(accuracy > max(same.mean(), 1 - same.mean()) + 1e-9)
 
 
 def same_ranks(gallery: Gallery, triads: Ints) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 from facegauge.numerics.arrays import Bools, Ints
 from facegauge.numerics.neighbours import top_columns
 from facegauge.stimuli.gallery import NEIGHBOURS
-from facegauge.stimuli.stock import Item, Stock
+from facegauge.stimuli.mining.stock import Item, Stock
 
 _REFILLED_TOGETHER = 128
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from facegauge.errors import InputError
-from facegauge.stimuli.choose import Supply, choose_items
+from facegauge.stimuli.mining.choose import Supply, choose_items
+from facegauge.stimuli.mining.stock import Stock
 from facegauge.stimuli.recipe import Recipe
 from facegauge.stimuli.similarity import Listed
-from facegauge.stimuli.stock import Stock
 
 #: Past this many, a count above the bound is refused without searching for the exact number.
 _MOST_SEARCHED = 1000
@@ -103,10 +103,12 @@ def _limits(
         limits.append((reason, "raise --max-per-identity"))
     if below_bound and isinstance(supply.gallery.similarity, Listed):
         limits.append(("Only pairs that have a score can be used.", "score more pairs"))
-    if below_bound and recipe.triads and recipe.method == "balanced":
+    if below_bound and recipe.method == "balanced":
         reason = (
             "A balanced triad needs three known and unequal similarities, and in a third of them "
             "the same-identity pair must be the most alike."
+            if recipe.triads
+            else "Balanced pairs of two identities must be no more alike than those of one."
         )
         limits.append((reason, "try --method hardest"))
     return limits

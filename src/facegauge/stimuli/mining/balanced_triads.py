@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
-from facegauge.stimuli.sampling import FOIL_COLUMNS, ROUND, sample_foils, sample_mated_pairs
-from facegauge.stimuli.stock import Item, Stock
+from facegauge.stimuli.mining.sampling import FOIL_COLUMNS, ROUND, sample_foils, sample_mated_pairs
+from facegauge.stimuli.mining.stock import Item, Stock
 
 FIRST, MIDDLE, LAST = 0, 1, 2
 

@@ -24,7 +24,7 @@ _HOW_TO_REVIEW = (
 
 def suspects(test: Build, thumbnails: Thumbnails | None) -> list[Block]:
     blocks: list[Block] = []
-    if test.gallery.similarity.perfect is None:
+    if test.gallery.similarity.copy_distance is None:
         blocks.append("Near-duplicates cannot be told from scores alone, and were not looked for.")
     if test.suspects.is_empty():
         return [*blocks, "No image stands out. A wrong label between look-alikes can still pass."]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facegauge.numerics.arrays import Floats, Ints
-from facegauge.stimuli.stock import Stock
+from facegauge.stimuli.mining.stock import Stock
 
 #: Items taken from one sample of candidates before the next is drawn.
 ROUND = 256
