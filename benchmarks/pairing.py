@@ -84,7 +84,7 @@ def _pairing_rows(rng):
         yield Row(
             f"Exact pairing, {n:,} people, {family}",
             seconds,
-            "rustworkx",
+            "rustworkx on all pairs",
             peer_seconds,
             target=10,
             agreement=f"{len(pairs):,} pairs against {len(expected):,}; totals differ by {gap:.0e}",

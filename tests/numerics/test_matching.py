@@ -1,14 +1,10 @@
 """Exact pairing, against brute force and rustworkx."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 from benchmarks.weights import FAMILIES, rustworkx_pairs, total
-from facegauge.numerics import matching
-from facegauge.numerics.matching import best_pairs, best_weakest_pairs
+from facegauge.numerics.matching import best_pairs, best_weakest_pairs, perfect
 
 
 def every_pairing(weights, people):
@@ -70,9 +66,13 @@ def test_agrees_with_rustworkx(family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_starting_from_an_assignment_gives_the_same_total(family, monkeypatch):
-    monkeypatch.setattr(matching, "_READS_FOR_FREE", -(10**9))
+def test_any_prices_give_the_same_total(family, monkeypatch):
     rng = np.random.default_rng(2)
+
+    def careless(costs):
+        return costs.min(axis=1) * rng.random(len(costs)), np.roll(np.arange(len(costs)), 1)
+
+    monkeypatch.setattr(perfect, "assignment", careless)
     for n, forbidden in [(40, 0), (71, 0.5), (80, 0.96)]:
         weights = forbid(FAMILIES[family](n, rng), forbidden, rng)
         assert_as_good(weights, best_pairs(weights), rustworkx_pairs(weights))
@@ -92,11 +92,38 @@ def test_units_do_not_matter(scale, shift):
     assert best_pairs(weights * scale + shift) == best_pairs(weights)
 
 
-def test_a_typical_pairing_imports_no_solver():
-    script = (
-        "import sys, numpy, facegauge;"
-        "half = numpy.random.default_rng(0).random((300, 300));"
-        "facegauge.best_pairs(half + half.T);"
-        "sys.exit('scipy' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+@pytest.mark.parametrize("never", [-5, -1e6, -1e300])
+def test_odd_groups_cross_a_penalty_only_as_often_as_they_must(never):
+    group = np.repeat(np.arange(4), [3, 9, 15, 21])
+    inside = FAMILIES["uniform"](len(group), np.random.default_rng(5))
+    weights = np.where(group[:, None] == group, inside, never)
+    pairs = best_pairs(weights)
+    assert sum(group[a] != group[b] for a, b in pairs) == 2
+    if never > -1e300:
+        assert total(weights, pairs) >= total(weights, rustworkx_pairs(weights)) - 1e-8
+
+
+@pytest.mark.parametrize("weight", [0.0, 1.0])
+def test_equal_weights_give_the_most_pairs(weight):
+    rng = np.random.default_rng(6)
+    for forbidden in [0, 0.5, 0.9, 0.95, 0.98, 1]:
+        weights = forbid(np.full((61, 61), weight), forbidden, rng)
+        expected = [] if forbidden == 1 else rustworkx_pairs(weights)
+        assert_as_good(weights, best_pairs(weights), expected)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_weakest_pair_could_be_no_stronger(family):
+    weights = FAMILIES[family](61, np.random.default_rng(7))
+    pairs = best_weakest_pairs(weights)
+    weakest = min(weights[pair] for pair in pairs)
+    assert len(pairs) == 30
+    assert_as_good(weights, pairs, rustworkx_pairs(np.where(weights >= weakest, weights, np.nan)))
+    if family != "all ties":
+        assert len(rustworkx_pairs(np.where(weights > weakest, weights, np.nan))) < 30
+
+
+@pytest.mark.parametrize("family", ["20-item AUCs", "nested odd cycles", "triangles"])
+def test_ties_are_always_broken_the_same_way(family):
+    weights = FAMILIES[family](151, np.random.default_rng(8)).round(2)
+    assert len({tuple(best_pairs(weights)) for _ in range(5)}) == 1

@@ -1,26 +1,29 @@
-"""Exact pairing: the maximum-weight matching among those with the most pairs."""
+"""Exact pairing: the maximum-weight matching among those with the most pairs.
+
+rustworkx does the matching, on the few edges that SciPy's assignment solver shows to matter.
+Large odd groups that each much prefer their own members need nearly every edge, and are slow.
+"""
 
 from bisect import bisect_left
 
 import numpy as np
 
 from facegauge.numerics.arrays import Bools, Floats
-from facegauge.numerics.matching.forest import Forest
-from facegauge.numerics.matching.prices import assignment_prices, rough_prices
+from facegauge.numerics.matching.graphs import Pairs, largest_assignment, largest_matching, sample
+from facegauge.numerics.matching.perfect import cheapest_pairs
 
-#: Rough prices nearly always do. A search that reads more rows than this is better begun again
-#: from an assignment's prices, which cost SciPy's import and a cubic solver.
-_READS_PER_PERSON, _READS_FOR_FREE = 15, 10_000
 #: Leaves room to add up even the largest floats; a power of two changes no digits.
 _HEADROOM = 2.0**-40
 
 
-def best_pairs(weights: Floats) -> list[tuple[int, int]]:
+def best_pairs(weights: Floats) -> Pairs:
     """As many pairs as possible and, among such pairings, the one of greatest total weight.
 
     `weights` is symmetric; NaN forbids a pair, and the diagonal is ignored.
     The pairs are sorted, each with its lower index first.
     """
+    if _all_tie(weights):
+        return [(first, first + 1) for first in range(0, len(weights) - 1, 2)]
     allowed = _allowed(weights)
     people = np.flatnonzero(allowed.any(axis=1))
     if not len(people):
@@ -28,15 +31,11 @@ def best_pairs(weights: Floats) -> list[tuple[int, int]]:
     if len(people) < len(weights):
         weights, allowed = weights[np.ix_(people, people)], allowed[np.ix_(people, people)]
     costs = _costs(weights, allowed, n_spare=len(people) - 2 * _most_pairs(allowed))
-    prices = rough_prices(costs)
-    forest = Forest(costs, prices)
-    if not forest.grow(most_reads=_READS_FOR_FREE + _READS_PER_PERSON * len(costs)):
-        forest = Forest(costs, assignment_prices(costs, prices))
-        forest.grow()
-    return [(int(people[a]), int(people[b])) for a, b in forest.pairs() if b < len(people)]
+    pairs = sorted(sorted(pair) for pair in cheapest_pairs(costs))
+    return [(int(people[a]), int(people[b])) for a, b in pairs if b < len(people)]
 
 
-def best_weakest_pairs(weights: Floats) -> list[tuple[int, int]]:
+def best_weakest_pairs(weights: Floats) -> Pairs:
     """As `best_pairs`, but first making the weakest pair as strong as it can be."""
     allowed = _allowed(weights)
     if not allowed.any():
@@ -53,6 +52,14 @@ def best_weakest_pairs(weights: Floats) -> list[tuple[int, int]]:
     return best_pairs(np.where(weights >= floors[first], weights, np.nan))
 
 
+def _all_tie(weights: Floats) -> bool:
+    if len(weights) < 2:
+        return True
+    same = weights == weights[0, 1]
+    np.fill_diagonal(same, True)
+    return bool(same.all())
+
+
 def _allowed(weights: Floats) -> Bools:
     allowed = ~np.isnan(weights)
     np.fill_diagonal(allowed, False)
@@ -63,9 +70,10 @@ def _most_pairs(allowed: Bools) -> int:
     # Dirac's theorem: one cycle visits everyone if each may pair with half of them.
     if 2 * allowed.sum(axis=1).min() >= len(allowed):
         return len(allowed) // 2
-    forest = Forest(np.where(allowed, 0.0, np.inf), np.zeros(len(allowed)))
-    forest.grow()
-    return len(forest.pairs())
+    # Each pair could be assigned both ways round, so there are at most half as many pairs.
+    partners = largest_assignment(allowed)
+    found = len(largest_matching(sample(allowed, partners)))
+    return found if found == (partners >= 0).sum() // 2 else len(largest_matching(allowed))
 
 
 def _costs(weights: Floats, allowed: Bools, n_spare: int) -> Floats:

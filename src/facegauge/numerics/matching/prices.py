@@ -1,4 +1,4 @@
-"""Starting prices for the exact search. They decide how long it takes, never what it finds.
+"""Prices from the assignment relaxation. They decide how long pairing takes, never its total.
 
 All are feasible: no two prices add up to more than the cost of their pair.
 """
@@ -15,8 +15,22 @@ _LARGEST_EXPONENT = 30
 _MOST_SWEEPS = 40
 
 
-def rough_prices(costs: Floats) -> Floats:
-    """Prices at which everyone is about equally in demand. Every row needs a finite cost."""
+def assignment(costs: Floats) -> tuple[Floats, Ints]:
+    """Each vertex's price and partner in the cheapest assignment, which allows odd cycles."""
+    from scipy.optimize import linear_sum_assignment
+
+    rough = _rough_prices(costs)
+    offers = _replies(costs, rough)
+    prices = _replies(costs, offers)
+    slack = costs - offers[:, None]
+    slack -= prices
+    _, chosen = linear_sum_assignment(slack)
+    noise = 4 * float(np.spacing(np.abs(rough).max()))
+    return _feasible(costs, prices + _discounts(slack, chosen, np.argsort(rough), noise)), chosen
+
+
+def _rough_prices(costs: Floats) -> Floats:
+    """Prices at which everyone is about equally in demand: SciPy is far quicker from these."""
     cheapest = costs.min(axis=1)
     # A huge cost that stands for "never" must not inflate the prices and drown the rest.
     excess = np.minimum(costs, cheapest.max() + 16 * np.abs(cheapest).max())
@@ -36,19 +50,6 @@ def rough_prices(costs: Floats) -> Floats:
         origin = cheapest.min() / 2
         prices = origin + step * np.rint((prices - origin) / step)
     return _feasible(costs, _feasible(costs, prices))
-
-
-def assignment_prices(costs: Floats, rough: Floats) -> Floats:
-    """The best prices there are if odd cycles may be half matched, as an assignment allows."""
-    from scipy.optimize import linear_sum_assignment
-
-    offers = _replies(costs, rough)
-    prices = _replies(costs, offers)
-    slack = costs - offers[:, None]
-    slack -= prices
-    _, chosen = linear_sum_assignment(slack)
-    noise = 4 * float(np.spacing(np.abs(rough).max()))
-    return _feasible(costs, prices + _discounts(slack, chosen, np.argsort(rough), noise))
 
 
 def _annealed(appeal: NDArray[np.float32]) -> Floats:
