@@ -63,7 +63,11 @@ def _tiles(found: Accuracy, scored: pl.DataFrame) -> list[Tile]:
     areas = scored["auc"].to_numpy()
     tiles = [
         Tile("Mean AUC", number(crowd.mean, 3), interval),
-        Tile("Lowest to highest", span(areas.min(), areas.max()), count(len(areas), "person")),
+        Tile(
+            "Lowest to highest",
+            f"{number(areas.min())}–{number(areas.max())}",
+            count(len(areas), "person"),
+        ),
         items,
     ]
     if not isnan(crowd.reliability):

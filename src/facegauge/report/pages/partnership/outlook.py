@@ -70,10 +70,14 @@ def points(outlook: Outlook, weakest: str) -> list[str]:
     found = [_gain_sentence(outlook, name) for name in outlook.gains if name != "random_weighted"]
     low = outlook.weakest
     if not isnan(low.value):
+        advice = (
+            f"allow for a worst team as low as {area(low.lower)}"
+            if low.lower > 0.5
+            else "a test this short cannot vouch for every team"
+        )
         found.append(
             f"The team that looks weakest is {weakest}: expect about {area(low.value)}. One team's "
-            "figure is uncertain, and another may prove weaker, so allow for a worst team as low "
-            f"as {area(low.lower)}."
+            f"figure is uncertain, and another may prove weaker, so {advice}."
         )
     return [*found, in_sample, AUC_MEANING]
 
