@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from itertools import islice
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
@@ -32,10 +33,26 @@ def require_choice(option: str, value: object, choices: Collection[str]) -> None
 
 
 def require_between(option: str, value: float, low: float, high: float) -> None:
-    """Refuse a number outside `low` to `high` inclusive, and NaN."""
-    if not low <= value <= high:
+    """Refuse anything but a number from `low` to `high` inclusive."""
+    _require_number(option, value, low, high, Real, "a number")
+
+
+def require_whole(option: str, value: int, low: int, high: int) -> None:
+    """Refuse anything but a whole number from `low` to `high` inclusive."""
+    _require_number(option, value, low, high, Integral, "a whole number")
+
+
+def require_seed(seed: int) -> None:
+    require_whole("--seed", seed, 0, 2**32 - 1)
+
+
+def _require_number(
+    option: str, value: float, low: float, high: float, kind: type, words: str
+) -> None:
+    if not (isinstance(value, kind) and low <= value <= high):
+        shown = repr(value) if isinstance(value, str) else value
         raise InputError(
-            f"{option} cannot be {value}", f"Give a number from {low:,.10g} to {high:,.10g}."
+            f"{option} cannot be {shown}", f"Give {words} from {low:,.10g} to {high:,.10g}."
         )
 
 
