@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from facegauge.errors import InputError
+from facegauge.errors import InputError, require_between
 from facegauge.files.machine import read_machines
 from facegauge.files.options import RATING_ROLES, ReadOptions, Source, settle
 from facegauge.files.ratings import read_ratings
@@ -34,6 +34,7 @@ def accuracy(
         neutral: The rating that means "cannot tell", which error rates are counted from. By
             default it is the middle of the scale, where the scale's ends are plain.
     """
+    require_between("--neutral", 0 if neutral is None else neutral, -1e100, 1e100)
     judged = read_ratings(earlier(ratings, "ratings"), reverse=reverse, **read)
     machines = () if machine is None else read_machines(machine, reverse=machine_reverse)
     if machine_reverse and not machines:

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from facegauge.data import DEFAULT_SEED
-from facegauge.errors import require_between, require_choice
+from facegauge.errors import require_choice, require_seed, require_whole
 from facegauge.files.machine import read_machines
 from facegauge.files.options import RATING_ROLES, ReadOptions, Source, settle
 from facegauge.files.policy import policy_bytes
@@ -52,7 +52,8 @@ def fuse(
     require_choice("--method", method, METHODS)
     require_choice("--scaling", scaling, SCALINGS)
     require_choice("--gap", gap, GAPS)
-    require_between("--repeats", 1 if repeats is None else repeats, 1, MOST_REPEATS)
+    require_whole("--repeats", 1 if repeats is None else repeats, 1, MOST_REPEATS)
+    require_seed(seed)
     aim = Aim(method, scaling, gap, keep_person)
     settings = {**vars(aim), "reverse": reverse, "machine_reverse": machine_reverse}
     settings |= {"repeats": repeats, "seed": seed, **read}

@@ -6,7 +6,7 @@ from typing import Unpack
 import polars as pl
 
 from facegauge.data import DEFAULT_SEED
-from facegauge.errors import InputError, require_between, require_choice
+from facegauge.errors import InputError, require_choice, require_seed, require_whole
 from facegauge.files.options import RATING_ROLES, ReadOptions, Source, settle, texts
 from facegauge.files.policy import policy_bytes
 from facegauge.files.ratings import read_ratings
@@ -62,9 +62,10 @@ def pair(
     require_choice("--method", method, METHODS)
     require_choice("--objective", objective, OBJECTIVES)
     require_choice("--odd", odd, ODD_ONES)
-    require_between("--team-size", team_size, 2, LARGEST_TEAM)
-    require_between("--min-shared", min_shared, 1, 1_000_000)
-    require_between("--repeats", 1 if repeats is None else repeats, 1, MOST_REPEATS)
+    require_whole("--team-size", team_size, 2, LARGEST_TEAM)
+    require_whole("--min-shared", min_shared, 1, 1_000_000)
+    require_whole("--repeats", 1 if repeats is None else repeats, 1, MOST_REPEATS)
+    require_seed(seed)
     aim = Aim(method, team_size, objective, odd)
     settings = {**vars(aim), "reverse": reverse, "within": within, "absent": absent}
     settings |= {"min_shared": min_shared, "repeats": repeats, "seed": seed, **read}

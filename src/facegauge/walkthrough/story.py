@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from facegauge.data import DEFAULT_SEED, Analysis
+from facegauge.errors import require_seed
 from facegauge.progress import track
 from facegauge.report.page import Findings, Link, Page, Section
 from facegauge.verbs.accuracy import accuracy
@@ -80,6 +81,7 @@ def demo(*, seed: int = DEFAULT_SEED, materials_only: bool = False) -> Result[St
     The result has `.results`, each step's own result by its folder's name. With `materials_only`
     it stops once there are tests to give: items, a bank and forms.
     """
+    require_seed(seed)
     workspace = TemporaryDirectory(prefix="facegauge-demo-")
     done = []
     for step in track(_steps(Path(workspace.name) / "inputs", seed), "Running the demo", _N_STEPS):
