@@ -46,8 +46,7 @@ def create_test(database: Database, name: str, materials: Materials) -> int:
             "created_at": now(),
         }
         test_id: int = connection.execute(insert(tests).returning(tests.c.id), row).scalar_one()
-        for at, (item, shown) in enumerate(zip(everything, pictures, strict=True)):
-            _store_item(connection, test_id, item, shown, practice=at >= len(materials.items))
+        _store_items(connection, test_id, everything, pictures, len(materials.items))
     return test_id
 
 
@@ -118,24 +117,34 @@ def _require_distinct(chosen: Sequence[Item], pictures: Sequence[Pictures], orig
             )
 
 
-def _store_item(
-    connection: Connection, test_id: int, item: Item, shown: Pictures, *, practice: bool
+def _store_items(
+    connection: Connection,
+    test_id: int,
+    chosen: Sequence[Item],
+    pictures: Sequence[Pictures],
+    first_practice: int,
 ) -> None:
-    row = {
-        "test_id": test_id,
-        "name": item.name,
-        "practice": practice,
-        "fingerprint": shown.fingerprint,
-        "answer": item.answer,
-        "identities": item.identities,
-        "chosen_by": item.chosen_by,
-    }
-    item_id = connection.execute(insert(items).returning(items.c.id), row).scalar_one()
     rows = [
-        {"item_id": item_id, "number": number, "name": name, "jpeg": jpeg}
+        {
+            "test_id": test_id,
+            "name": item.name,
+            "practice": at >= first_practice,
+            "fingerprint": pictures[at].fingerprint,
+            "answer": item.answer,
+            "identities": item.identities,
+            "chosen_by": item.chosen_by,
+        }
+        for at, item in enumerate(chosen)
+    ]
+    connection.execute(insert(items), rows)
+    stored = connection.execute(select(items.c.fingerprint, items.c.id).filter_by(test_id=test_id))
+    ids = {row.fingerprint: row.id for row in stored}
+    files = [
+        {"item_id": ids[shown.fingerprint], "number": number, "name": name, "jpeg": jpeg}
+        for item, shown in zip(chosen, pictures, strict=True)
         for number, (name, jpeg) in enumerate(zip(item.images, shown.jpegs, strict=True), 1)
     ]
-    connection.execute(insert(images), rows)
+    connection.execute(insert(images), files)
 
 
 def _difference(test: StoredTest, materials: Materials) -> str:
