@@ -86,6 +86,15 @@ def long_rows(rng, path):
             table.sample(fraction=1, shuffle=True, seed=0).write_csv(path)
             work = f"{work} in random order"
             yield against_polars(work, read_responses, path, "answers", answers, target)
+    answers = rng.integers(0, 2, (25_000, N_ITEMS), np.int8)
+    sitting = np.arange(answers.size) // N_ITEMS
+    long_table(answers, "correct").with_columns(
+        person=names("P", len(answers)).gather(sitting // 2),
+        group=pl.Series(["control", "trained"]).gather(sitting // 2 % 2),
+        session=pl.Series(["first", "second"]).gather(sitting % 2),
+    ).write_csv(path)
+    work = "Read long responses, 5,000,000 rows with groups and sessions"
+    yield against_polars(work, read_responses, path, "answers", answers, TARGET)
     ratings = rng.integers(-3, 4, (25_000, N_ITEMS))
     same = np.tile(np.arange(N_ITEMS) % 2, len(ratings))
     long_table(ratings, "rating").with_columns(same=same).write_csv(path)

@@ -105,6 +105,14 @@ def test_a_folder_of_plain_tables_names_people_by_file(save, refusal):
     assert "first at P1.csv, line 2" in refusal(read_responses, first.parent)
 
 
+def test_a_folder_of_exported_results_gives_its_one_table(save):
+    for name in (".facegauge.json", "summary.json"):
+        save("{}", f"out/{name}")
+    save("person,item,response\nP1,Q1,3\n", "out/trials.csv")
+    folder = save("person,item,correct\nP1,Q1,1\n", "out/responses.csv").parent
+    assert read_responses(folder).answers.tolist() == [[1]]
+
+
 def test_folders_are_not_stripped_where_they_tell_items_apart(save, refusal):
     path = save("person,item,correct\nP1,upright/a.jpg,1\nP1,inverted\\a.jpg,0")
     assert "told apart" in refusal(read_responses, path, strip_folders=True)

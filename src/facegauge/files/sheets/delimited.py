@@ -148,7 +148,8 @@ def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     data, encoding = to_utf8(data, origin.name, wanted.encoding)
     if re.search(rb"\r[^\n]", data[:1_000_000]):
         data = re.sub(rb"\r+\n?", b"\n", data)
-    if len(data) > LIMITS["rows"]:
+    # A row of a table takes at least two bytes, so only a very large file is worth counting.
+    if len(data) > 2 * LIMITS["rows"]:
         require_within("rows", _count_lines(data) - 1, origin.name)
     lines = [*islice(_lines(data), SEARCH_ROWS), ""]
     # A line of a wide table is costly to split, and the names that we know come early.

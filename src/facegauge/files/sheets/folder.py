@@ -15,6 +15,7 @@ from facegauge.files.cells.text import as_text
 from facegauge.files.columns import fold, is_known
 from facegauge.files.limits import require_within
 from facegauge.files.options import Source
+from facegauge.files.output import LEDGER
 from facegauge.files.sheets.content import as_path, sha256
 from facegauge.files.sheets.sheet import Sheet, counted
 
@@ -30,6 +31,9 @@ def list_tables(source: Source, key: Source, what: str) -> list[Path] | None:
     folder = as_path(source, what)
     if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
         return None
+    # The results of `export` hold the same answers in several tables.
+    if (exported := folder / f"{what}.csv").is_file() and (folder / LEDGER).is_file():
+        return [exported]
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     except OSError as error:
