@@ -95,10 +95,10 @@ def real_data():
         return ""
     rasch, two = (fg.calibrate(file, model=model).summary for model in ("rasch", "2pl"))
     return (
-        "\nOn the Open-Source Psychometrics Project's face memory test (1,768 people, 75 items) the "
-        f"Rasch log-likelihood is {rasch['log_likelihood']:,.3f} (mirt: -41,803.375) and the 2PL's "
-        f"{two['log_likelihood']:,.3f} (mirt: -40,355.795). mirt's grid stops at 6 SDs; on a wider "
-        "one its own 2PL parameters give -40,355.529.\n"
+        "\nOn the Open-Source Psychometrics Project's face memory test (1,768 people, 75 items) "
+        f"the Rasch log-likelihood is {rasch['log_likelihood']:,.3f} (mirt: -41,803.375) and the "
+        f"2PL's {two['log_likelihood']:,.3f} (mirt: -40,355.795). mirt's grid stops at 6 SDs; on a "
+        "wider one its own 2PL parameters give -40,355.529.\n"
     )
 
 

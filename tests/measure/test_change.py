@@ -52,6 +52,14 @@ def test_a_baseline_comes_before_numbered_occasions():
     assert tuple(found.trajectories["occasion"]) == labels
 
 
+def test_one_perfect_score_that_sways_the_mean_is_named_in_the_headline():
+    rows = [(f"p{n}", "before", 0, 20) for n in range(11)] + [("q", "before", 0, 40)]
+    rows += [(f"p{n}", "after", 1, 25) for n in range(11)] + [("q", "after", 1, 30)]
+    headline = fg.change(FLAT, sittings(*rows)).findings.headline
+    assert "Without 1 person at the top" in headline
+    assert headline.endswith("mean change is +0.50.")
+
+
 def test_limits_on_equal_items_are_wilson_s():
     n, right = 40, np.arange(1, 40)
     curves, answers = Curves.rasch(np.zeros(n)), (np.arange(n) < right[:, None]).astype(np.int8)

@@ -230,7 +230,7 @@ def test_forms_taken_on_different_days_have_scores_but_no_correlations():
     assert "Correlations" not in made.html()
 
 
-@pytest.mark.parametrize(("count", "length"), [(1, 1), (1, 30), (2, 1), (2.0, np.int64(5))])
+@pytest.mark.parametrize(("count", "length"), [(1, 1), (1, 30), (2, 1), (2, np.int64(5))])
 def test_the_smallest_requests_are_saved(count, length, tmp_path):
     fg.forms(BANK, count, length).save(tmp_path, report=count == 1)
     assert pl.read_csv(tmp_path / "forms.csv").height == count * length

@@ -4,7 +4,13 @@ from typing import Unpack
 
 from facegauge.data import DEFAULT_SEED
 from facegauge.data.bank import MODELS
-from facegauge.errors import InputError, require_between, require_choice
+from facegauge.errors import (
+    InputError,
+    require_between,
+    require_choice,
+    require_seed,
+    require_whole,
+)
 from facegauge.files.bank import bank_bytes
 from facegauge.files.encode import json_bytes
 from facegauge.files.options import ReadOptions, Source
@@ -13,7 +19,6 @@ from facegauge.measure import calibrate as measure
 from facegauge.numerics.irt.scoring import METHODS
 from facegauge.report.pages.calibrate import PAGE
 from facegauge.verbs.bank_inputs import bank_from
-from facegauge.verbs.options import whole_number, whole_seed
 from facegauge.verbs.result import Result, earlier
 
 
@@ -36,7 +41,8 @@ def calibrate(
     """
     require_choice("--model", model, ("auto", *MODELS))
     require_choice("--scoring", scoring, METHODS)
-    choices, seed = whole_number("--choices", choices, 2, 1000), whole_seed(seed)
+    require_whole("--choices", choices, 2, 1000)
+    require_seed(seed)
     floor = _floor(guessing)
     answers = read_responses(earlier(responses, "responses"), **read)
     held = None if anchor is None else bank_from(anchor)

@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from facegauge.data import DEFAULT_SEED, Bank, Origin
-from facegauge.errors import InputError, name_some, require_between, require_choice
+from facegauge.errors import (
+    InputError,
+    name_some,
+    require_between,
+    require_choice,
+    require_seed,
+    require_whole,
+)
 from facegauge.files.options import ReadOptions, Source, texts
 from facegauge.files.table import read_table
 from facegauge.measure.forms import AIMS, METHODS, Attributes, Forms, Request, make_forms
 from facegauge.numerics.irt.scoring import METHODS as SCORINGS
 from facegauge.report.pages.forms import PAGE
 from facegauge.verbs.bank_inputs import answers_to, bank_from
-from facegauge.verbs.options import whole_number, whole_seed
 from facegauge.verbs.result import Result, earlier
 
 MOST_FORMS = 100
@@ -59,9 +65,9 @@ def forms(
         scoring: How to score those answers. The triad paper uses "eap".
         seed: Another seed gives other forms.
     """
-    count = whole_number("--count", count, 1, MOST_FORMS)
-    length = whole_number("--length", length, 1, 100_000)
-    seed = whole_seed(seed)
+    require_whole("--count", count, 1, MOST_FORMS)
+    require_whole("--length", length, 1, 100_000)
+    require_seed(seed)
     require_choice("--aim", aim, AIMS)
     require_choice("--method", method, METHODS)
     require_choice("--scoring", scoring, SCORINGS)

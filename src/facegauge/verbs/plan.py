@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from facegauge.data import DEFAULT_SEED
-from facegauge.errors import InputError, require_between
+from facegauge.errors import InputError, require_between, require_seed, require_whole
 from facegauge.files.options import Source
 from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
 from facegauge.measure.plan import Goal, Plan, typical_bank
@@ -11,18 +11,7 @@ from facegauge.measure.plan.analysis import MOST_ITEMS, MOST_PEOPLE
 from facegauge.measure.plan.typical import PROPORTION_CORRECT
 from facegauge.report.pages.plan import PAGE
 from facegauge.verbs.bank_inputs import bank_from
-from facegauge.verbs.options import whole_number, whole_seed
 from facegauge.verbs.result import Result
-
-_RANGES = {
-    "gain": (-5, 5),
-    "power": (0.5, 0.999),
-    "confidence": (0.6, 0.9999),
-    "ability": (-10, 10),
-    "occasion_sd": (0, 10),
-    "pass_mark": (-10, 10),
-    "margin": (0.01, 5),
-}
 
 
 def plan(
@@ -59,19 +48,28 @@ def plan(
         guessing: With no bank, the chance of a right answer by guessing (0).
         seed: For the simulations.
     """
-    length = None if length is None else whole_number("--length", length, 1, MOST_ITEMS)
-    people = None if people is None else whole_number("--people", people, 2, MOST_PEOPLE)
-    seed = whole_seed(seed)
+    require_between("--gain", gain, -5, 5)
+    require_between("--power", power, 0.5, 0.999)
+    require_between("--confidence", confidence, 0.6, 0.9999)
+    require_between("--margin", margin, 0.01, 5)
+    require_seed(seed)
+    if length is not None:
+        require_whole("--length", length, 1, MOST_ITEMS)
+    if people is not None:
+        require_whole("--people", people, 2, MOST_PEOPLE)
+    if ability is not None:
+        require_between("--ability", ability, -10, 10)
+    if pass_mark is not None:
+        require_between("--pass-mark", pass_mark, -10, 10)
+    if occasion_sd is not None:
+        require_between("--occasion-sd", occasion_sd, 0, 10)
+    if abs(gain) < 0.01:
+        raise InputError(f"--gain cannot be {gain}", "Give the smallest change that would matter.")
+
     goal = Goal(
         gain, power, confidence, length, people, ability, occasion_sd, pass_mark, margin, seed
     )
     settings = asdict(goal)
-    for name, (low, high) in _RANGES.items():
-        if settings[name] is not None:
-            require_between(f"--{name.replace('_', '-')}", settings[name], low, high)
-    if abs(gain) < 0.01:
-        raise InputError(f"--gain cannot be {gain}", "Give the smallest change that would matter.")
-
     if bank is not None:
         if proportion_correct is not None or guessing is not None:
             raise InputError(

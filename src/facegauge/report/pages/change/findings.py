@@ -17,13 +17,13 @@ from facegauge.report.words import count, number, percent, span
 
 # With fewer verdicts than this, one's own false-alarm rate is all there is to say.
 _MANY = 5
-_NOTABLE_SHARE = 0.1
+_NOTABLE_SHARE, _NOTABLE_LOGITS = 0.1, 0.1
 
 
 def findings(found: Change) -> Findings:
     points = [*_group_points(found), *_people_points(found), _day_to_day(found), *_absent(found)]
     cautions = [*found.bank.cautions, *_design_cautions(found), *_data_cautions(found)]
-    return Findings(_headline(found), points, cautions, _tiles(found))
+    return Findings(" ".join([_headline(found), *_swayed(found)]), points, cautions, _tiles(found))
 
 
 def _amount(test: TTest) -> str:
@@ -55,6 +55,22 @@ def _headline(found: Change) -> str:
         expected = number(main.regression.if_picked, signed=True)
         text += f", and regression to the mean alone would give {expected}"
     return f"{text}."
+
+
+def _swayed(found: Change) -> Iterator[str]:
+    """A perfect score, or one near chance, is so rough that a few can move a small group's mean."""
+    retested = found.people.filter(found.study.retested)
+    at_limit = (retested["lower"].is_null() | retested["upper"].is_null()).to_numpy()
+    for cohort in filter(None, (found.main, found.control)):
+        rough = at_limit[cohort.members]
+        if rough.any() and not rough.all():
+            without = float(cohort.pairs.change[~rough].mean())
+            if abs(without - cohort.change.estimate) > max(_NOTABLE_LOGITS, cohort.change.se / 2):
+                whose = "the controls'" if cohort is found.control else "the"
+                yield (
+                    f"Without {count(int(rough.sum()), 'person')} at the top or bottom of what a "
+                    f"form can measure, {whose} mean change is {number(without, signed=True)}."
+                )
 
 
 def _qualification(effect: Effect) -> str:

@@ -6,7 +6,13 @@ import polars as pl
 
 from facegauge.errors import name_some
 from facegauge.measure.forms import Forms
-from facegauge.measure.forms.equality import REACH
+from facegauge.measure.forms.equality import (
+    DIFFICULTY_TOLERANCE,
+    INFORMATION_TOLERANCE,
+    REACH,
+    SCORE_TOLERANCE,
+    Gaps,
+)
 from facegauge.measure.forms.supply import BACKWARDS, EXCLUDED, NO_POOL, UNLISTED
 from facegauge.measure.forms.trial import FULL
 from facegauge.report.page import Findings, Tile
@@ -112,9 +118,9 @@ def _on_answers(made: Forms) -> Iterator[str]:
 def _cautions(made: Forms) -> Iterator[str]:
     if made.gaps.worst >= _CLOSE or made.equal_length:
         yield (
-            f"The forms differ by up to {number(made.gaps.difficulty)} logit in mean difficulty "
-            f"and {percent(made.gaps.information)} in information. Compare people by ability "
-            f"(score, change), which allows for that, and not by percent correct. {_remedy(made)}"
+            f"The forms differ by up to {' and '.join(_excesses(made.gaps))}. Compare people by "
+            "ability (score, change), which allows for that, and not by percent correct. "
+            f"{_remedy(made)}"
         )
     typical = float(made.difficulty["mean"].to_numpy().mean())
     if made.request.ability is not None and abs(typical - made.centre) > _OFF_TARGET:
@@ -138,6 +144,15 @@ def _cautions(made: Forms) -> Iterator[str]:
             f"known: {name_some(made.imprecise_used)}. They are less surely equal than they look. "
             "Calibrate on more people, or ask for fewer items."
         )
+
+
+def _excesses(gaps: Gaps) -> Iterator[str]:
+    if gaps.difficulty >= DIFFICULTY_TOLERANCE:
+        yield f"{number(gaps.difficulty)} logit in mean difficulty"
+    if gaps.information >= INFORMATION_TOLERANCE:
+        yield f"{percent(gaps.information)} in information"
+    if gaps.score >= SCORE_TOLERANCE:
+        yield f"{number(100 * gaps.score, 1)} points in percent correct"
 
 
 def _remedy(made: Forms) -> str:
