@@ -76,7 +76,8 @@ def _is_utf8(data: bytes) -> bool:
 def _likeliest_encoding(data: bytes, source: str) -> str:
     from charset_normalizer import from_bytes
 
-    if best := from_bytes(data, cp_isolation=_ENCODINGS).best():
+    best = from_bytes(data, cp_isolation=_ENCODINGS).best()
+    if best and "\0" not in str(best):
         return best.encoding
     raise InputError(
         "this is not text in a usual encoding, nor any other format that facegauge reads",
