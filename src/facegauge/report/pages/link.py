@@ -1,5 +1,7 @@
 """The report on linking two banks."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from facegauge.errors import name_some
@@ -67,7 +69,10 @@ def sections(linking: Linking) -> list[Section]:
     labels = ("Difficulty in the first bank", "In the second, after linking")
     chart = against_identity("drift", "Each item's two difficulties", caption, sets, labels)
     return [
-        Section("Common items", [chart, Table("Largest drift first", by_drift, file="items.csv")])
+        Section(
+            "Common items",
+            [replace(chart, half=False), Table("Largest drift first", by_drift, file="items.csv")],
+        )
     ]
 
 

@@ -61,7 +61,9 @@ def _groups(found: Change) -> Section:
 
 def _people(found: Change) -> Section:
     coverage = 100 * (1 - found.options.false_alarm_rate)
-    table = found.people.drop("se", "p", "adjusted_p", "regression", "repeated_items")
+    table = found.people.drop_nulls("change").drop(
+        "se", "p", "adjusted_p", "regression", "repeated_items"
+    )
     return Section(
         "Each person",
         [
@@ -74,7 +76,7 @@ def _people(found: Change) -> Section:
             ),
             Table(
                 "Verdicts, largest gain first",
-                table.sort("change", descending=True, nulls_last=True, maintain_order=True),
+                table.sort("change", descending=True, maintain_order=True),
                 "In logits. people.csv adds p values that allow for the number of verdicts.",
                 "people.csv",
                 decimals=2,

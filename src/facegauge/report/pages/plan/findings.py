@@ -54,7 +54,8 @@ def _pass_mark(plan: Plan) -> Iterator[str]:
     )
     text = (
         f"With the best {_items(plan.length)} for that mark, {percent(found['pass_mark_power'])} "
-        f"of them get one, and {percent(found['share_undecided'])} of all takers are undecided."
+        f"of them get one on the harder side, and {percent(found['share_undecided'])} of all "
+        "takers are undecided."
     )
     ideal = found["ideal_items_for_pass_mark"]
     if ideal is not None and ideal < _WORTH_SAYING * (found["items_for_pass_mark"] or MOST_ITEMS):
