@@ -163,7 +163,7 @@ def test_a_wide_row_that_has_lost_a_cell_is_refused(save, refusal):
         (b"person,item,correct\n", "no rows"),
         (b"person,a\nP1,\n", "blank"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81\x8d\xff", "not text"),
-        ("person,a\nZoë,1\nZoë\0,0\n".encode(), "not text"),
+        ("person,item,correct\nZoë,Q1,1\nZoë\0,Q2,0\nP2,Q1,1\n".encode(), "not text"),
         (b"PK\x03\x04 broken", "workbook"),
         (b"PAR1 broken", "Parquet"),
         (b"[{broken", "JSON"),
