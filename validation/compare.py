@@ -118,7 +118,7 @@ def _experiment_3():
         forms=forms,
         other_bank=fg.calibrate(staff, model="rasch"),
         scores=pl.DataFrame({"person": staff.people, **scores}),
-        method="eap",
+        scoring="eap",
     )
     everyone = Responses(
         staff.people + students.responses.people,
