@@ -127,7 +127,8 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
         return Step(folder, chapter, question, command, results[folder])
 
     inputs.write_gallery(given, seed)
-    gallery, photos = "inputs/embeddings.parquet", {"images": "inputs/photos", "height": 250}
+    gallery = "inputs/embeddings.parquet"
+    photos: dict[str, Any] = {"images": "inputs/photos", "height": 250}
     yield step(
         _MAKE,
         "Which triads make a hard, fair test?",
