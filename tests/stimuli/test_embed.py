@@ -126,6 +126,17 @@ def test_workers_agree_with_one_process(stand_ins, tmp_path):
     assert one.embeddings.equals(two.embeddings)
 
 
+def test_casework_photographs_need_no_identities(stand_ins, photos):
+    with pytest.raises(fg.InputError, match="--unlabelled"):
+        fg.embed(photos / "001", weights=stand_ins)
+    embedded = fg.embed(photos / "001", unlabelled=True, weights=stand_ins)
+    first, second = embedded.embeddings["image"][:2]
+    cases = pl.DataFrame({"item": ["case"], "image_1": [first], "image_2": [second]})
+    assert fg.build(embedded, score_pairs=cases).machine["score"].is_finite().all()
+    with pytest.raises(fg.InputError):
+        fg.build(embedded, count=1)
+
+
 def test_a_manifest_overrides_the_folders(stand_ins, photos):
     manifest = photos / "labels.csv"
     manifest.write_text("image,identity,group\n000\\0.png,007,a\n001/2.png,7,\nlost.png,7,\n")

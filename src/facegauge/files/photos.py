@@ -17,13 +17,17 @@ _ENDINGS = {
     *(".jpg", ".jpeg", ".jfif", ".png", ".pgm", ".ppm", ".pnm", ".bmp", ".tif", ".tiff"),
     *(".webp", ".gif", ".jp2", ".heic", ".heif", ".avif", ".cr2", ".cr3", ".nef", ".arw", ".dng"),
 }
-_LAYOUT = "Put each identity's images in a folder of its own, or list them in a manifest."
+_LAYOUT = (
+    "Put each identity's images in a folder of its own, list them in a manifest, or, to score "
+    "cases only, add --unlabelled."
+)
 
 
-def read_photos(source: Source) -> Photos:
+def read_photos(source: Source, *, labelled: bool = True) -> Photos:
     """A folder, or a manifest of `image,identity` and optional `group`.
 
-    A manifest's paths start from its own folder; a data frame's from the working folder.
+    A manifest's paths start from its own folder; a data frame's from the working folder. In a
+    folder that is not `labelled`, each image stands as its own identity.
     """
     if not isinstance(source, str | PathLike):
         return _from_manifest(source, Path())
@@ -31,7 +35,7 @@ def read_photos(source: Source) -> Photos:
     if not path.is_dir():
         return _from_manifest(path, path.parent)
     try:
-        return _manifest_within(path) or _from_folders(path)
+        return (_manifest_within(path) if labelled else None) or _from_folders(path, labelled)
     except OSError as error:
         raise InputError(
             f"cannot be listed ({error.strerror})", "Check its permissions.", source=error.filename
@@ -75,21 +79,22 @@ def _is_manifest(path: Path) -> bool:
         return False
 
 
-def _from_folders(folder: Path) -> Photos:
+def _from_folders(folder: Path, labelled: bool) -> Photos:
     images, unlabelled = [], []
     for path in _images_under(folder):
         name = path.relative_to(folder).as_posix()
         if (legible := name.encode(errors="replace").decode()) != name:
             unlabelled.append((legible, "its name is not valid text"))
-        elif name.count("/") == 1:
+        elif name.count("/") == 1 or not labelled:
             images.append(name)
         else:
             unlabelled.append((name, "not directly inside an identity's folder"))
     if not images:
         cause = "no image is directly inside a folder" if unlabelled else "it holds no images"
         raise InputError(cause, _LAYOUT, source=str(folder))
-    identities = tuple(name.partition("/")[0] for name in images)
-    description = f"{len(images):,} images in {len(set(identities)):,} identities' folders"
+    identities = tuple(name.partition("/")[0] if labelled else name for name in images)
+    where = f"in {len(set(identities)):,} identities' folders" if labelled else "with no labels"
+    description = f"{len(images):,} images {where}"
     origin = Origin(folder.resolve().name, description=description)
     return Photos(folder, tuple(images), identities, None, tuple(unlabelled), origin)
 

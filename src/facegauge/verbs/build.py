@@ -1,10 +1,8 @@
 """`fg.build`."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,13 @@ from typing import Any
 from facegauge.data import DEFAULT_SEED, Embeddings, Origin
 from facegauge.data.pair_scores import PairScores
 from facegauge.data.review import Review
-from facegauge.errors import InputError, require_between, require_choice
+from facegauge.errors import (
+    InputError,
+    require_between,
+    require_choice,
+    require_seed,
+    require_whole,
+)
 from facegauge.files.embeddings import read_embeddings
 from facegauge.files.items import read_pairs, read_review
 from facegauge.files.options import Source, texts
@@ -81,11 +85,11 @@ def build(
         raise InputError("the number of items is missing", "Give it with --count.")
     require_choice("--kind", kind, KINDS)
     require_choice("--method", method, METHODS)
-    count = _whole("--count", count, 1, MOST_ITEMS)
-    pools = _whole("--pools", pools, 1, min(count, MOST_POOLS))
-    seed = _whole("--seed", seed, 0, sys.maxsize)
+    require_whole("--count", count, 1, MOST_ITEMS)
+    require_whole("--pools", pools, 1, min(count, MOST_POOLS))
+    require_seed(seed)
     if max_per_identity is not None:
-        max_per_identity = _whole("--max-per-identity", max_per_identity, 1, MOST_ITEMS)
+        require_whole("--max-per-identity", max_per_identity, 1, MOST_ITEMS)
     require_between("--same-share", same_share, 0.01, 0.99)
     start = str(prefix or "")
     recipe = Recipe(
@@ -115,13 +119,6 @@ def build(
         extra_files=partial(_files, test, stimuli),
         extra_pages=partial(sheets.further_pages, test, stimuli.thumbnails),
     )
-
-
-def _whole(option: str, value: float, low: int, high: int) -> int:
-    if not isinstance(value, Real) or value % 1:
-        raise InputError(f"{option} cannot be {value!r}", "Give a whole number.")
-    require_between(option, value, low, high)
-    return int(value)
 
 
 def _read_gallery(
@@ -160,7 +157,7 @@ def _faces_found_with(embeddings: Source) -> Source:
 
 
 def _stimuli(images: Path, height: int, grey: bool, faces: Source) -> Stimuli:
-    height = _whole("--height", height, 50, 2000)
+    require_whole("--height", height, 50, 2000)
     if not images.exists():
         raise InputError("there is no such folder", "Check --images.", source=str(images))
     boxes = None if faces is None else read_faces(earlier(faces, "faces"))

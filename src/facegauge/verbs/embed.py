@@ -6,7 +6,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from facegauge.errors import require_between, require_choice
+from facegauge.errors import require_choice, require_whole
 from facegauge.files.options import Source
 from facegauge.files.photos import read_photos
 from facegauge.files.reading_cache import default_cache
@@ -20,6 +20,7 @@ from facegauge.verbs.result import Result
 def embed(
     images: Source,
     *,
+    unlabelled: bool = False,
     model: str = "sface",
     weights: str | PathLike[str] | None = None,
     workers: int | None = None,
@@ -33,11 +34,14 @@ def embed(
     `skipped`. `model` is "sface", which is downloaded unless `weights` names a folder, or "dlib",
     which needs that folder. `workers` defaults to every core. Finished photographs are remembered
     in `cache`, by default ~/.cache/facegauge, so that no run repeats another's work.
+
+    With `unlabelled`, `images` is any folder of photographs whose identities are unknown, as in
+    casework. Their vectors can score pairs, but not build items.
     """
     require_choice("--model", model, MODELS)
     if workers is not None:
-        require_between("--workers", workers, 1, 256)
-    photos = read_photos(images)
+        require_whole("--workers", workers, 1, 256)
+    photos = read_photos(images, labelled=not unlabelled)
     found = find_weights(model, None if weights is None else Path(weights))
     embedded = embed_photos(
         photos, found, None if no_cache else Path(cache or default_cache()), workers

@@ -15,6 +15,9 @@ def embed(
         Path,
         typer.Argument(help="A folder of identities' folders, or a CSV of image, identity, group."),
     ],
+    unlabelled: Annotated[
+        bool, typer.Option("--unlabelled", help="Identities are unknown, as in casework.")
+    ] = False,
     model: Annotated[str, typer.Option(help="sface (OpenCV's YuNet and SFace) or dlib.")] = "sface",
     weights: Annotated[
         Path | None,
@@ -28,5 +31,11 @@ def embed(
 ) -> Any:
     """Turn labelled photographs into a face model's vectors, for build."""
     return fg.embed(
-        images, model=model, weights=weights, workers=workers, cache=cache, no_cache=no_cache
+        images,
+        unlabelled=unlabelled,
+        model=model,
+        weights=weights,
+        workers=workers,
+        cache=cache,
+        no_cache=no_cache,
     )
