@@ -17,7 +17,7 @@ call <- switch(task,
     slopes <- array(0, c(items, 2, 1))
     slopes[, 2, 1] <- given[, 1]
     bank <- list(resp = x, AXsi = cbind(0, -given[, 1] * given[, 2]), B = slopes)
-    function() tam.wle(bank, progress = FALSE)
+    function() tam.mml.wle2(bank, progress = FALSE)
   }
 )
 times <- c()

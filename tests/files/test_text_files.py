@@ -67,7 +67,9 @@ def test_every_way_of_saving_reads_alike(save, text, way):
 def test_the_origin_says_what_was_read(save):
     path = save(LONG)
     origin = read_responses(path).origin
-    assert origin.description == "long table, 4 people, 2 items, 2 blanks."
+    assert (
+        origin.description == "long table, 4 people, 2 items, 1 blank, 1 of 8 answers not listed."
+    )
     assert (origin.sha256, origin.paths) == (hashlib.sha256(LONG.encode()).hexdigest(), (path,))
 
 

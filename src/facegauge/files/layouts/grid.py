@@ -44,6 +44,8 @@ class Grid:
     items: Coded
     values: Values
     layout: str
+    #: Cells for which a long table has no row, as when people take different forms.
+    n_not_given: int = 0
 
     def summary(self, table: Gathered) -> str:
         """The layout and the counts, as the first sentence of an origin's description."""
@@ -60,8 +62,10 @@ class Grid:
             counted(len(sittings.people.labels), "person", "people"),
             *(counted(len(c.labels) - c.has_blank, noun) for noun, c in labelled if c),
             counted(len(self.items.labels), "item"),
-            counted(blanks, "blank"),
+            counted(blanks - self.n_not_given, "blank"),
         ]
+        if self.n_not_given:
+            parts.append(f"{self.n_not_given:,} of {self.values.size:,} answers not listed")
         for noun, coded in (("people", sittings.people), ("items", self.items)):
             _note_near_twins(table.sheet, coded.labels, noun)
         return ", ".join(parts)

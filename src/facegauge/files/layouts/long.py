@@ -64,7 +64,9 @@ class Trials:
             kept = rows_to_keep(self.table, cells, self._name, more)
             grid[cells[kept]] = values[kept]
         items = Coded(self.items.labels, np.arange(n_items))
-        return Grid(self.sittings, items, grid.reshape(n_sittings, n_items), "long")
+        return Grid(
+            self.sittings, items, grid.reshape(n_sittings, n_items), "long", len(grid) - n_filled
+        )
 
     def _name(self, row: int) -> str:
         item = name_some([self.items.at(row)])
