@@ -7,7 +7,7 @@ import typer
 from facegauge.cli import COMMANDS, app
 
 PAGE = Path(__file__).with_name("commands.md")
-SHARED = ("Output", "Reading the table")
+SHARED = ("Output", "Reading the table", "Naming its columns")
 OPENING = """# Commands
 
 `facegauge COMMAND --help` prints the same. Each command but `serve` writes a folder of
@@ -40,7 +40,7 @@ def page():
                 panels[panel] = f"[{panel.lower()}](#{panel.lower().replace(' ', '-')})"
             else:
                 own.append(each)
-        also = f"\nAlso the options for {' and '.join(panels.values())}.\n" if panels else ""
+        also = f"\nAlso the options for {', '.join(panels.values())}.\n" if panels else ""
         parts.append(f"## {name}\n\n{commands[name].help}\n\n{table(own)}\n{also}")
     parts += [f"## {panel}\n\n{table(each.values())}\n" for panel, each in shared.items()]
     return "\n".join(parts)
