@@ -1,4 +1,4 @@
-"""Array types, and a way to bound the memory of row-wise work."""
+"""Array types, and ways to bound the work done on many rows."""
 
 from collections.abc import Iterator
 
@@ -21,3 +21,8 @@ def row_blocks(n_rows: int, row_size: int, cells: int = 1 << 18) -> Iterator[sli
     step = max(1, cells // max(1, row_size))
     for start in range(0, n_rows, step):
         yield slice(start, min(start + step, n_rows))
+
+
+def spaced(n: int, most: int) -> Ints:
+    """Up to `most` places, spread evenly from the first of n to the last."""
+    return np.linspace(0, n - 1, min(n, most)).round().astype(np.intp)

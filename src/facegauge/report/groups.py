@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from facegauge.data.group_scores import ALPHA, SINGLE_CASE, GroupScores, describe
-from facegauge.numerics.arrays import Floats, Ints
+from facegauge.numerics.arrays import Floats, spaced
 from facegauge.report.page import Block, Chart, Table
 from facegauge.report.palette import INK, SERIES
 from facegauge.report.words import count, number, p_value, span
@@ -174,8 +174,3 @@ def strips(
     if max(map(len, rows.values())) > _MOST_DOTS:
         caption += f" A long row shows {_MOST_DOTS} dots, at evenly spaced ranks."
     return Chart(name, title, caption, draw, 0.8 + 0.62 * len(rows), half)
-
-
-def spaced(n: int, most: int) -> Ints:
-    """Up to `most` places, spread evenly from the first of n to the last."""
-    return np.linspace(0, n - 1, min(n, most)).round().astype(np.intp)

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from facegauge.numerics.arrays import Floats
+from facegauge.numerics.arrays import Floats, spaced
 from facegauge.numerics.irt.curves import Curves
-from facegauge.report.groups import spaced
 from facegauge.report.page import Chart
 from facegauge.report.palette import BLUE, GREY, INK, ORANGE, RAMP
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from facegauge.numerics.arrays import Floats, Ints
+from facegauge.numerics.arrays import Floats, Ints, spaced
 from facegauge.numerics.roc import roc_curve
-from facegauge.report.groups import label, spaced
+from facegauge.report.groups import label
 from facegauge.report.page import Chart
 from facegauge.report.palette import BLUE, GREY, INK, ORANGE, SERIES, VERMILION
 from facegauge.teams.accuracy.analysis import ABOVE_CHANCE, BELOW_CHANCE, Accuracy

@@ -9,7 +9,8 @@ import polars as pl
 from facegauge.data.group_scores import ALPHA
 from facegauge.errors import name_some
 from facegauge.measure.compare.other_tests import THIS_TEST, OtherTests
-from facegauge.report.groups import label, spaced
+from facegauge.numerics.arrays import spaced
+from facegauge.report.groups import label
 from facegauge.report.page import Block, Chart, Findings, Section, Table, Tile
 from facegauge.report.palette import BLUE, INK
 from facegauge.report.words import count, number, span

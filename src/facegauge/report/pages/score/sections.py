@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from facegauge.measure.score import Scores
+from facegauge.numerics.arrays import spaced
 from facegauge.report import scale_charts
-from facegauge.report.groups import spaced
 from facegauge.report.page import Chart, Section, Table
 from facegauge.report.palette import BLUE, GREY, INK, VERMILION
 
