@@ -1,15 +1,12 @@
 """Every command, start to finish, at the papers' size and at 10 and 100 times it."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import polars as pl
 
 import facegauge as fg
+from benchmarks.timing import run_command
 from facegauge.simulate.gallery import embedding_gallery
 from facegauge.simulate.ratings import rating_test
 from facegauge.simulate.responses import triad_test
@@ -45,26 +42,15 @@ def write_inputs(folder, scale):
     write_embeddings(folder, embedding_gallery(100 * scale, dimensions=128, seed=scale))
 
 
-def run(command, folder):
-    """Seconds and peak megabytes of one process."""
-    words = [sys.executable, "-m", "facegauge", *command.split(), "--out", command.split()[0]]
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
 def table():
     """Rows of the command's name, then "seconds, memory" at each scale."""
     cells = {"command": [f"`{command.split()[0]}`" for command in COMMANDS]}
     for scale in SCALES:
         with tempfile.TemporaryDirectory() as name:
             write_inputs(Path(name), scale)
-            timings = (run(command, name) for command in COMMANDS)
+            timings = (
+                run_command([*words, "--out", words[0]], name) for words in map(str.split, COMMANDS)
+            )
             cells[f"{scale}x"] = [
                 f"{seconds:.1f} s, {memory:,.0f} MB" for seconds, memory in timings
             ]

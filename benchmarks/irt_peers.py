@@ -40,7 +40,7 @@ def theta_irt(answers, model, _limit):
     import theta
 
     name = {"rasch": "1PL"}.get(model, model.upper())
-    theta.fit(answers, name, max_iter=1)  # Compiles.
+    theta.fit(answers, name)  # Compiles.
     seconds, fit = best_time(lambda: theta.fit(answers, name))
     return seconds, _curves(np.asarray(fit.a), fit.b, np.asarray(fit.c))
 

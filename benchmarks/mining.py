@@ -1,10 +1,6 @@
 """Mining items: against faiss, against the bare matrix product, and for memory."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +8,7 @@ import numpy as np
 import polars as pl
 
 import facegauge as fg
-from benchmarks.timing import Row, best_time
+from benchmarks.timing import Row, best_time, run_command
 from facegauge.numerics.neighbours import TILE, nearest_others
 from facegauge.simulate.gallery import embedding_gallery
 
@@ -51,17 +47,8 @@ def write_gallery(gallery, path):
 def whole_command(n_images):
     """Seconds and peak resident megabytes of `facegauge build`, from Parquet to the report."""
     with tempfile.TemporaryDirectory() as folder:
-        table = Path(folder) / "embeddings.parquet"
-        # A child's peak starts from its parent's, so the large gallery is made elsewhere.
-        subprocess.run([sys.executable, "-m", __spec__.name, str(n_images), table], check=True)
-        command = [sys.executable, "-m", "facegauge", "build", table, "--count", "225"]
-        start = time.perf_counter()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(command, cwd=folder, **quiet) as child:
-            _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            raise RuntimeError("facegauge build failed")
-        return time.perf_counter() - start, usage.ru_maxrss / 1e3
+        write_gallery(simulated(n_images), Path(folder) / "embeddings.parquet")
+        return run_command(["build", "embeddings.parquet", "--count", "225"], folder)
 
 
 def rows():
@@ -96,8 +83,5 @@ def rows():
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        write_gallery(simulated(int(sys.argv[1])), sys.argv[2])
-    else:
-        for row in rows():
-            print(row, flush=True)
+    for row in rows():
+        print(row, flush=True)

@@ -15,6 +15,8 @@ from facegauge.files.ratings import read_ratings
 from facegauge.files.responses import read_responses
 from facegauge.files.table import read_table
 
+NOTES = """polars here only parses the file. We also hash it, check every cell and align the ids,
+and aim to take at most three times as long: a ratio of 0.33x."""
 N_ITEMS = 200
 #: Ours may take three times as long as polars.
 TARGET = 1 / 3

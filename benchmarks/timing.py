@@ -1,7 +1,17 @@
 """What every benchmark shares: a fair timer, and the rows of the results table."""
 
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
+
+# A process's peak memory starts from its parent's, so a small process stands in between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, "-m", "facegauge", *sys.argv[1:]], check=True, capture_output=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
+"""
 
 
 @dataclass(frozen=True)
@@ -48,3 +58,10 @@ def peak_mb(work):
         return tracemalloc.get_traced_memory()[1] / 1e6
     finally:
         tracemalloc.stop()
+
+
+def run_command(words, folder):
+    """The seconds and peak resident megabytes of one `facegauge` command."""
+    said = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *words], cwd=folder)
+    seconds, megabytes = map(float, said.split())
+    return seconds, megabytes
