@@ -20,7 +20,7 @@ from facegauge.server.store.schema import metadata
 from tests.server import lab
 
 #: Written by version 1, and never to be rewritten: a new version adds a sample of its own.
-SAMPLE = Path(__file__).with_name("database-v1.sql")
+SAMPLE = Path(__file__).parents[1] / "fixtures/database-v1.sql"
 SAMPLE_LINK = "#" + "1" * 40
 KILLS = 20
 
