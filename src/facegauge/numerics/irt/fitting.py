@@ -64,7 +64,7 @@ class Fit:
     def unit(self) -> float:
         """Logits of reported ability for each unit of the fit's own: Rasch slopes become 1."""
         shared = self.model.slope == "shared"
-        return max(abs(float(self.point.items[SLOPE, 0])), SMALLEST_SD) if shared else 1.0
+        return max(float(self.point.items[SLOPE, 0]), SMALLEST_SD) if shared else 1.0
 
     @property
     def ability_sd(self) -> float:
@@ -175,12 +175,11 @@ def promise_of_floor(answers: Answers, tally: Tally, rasch: Fit) -> float:
     batches = evidence.posteriors(point, tables, rasch.grid.log_weights)
     for (rows, _), (_, posterior, _) in zip(evidence.parts, batches, strict=True):
         weakness[rows] = by_node @ posterior
-    weakness, hardness = weakness[evidence.stand_ins], np.exp(-point.items[INTERCEPT])
+    weakness = weakness[evidence.stand_ins]
+    hardness = np.exp(-point.items[INTERCEPT]).astype(np.float32)
     slope = float((tally.right - tally.answered).sum())
     for block in row_blocks(len(answers), len(hardness), 1 << 17):
-        slope += weakness[block] @ (
-            (answers[block] == 1).astype(np.float32) @ hardness.astype(np.float32)
-        )
+        slope += weakness[block] @ ((answers[block] == 1).astype(np.float32) @ hardness)
     if slope <= 0:
         return 0.0
     model = replace(rasch.model, floor="shared")

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, row_blocks
+from facegauge.numerics.arrays import UNANSWERED, Answers, Floats
 from facegauge.numerics.irt.curves import Curves
-from facegauge.numerics.irt.lattice import Lattice, first_crossing
-from facegauge.numerics.irt.posterior import sum_answered, sum_right
+from facegauge.numerics.irt.lattice import first_crossing
+from facegauge.numerics.irt.posterior import sum_answered
+from facegauge.numerics.irt.scoring import Equations
 
 #: Scores move in whole answers, so a short test's false alarms swing either side of their nominal
 #: rate as ability changes. This allowance, in answers, keeps the peaks below it.
@@ -20,15 +21,12 @@ def score_limits(
     These are Wilson's limits for a test of unequal items. They follow the lopsided likelihood of
     a high score or of one near chance, and are infinite on a side that the answers do not bound.
     """
-    nodes = Lattice.around(curves, 0.0).nodes
-    loss = curves.discrimination * curves.knowing(nodes)
-    gain, information = loss / curves.probability(nodes), curves.information(nodes)
+    equations = Equations(curves)
+    nodes, worth = equations.lattice.nodes, equations.information * np.abs(equations.gain)
     lower, upper = np.empty((2, len(answers)))
-    for rows in row_blocks(len(answers), max(len(nodes), len(curves) // 4)):
-        block = answers[rows]
-        slope = sum_right(gain, block) - sum_answered(loss, block)
-        total = sum_answered(information, block) + 1e-300
-        one_answer = sum_answered(information * np.abs(gain), block) / total
+    for rows in equations.blocks(len(answers)):
+        gain, loss, total = equations.sums(answers[rows])
+        slope, one_answer = gain - loss, sum_answered(worth, answers[rows]) / total
         bound = z * np.sqrt(total) + CONTINUITY * one_answer
         upper[rows] = first_crossing(nodes, -slope / bound - 1, ability[rows])
         lower[rows] = -first_crossing(-nodes[::-1], (slope / bound - 1)[::-1], -ability[rows])

@@ -1,5 +1,6 @@
 """Abilities from answers to items whose curves are known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -53,21 +54,22 @@ def estimate_abilities(
         return Estimates(nothing, nothing, nothing, nothing, np.zeros(len(answers), np.bool_))
     rows, back = alike_rows(answers, tally) if curves.totals_suffice else (slice(None), slice(None))
     distinct = answers[rows]
-    columns = _Equations(curves, mean, sd).solve(distinct, "map" if method == "eap" else method)
+    equations = Equations(curves, mean, sd)
+    columns = equations.solve(distinct, "map" if method == "eap" else method)
     unbounded = np.isnan(columns[0]) & (tally.answered[rows] > 0) & (method == "ml")
     if method == "eap":
         columns = _posterior_means(curves, distinct, columns, mean, sd)
     elif unbounded.any():
-        columns[:, unbounded] = _Equations(curves, mean, sd).solve(distinct[unbounded], "wle")
+        columns[:, unbounded] = equations.solve(distinct[unbounded], "wle")
     columns[:, tally.answered[rows] == 0] = np.nan
     ability, se, lower, upper = columns[:, back]
     return Estimates(ability, se, lower, upper, unbounded[back])
 
 
-class _Equations:
+class Equations:
     """Each method's estimating equation, as sums of tables of nodes by items."""
 
-    def __init__(self, curves: Curves, mean: float, sd: float) -> None:
+    def __init__(self, curves: Curves, mean: float = 0.0, sd: float = 1.0) -> None:
         self.curves, self.mean, self.sd = curves, mean, sd
         self.lattice = Lattice.around(curves, mean)
         nodes = self.lattice.nodes
@@ -82,16 +84,23 @@ class _Equations:
         """Warm's P'P'' / PQ."""
         return self.information * self.curves.discrimination * (1.0 - 2.0 * self.knowing)
 
+    def blocks(self, n_people: int) -> Iterator[slice]:
+        return row_blocks(n_people, max(len(self.lattice.nodes), len(self.curves) // 4))
+
+    def sums(self, answers: Answers) -> tuple[Floats, Floats, Floats]:
+        """Each person's gain, loss and information at every node."""
+        gain, loss = sum_right(self.gain, answers), sum_answered(self.loss, answers)
+        return gain, loss, sum_answered(self.information, answers) + 1e-300
+
     def solve(self, answers: Answers, method: str) -> Floats:
         """Rows of ability, standard error, lower and upper; NaN where there is no finite root."""
         columns = np.empty((4, len(answers)))
-        for rows in row_blocks(len(answers), max(len(self.lattice.nodes), len(self.curves) // 4)):
+        for rows in self.blocks(len(answers)):
             columns[:, rows] = self._solve_block(answers[rows], method)
         return columns
 
     def _solve_block(self, answers: Answers, method: str) -> Floats:
-        gain, loss = sum_right(self.gain, answers), sum_answered(self.loss, answers)
-        information = sum_answered(self.information, answers) + 1e-300
+        gain, loss, information = self.sums(answers)
         pull: Floats | float = 0.0
         if method == "wle":
             pull = sum_answered(self.bias, answers) / (2.0 * information)
