@@ -10,8 +10,8 @@ from facegauge.errors import InputError
 from facegauge.files.cells.values import UNREADABLE, Values, missing_numbers, to_flags
 from facegauge.files.limits import require_grid_within
 from facegauge.files.options import refuse_options, settle
-from facegauge.files.sheets.sheet import counted
 from facegauge.numerics.arrays import UNANSWERED, row_blocks
+from facegauge.words import count
 
 _NAME = "the array"
 _REMEDY = "Pass people by items, with 1 for right, 0 for wrong and NaN for unanswered."
@@ -48,9 +48,9 @@ def read_answer_array(source: Any, read: Mapping[str, Any]) -> Responses:
         raise InputError("every answer is blank", _REMEDY, source=_NAME)
     ids = tuple([f"{number}" for number in range(1, max(n_people, n_items) + 1)])
     counts = (
-        counted(n_people, "person", "people"),
-        counted(n_items, "item"),
-        counted(blanks, "blank"),
+        count(n_people, "person"),
+        count(n_items, "item"),
+        count(blanks, "blank"),
     )
     origin = Origin(_NAME, description=f"{', '.join(counts)}.")
     return Responses(ids[:n_people], ids[:n_items], answers, origin=origin)

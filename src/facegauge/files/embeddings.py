@@ -15,9 +15,10 @@ from facegauge.files.cells.values import number_scale
 from facegauge.files.columns import fold, names_for
 from facegauge.files.options import Source
 from facegauge.files.sheets.opening import open_sheet
-from facegauge.files.sheets.sheet import Sheet, Wanted, counted
+from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.files.table import find_columns
 from facegauge.numerics.arrays import row_blocks
+from facegauge.words import count
 
 _DIMENSION = re.compile(r"(?:e|emb|embedding|dim)?([0-9]{1,6})")
 _WANTED = Wanted(
@@ -47,9 +48,9 @@ def read_embeddings(source: Source) -> Embeddings:
     model = _model(sheet, found.get("model"))
     vectors = _vectors(sheet, images.codes)
     counts = [
-        counted(len(order), "image"),
-        counted(len(identities.labels), "identity", "identities"),
-        counted(vectors.shape[1], "dimension"),
+        count(len(order), "image"),
+        count(len(identities.labels), "identity", "identities"),
+        count(vectors.shape[1], "dimension"),
     ]
     return Embeddings(
         images.ids,

@@ -16,8 +16,9 @@ from facegauge.files.columns import names_for
 from facegauge.files.layouts.grid import one_label_each, one_value_each, without_folders
 from facegauge.files.options import Reading
 from facegauge.files.sheets.opening import open_sheet
-from facegauge.files.sheets.sheet import Sheet, Wanted, counted
+from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.numerics.arrays import UNANSWERED, Ints
+from facegauge.words import count
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Key:
 
     @property
     def origin(self) -> Origin:
-        return self.sheet.described(f"key, {counted(len(self.items.labels), 'item')}")
+        return self.sheet.described(f"key, {count(len(self.items.labels), 'item')}")
 
     def locate(self, items: Ids, source: str) -> Ints:
         """Where the items, which came from `source`, stand among the key's. All must be there."""

@@ -16,8 +16,9 @@ from facegauge.files.key import chosen_by
 from facegauge.files.layouts.grid import ids_of
 from facegauge.files.options import Source
 from facegauge.files.sheets.opening import open_sheet
-from facegauge.files.sheets.sheet import Sheet, Wanted, counted
+from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.files.table import find_columns
+from facegauge.words import count
 
 _WHAT = "machine's table"
 _WANTED = Wanted(
@@ -72,7 +73,7 @@ def _read(source: Source, frame_name: str) -> list[Machine]:
     machines = [_one_machine(name, part) for name, part in parts.items()]
     n_blank = sum(int(np.isnan(machine.scores).sum()) for machine in machines)
     n_items = len({item for machine in machines for item in machine.items})
-    counts = counted(len(parts), "machine"), counted(n_items, "item"), counted(n_blank, "blank")
+    counts = count(len(parts), "machine"), count(n_items, "item"), count(n_blank, "blank")
     origin = sheet.described(", ".join(counts))
     return [replace(machine, origin=origin) for machine in machines]
 

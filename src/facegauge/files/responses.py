@@ -19,8 +19,9 @@ from facegauge.files.layouts.grid import Grid, ids_of
 from facegauge.files.layouts.long import is_long, read_trials
 from facegauge.files.layouts.wide import read_wide
 from facegauge.files.options import RESPONSE_ROLES, ReadOptions, Source, refuse_options, settle
-from facegauge.files.sheets.sheet import Sheet, counted
+from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED
+from facegauge.words import count
 
 #: So many responses without one use of some right answer show that the codes differ.
 _TELLING = 20
@@ -138,6 +139,6 @@ def _require_same_codes(sheet: Sheet, choices: Choices, responses: Codes, answer
             "already needs no key.",
         )
     if foreign.any():
-        n_foreign = counted(int(times_given[foreign].sum()), "response")
+        n_foreign = count(int(times_given[foreign].sum()), "response")
         examples = name_some(sorted(names[foreign]), 3)
         sheet.notes.append(f"Marked wrong {n_foreign} that no item has as its answer: {examples}.")

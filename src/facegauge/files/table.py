@@ -14,7 +14,8 @@ from facegauge.files.cells.values import number_scale
 from facegauge.files.columns import fold, names_for, ranked_names
 from facegauge.files.options import Source
 from facegauge.files.sheets.opening import open_sheet
-from facegauge.files.sheets.sheet import Sheet, Wanted, counted
+from facegauge.files.sheets.sheet import Sheet, Wanted
+from facegauge.words import count
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ def read_table(
                 f"the header {name_some(repeated)} appears more than once", "Rename one of them."
             )
         columns |= {c.name: _read(sheet, c, is_number=False, may_be_blank=True) for c in others}
-    origin = sheet.described(f"{counted(sheet.height, 'row')} of {name_some(columns, 8)}")
+    origin = sheet.described(f"{count(sheet.height, 'row')} of {name_some(columns, 8)}")
     return Table(pl.DataFrame(columns), origin, sheet.error)
 
 

@@ -11,7 +11,7 @@ from facegauge.data.group_scores import ALPHA, SINGLE_CASE, GroupScores, describ
 from facegauge.numerics.arrays import Floats, spaced
 from facegauge.report.page import Block, Chart, Table
 from facegauge.report.palette import INK, SERIES
-from facegauge.report.words import count, number, p_value, span
+from facegauge.words import count, number, p_value, span
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,9 +11,9 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
+from facegauge import words
 from facegauge.data import Origin
 from facegauge.progress import track
-from facegauge.report import words
 from facegauge.report.page import Chart, Findings, Section, Table
 from facegauge.version import __version__
 

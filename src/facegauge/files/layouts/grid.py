@@ -14,8 +14,9 @@ from facegauge.files.cells.ids import Coded, code_ids, first_repeat, require_fil
 from facegauge.files.cells.values import Values, spelling, unanswered
 from facegauge.files.layouts.gather import Gathered
 from facegauge.files.layouts.not_items import named_as_totals
-from facegauge.files.sheets.sheet import Sheet, counted
+from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Ints, row_blocks
+from facegauge.words import count
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +60,10 @@ class Grid:
         labelled = (("group", sittings.groups), ("occasion", sittings.occasions))
         parts = [
             f"{table.preset.name} export" if table.preset else f"{self.layout} table",
-            counted(len(sittings.people.labels), "person", "people"),
-            *(counted(len(c.labels) - c.has_blank, noun) for noun, c in labelled if c),
-            counted(len(self.items.labels), "item"),
-            counted(blanks - self.n_not_given, "blank"),
+            count(len(sittings.people.labels), "person"),
+            *(count(len(c.labels) - c.has_blank, noun) for noun, c in labelled if c),
+            count(len(self.items.labels), "item"),
+            count(blanks - self.n_not_given, "blank"),
         ]
         if self.n_not_given:
             parts.append(f"{self.n_not_given:,} of {self.values.size:,} answers not listed")
@@ -176,7 +177,7 @@ def rows_to_keep(table: Gathered, keys: Codes, name: Callable[[int], str], more:
             f"Keep one with --duplicates first or --duplicates last, {more}.",
             again,
         )
-    sheet.notes.append(f"Set aside {counted(len(repeats), 'repeated row')}, keeping the {choice}.")
+    sheet.notes.append(f"Set aside {count(len(repeats), 'repeated row')}, keeping the {choice}.")
     return kept.arg_true().to_numpy().astype(np.intp)
 
 

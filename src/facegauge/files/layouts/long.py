@@ -27,8 +27,9 @@ from facegauge.files.layouts.grid import (
 from facegauge.files.layouts.not_items import named_as_totals
 from facegauge.files.limits import require_grid_within
 from facegauge.files.options import SITTING_ROLES
-from facegauge.files.sheets.sheet import Sheet, counted
+from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Bools, row_blocks
+from facegauge.words import count
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +193,7 @@ def _one_trial_a_row(
     if not table.reading.where:
         _refuse_practice(sheet, on_trial)
     if skipped := int(np.count_nonzero(~on_trial)):
-        sheet.notes.append(f"Set aside {counted(skipped, 'row')} with no answer.")
+        sheet.notes.append(f"Set aside {count(skipped, 'row')} with no answer.")
     columns = {}
     for role in roles:
         found = table.columns(role)

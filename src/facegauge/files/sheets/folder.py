@@ -17,7 +17,8 @@ from facegauge.files.limits import require_within
 from facegauge.files.options import Source
 from facegauge.files.output import LEDGER
 from facegauge.files.sheets.content import as_path, sha256
-from facegauge.files.sheets.sheet import Sheet, counted
+from facegauge.files.sheets.sheet import Sheet
+from facegauge.words import count
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".json", ".parquet", ".sav")
 
@@ -84,7 +85,7 @@ def stack(sheets: Sequence[Sheet], name: str) -> Sheet:
 
     digest = sha256("".join(sheet.origin.sha256 for sheet in sheets).encode())
     paths = tuple(path for sheet in sheets for path in sheet.origin.paths)
-    notes = [f"From {counted(len(sheets), 'file')}.", *(n for each in sheets for n in each.notes)]
+    notes = [f"From {count(len(sheets), 'file')}.", *(n for each in sheets for n in each.notes)]
     return Sheet(
         columns,
         Origin(name, digest, paths=paths),

@@ -11,6 +11,7 @@ from facegauge.errors import InputError, name_some
 from facegauge.files.cells.text import as_text, is_blank
 from facegauge.files.columns import fold, ranked_names
 from facegauge.numerics.arrays import Bools, Ints
+from facegauge.words import count
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,16 @@ class Sheet:
 
     def drop(self, unwanted: Bools, why: str = "") -> None:
         """Remove rows, and say why unless they were empty."""
-        if count := int(np.count_nonzero(unwanted)):
-            if unwanted[-count:].all():
-                self.columns = [column.head(len(column) - count) for column in self.columns]
-                self.rows = None if self.rows is None else self.rows[:-count]
+        if n_rows := int(np.count_nonzero(unwanted)):
+            if unwanted[-n_rows:].all():
+                self.columns = [column.head(len(column) - n_rows) for column in self.columns]
+                self.rows = None if self.rows is None else self.rows[:-n_rows]
             else:
                 kept = pl.Series(~unwanted)
                 self.columns = [column.filter(kept) for column in self.columns]
                 self.rows = np.flatnonzero(~unwanted) if self.rows is None else self.rows[~unwanted]
             if why:
-                self.notes.append(f"Set aside {counted(count, 'row')} {why}.")
+                self.notes.append(f"Set aside {count(n_rows, 'row')} {why}.")
 
     def place(self, row: int) -> tuple[str, str]:
         return self.locate(int(row if self.rows is None else self.rows[row]))
@@ -122,10 +123,6 @@ class Sheet:
                 "Rename or remove all but one, or name it in an option such as --person-column.",
             )
         return found[0]
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def numbered_rows(source: str, first: int = 1) -> Callable[[int], tuple[str, str]]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from facegauge.report import words
+from facegauge import words
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
 from facegauge.report.pages.partnership.outlook import area, listed
 from facegauge.report.palette import BLUE, GREY, ORANGE

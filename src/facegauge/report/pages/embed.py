@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from facegauge.report import words
+from facegauge import words
 from facegauge.report.page import (
     Block,
     Card,

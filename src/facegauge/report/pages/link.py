@@ -9,7 +9,7 @@ from facegauge.measure.link import DRIFT_LOGITS, Linking
 from facegauge.report.page import Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
 from facegauge.report.scale_charts import against_identity
-from facegauge.report.words import count, number
+from facegauge.words import count, number
 
 _FIRM_LINK = 15
 _KINDS = ((False, "steady", "o", BLUE), (True, "drifting", "X", VERMILION))

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from facegauge import words
 from facegauge.errors import name_some
 from facegauge.measure.adaptive import PASS_MARK_SETTLED
-from facegauge.report import words
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
 from facegauge.server.results.records import MANY_BLANK

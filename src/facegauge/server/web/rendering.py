@@ -11,8 +11,8 @@ import polars as pl
 from fastapi import Depends, Path, Request
 from fastapi.responses import HTMLResponse, Response
 
+from facegauge import words
 from facegauge.files.encode import csv_bytes
-from facegauge.report import words
 from facegauge.report.render import templates
 from facegauge.server.giving.enrolment import Link, links_table
 from facegauge.server.store.database import Database

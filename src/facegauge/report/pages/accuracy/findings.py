@@ -9,9 +9,9 @@ import polars as pl
 from facegauge.errors import name_some
 from facegauge.report.groups import Measure, group_points
 from facegauge.report.page import Findings, Tile
-from facegauge.report.words import count, number, percent, span
 from facegauge.teams.accuracy.analysis import ABOVE_CHANCE, BELOW_CHANCE, FEW_ITEMS, Accuracy
 from facegauge.teams.accuracy.error_rates import RATES
+from facegauge.words import count, number, percent, span
 
 AUC = Measure("AUC", "in AUC", 3)
 _MEANING = "0.5 is guessing and 1 is perfect"

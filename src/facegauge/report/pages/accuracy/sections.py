@@ -7,8 +7,8 @@ from facegauge.report.groups import group_blocks
 from facegauge.report.page import Block, Section, Table
 from facegauge.report.pages.accuracy import charts
 from facegauge.report.pages.accuracy.findings import AUC
-from facegauge.report.words import count
 from facegauge.teams.accuracy import Accuracy
+from facegauge.words import count
 
 _HARDEST_SHOWN = 10
 _FEWEST_FOR_SCATTER = 5

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from facegauge.report import words
+from facegauge import words
 from facegauge.report.page import Block, Findings, Page, Section, Table, Tile
 from facegauge.report.pages.build import charts, sheets
 from facegauge.stimuli.build import Build

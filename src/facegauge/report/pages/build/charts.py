@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from facegauge import words
 from facegauge.numerics.arrays import Floats
-from facegauge.report import words
 from facegauge.report.page import Chart
 from facegauge.report.palette import BLUE, GREY, INK, ORANGE
 from facegauge.stimuli.build import Build

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from facegauge.report import words
+from facegauge import words
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table
 from facegauge.report.pages.build.charts import draw_score_distributions
 from facegauge.stimuli.scoring import ScoredPairs

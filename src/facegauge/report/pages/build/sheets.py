@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from facegauge.report import words
+from facegauge import words
 from facegauge.report.page import Block, Card, Findings, Gallery, Link, Picture, Section, Table
 from facegauge.stimuli.build import Build
 

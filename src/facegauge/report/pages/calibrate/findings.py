@@ -10,7 +10,7 @@ from facegauge.measure.calibrate import Calibration, items
 from facegauge.measure.calibrate.calibration import MIXED_SIGNS
 from facegauge.report.page import Findings, Tile
 from facegauge.report.pages.calibrate import soundness
-from facegauge.report.words import count, number, percent, span
+from facegauge.words import count, number, percent, span
 
 
 def _model_in_words(calibration: Calibration) -> str:

@@ -11,7 +11,7 @@ from facegauge.measure.calibrate.dimensions import FEWEST_M2_PEOPLE
 from facegauge.measure.calibrate.soundness import GOOD_RMSEA
 from facegauge.report.page import Block, Chart, Section, Table
 from facegauge.report.palette import BLUE, GREY, INK, VERMILION
-from facegauge.report.words import count, number, p_value
+from facegauge.words import count, number, p_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,7 +13,7 @@ from facegauge.measure.change.pairs import UNDECIDED
 from facegauge.measure.occasions import regrouped
 from facegauge.numerics.statistics import TTest
 from facegauge.report.page import Findings, Tile
-from facegauge.report.words import count, number, percent, span
+from facegauge.words import count, number, percent, span
 
 # With fewer verdicts than this, one's own false-alarm rate is all there is to say.
 _MANY = 5

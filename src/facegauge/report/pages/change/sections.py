@@ -8,7 +8,7 @@ from facegauge.measure.change import Change
 from facegauge.measure.change.variation import SOURCES
 from facegauge.report.page import Block, Chart, Section, Table
 from facegauge.report.pages.change import charts
-from facegauge.report.words import number
+from facegauge.words import number
 
 _FEWEST_FOR_REGRESSION = 8
 

@@ -8,7 +8,7 @@ from facegauge.measure.compare import Comparison
 from facegauge.measure.occasions import regrouped
 from facegauge.report.page import Findings, Page, Section, Table
 from facegauge.report.pages.compare import banks, forms, groups, other_tests, transfer
-from facegauge.report.words import count
+from facegauge.words import count
 
 _MOST_IN_HEADLINE = 3
 _MOST_TILES = 4

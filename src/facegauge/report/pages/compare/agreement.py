@@ -11,7 +11,7 @@ from facegauge.measure.link import DRIFT_LOGITS
 from facegauge.report.page import Chart, Table, Tile
 from facegauge.report.palette import BLUE, GREY, VERMILION
 from facegauge.report.scale_charts import against_identity
-from facegauge.report.words import count, number, span
+from facegauge.words import count, number, span
 
 #: A drift whose standard error is above this goes unnoticed unless it is huge.
 _TELLING_SE = 0.5

@@ -5,7 +5,7 @@ from facegauge.report.page import Findings, Section
 from facegauge.report.pages.compare import agreement
 from facegauge.report.palette import BLUE
 from facegauge.report.scale_charts import against_identity
-from facegauge.report.words import number
+from facegauge.words import number
 
 _HEADLINES = {
     "agree": "The two banks agree.",

@@ -11,7 +11,7 @@ from facegauge.measure.compare.forms import PAIRED, FormComparison
 from facegauge.measure.form_answers import LEAST_ANSWERED
 from facegauge.report.groups import strips
 from facegauge.report.page import Findings, Section, Table, Tile
-from facegauge.report.words import count, number, p_value, percent, span
+from facegauge.words import count, number, p_value, percent, span
 
 #: For each measure, its table's title and note, and the columns that it has no use for.
 _TESTS = {

@@ -9,7 +9,7 @@ from facegauge.data.group_scores import SINGLE_CASE, GroupScores
 from facegauge.report.groups import Measure, group_blocks, group_points, label, lone_person
 from facegauge.report.page import Findings, Section, Tile
 from facegauge.report.scale_charts import ABILITY_AXIS
-from facegauge.report.words import number, span
+from facegauge.words import number, span
 
 ABILITY = Measure(ABILITY_AXIS, "logits", 2)
 

@@ -13,7 +13,7 @@ from facegauge.numerics.arrays import spaced
 from facegauge.report.groups import label
 from facegauge.report.page import Block, Chart, Findings, Section, Table, Tile
 from facegauge.report.palette import BLUE, INK
-from facegauge.report.words import count, number, span
+from facegauge.words import count, number, span
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,7 +7,7 @@ from facegauge.report.page import Findings, Section, Table
 from facegauge.report.pages.compare import agreement
 from facegauge.report.palette import BLUE, ORANGE
 from facegauge.report.scale_charts import against_identity
-from facegauge.report.words import number
+from facegauge.words import number
 
 _HEADLINES = {
     "agree": "The items work alike for abler and weaker people.",

@@ -16,7 +16,7 @@ from facegauge.measure.forms.equality import (
 from facegauge.measure.forms.supply import BACKWARDS, EXCLUDED, NO_POOL, UNLISTED
 from facegauge.measure.forms.trial import FULL
 from facegauge.report.page import Findings, Tile
-from facegauge.report.words import count, number, percent, span
+from facegauge.words import count, number, percent, span
 
 # Within this many tolerances, a gap is far below any one person's error of measurement.
 _CLOSE = 5

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import isnan
 from typing import TYPE_CHECKING
 
+from facegauge import words
 from facegauge.errors import name_some
 from facegauge.numerics.fusion.held_out import FEWEST_OF_A_KIND
-from facegauge.report import words
 from facegauge.report.page import Block, Chart, Table, Tile
 from facegauge.report.palette import BLUE, GREY, INK, VERMILION
 from facegauge.teams.outlook import Outlook

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from facegauge import words
 from facegauge.numerics.arrays import Floats
-from facegauge.report import words
 from facegauge.report.groups import strips
 from facegauge.report.page import Block, Chart, Table
 from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, RAMP, SKY

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from facegauge.measure.plan import Plan
 from facegauge.measure.plan.analysis import MOST_ITEMS, MOST_PEOPLE
 from facegauge.report.page import Findings, Tile
-from facegauge.report.words import count, number, percent
+from facegauge.words import count, number, percent
 
 # New items are suggested where they would cut the length to less than this share.
 _WORTH_SAYING = 0.9

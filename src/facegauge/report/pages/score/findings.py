@@ -6,7 +6,7 @@ import polars as pl
 from facegauge.errors import name_some
 from facegauge.measure.score import Scores
 from facegauge.report.page import Findings, Tile
-from facegauge.report.words import count, number, percent, span
+from facegauge.words import count, number, percent, span
 
 
 def findings(scores: Scores) -> Findings:

@@ -8,7 +8,7 @@ from facegauge.measure.score import Scores
 from facegauge.progress import track
 from facegauge.report.page import Findings, Tile
 from facegauge.report.pages.score.findings import mark_in_words
-from facegauge.report.words import count, number, percent, span
+from facegauge.words import count, number, percent, span
 
 _HEADLINES = {
     "pass": "Pass: this result is above the pass mark.",

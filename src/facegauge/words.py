@@ -1,4 +1,4 @@
-"""Numbers as a report writes them."""
+"""Numbers as reports and messages write them."""
 
 import math
 
