@@ -1,10 +1,11 @@
-"""Writes commands.md from the command line's own help. Run by `make docs`."""
+"""Writes commands.md from the options' declarations. Run by `make docs`."""
 
+import inspect
 from pathlib import Path
 
-import typer
-
-from facegauge.cli import COMMANDS, app
+from facegauge.cli import output_of
+from facegauge.options import COMMANDS
+from facegauge.spelling import as_flag
 
 PAGE = Path(__file__).with_name("commands.md")
 SHARED = ("Output", "Reading the table", "Naming its columns")
@@ -16,33 +17,28 @@ leaves no partial result. The [Python verbs](python.md) take the same options.
 """
 
 
-def table(parameters):
+def table(options):
     lines = ["| Name | Default | Meaning |", "| --- | --- | --- |"]
-    for each in parameters:
-        is_option = each.opts[0].startswith("-")
-        name = each.opts[0] if is_option else each.name.upper()
-        unset = each.default is None or each.default is False or each.default == ""
-        default = "required" if each.required else "" if unset else f"`{each.default}`"
-        default = "`COMMAND-results`" if name == "--out" else default
-        meaning = " ".join((each.help or "").split()).replace("|", "\\|")
-        lines.append(f"| `{name}` | {default} | {meaning} |")
+    for each in options:
+        name = each.name.upper() if each.is_argument else as_flag(each.name)
+        default = "required" if each.is_required else f"`{each.default}`" * each.shows_default
+        lines.append(f"| `{name}` | {default} | {each.description} |")
     return "\n".join(lines)
 
 
 def page():
-    commands = typer.main.get_command(app).commands
-    shared, parts = {panel: {} for panel in SHARED}, [OPENING]
-    for name in COMMANDS:
-        own, panels = [], {}
-        for each in commands[name].params:
-            if (panel := each.rich_help_panel) in shared:
-                shared[panel].setdefault(each.name, each)
-                panels[panel] = f"[{panel.lower()}](#{panel.lower().replace(' ', '-')})"
+    shared, parts = {group: {} for group in SHARED}, [OPENING]
+    for name, options in COMMANDS.items():
+        own, links = [], {}
+        for each in (options.declared() | output_of(name).declared()).values():
+            if (group := each.group) in shared:
+                shared[group][each.name] = each
+                links[group] = f"[{group.lower()}](#{group.lower().replace(' ', '-')})"
             else:
                 own.append(each)
-        also = f"\nAlso the options for {', '.join(panels.values())}.\n" if panels else ""
-        parts.append(f"## {name}\n\n{commands[name].help}\n\n{table(own)}\n{also}")
-    parts += [f"## {panel}\n\n{table(each.values())}\n" for panel, each in shared.items()]
+        also = f"\nAlso the options for {', '.join(links.values())}.\n" if links else ""
+        parts.append(f"## {name}\n\n{inspect.getdoc(options)}\n\n{table(own)}\n{also}")
+    parts += [f"## {group}\n\n{table(each.values())}\n" for group, each in shared.items()]
     return "\n".join(parts)
 
 

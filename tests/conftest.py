@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
-from facegauge.cli import app
+from facegauge.cli import application
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -25,6 +25,8 @@ def real_data():
 @pytest.fixture(scope="session")
 def run():
     """Run a command in this process and check its exit code. Returns what it printed."""
+
+    app = application()
 
     def invoke(*arguments, exit_code=0):
         outcome = CliRunner().invoke(app, [str(word) for word in arguments], catch_exceptions=False)

@@ -11,7 +11,7 @@ import facegauge as fg
 from facegauge.data import Responses
 from facegauge.data.group_scores import GroupScores
 from facegauge.measure.compare.transfer import try_transfer
-from facegauge.measure.score import score_table
+from facegauge.measure.score import Scores
 from facegauge.numerics import statistics
 from facegauge.report.pages.compare.agreement import verdict
 from facegauge.simulate.responses import ABILITY_SD, draw_answers, numbered, triad_test
@@ -92,7 +92,7 @@ def transfer_verdict(n_people, n_items, seed, guessing=0.0, chance_items=0):
         np.random.default_rng([seed, 1]).random((n_people, chance_items)) < 0.5
     )
     responses = replace(test.responses, answers=answers)
-    ability = score_table(test.bank, responses)["ability"].to_numpy()
+    ability = Scores.by(test.bank, responses).people["ability"].to_numpy()
     found = try_transfer(test.bank, responses, ability, "wle")
     return "unknown" if isinstance(found, str) else verdict(found.low)
 

@@ -243,7 +243,7 @@ def _after_a_long_test(name):
 
 def _radiologists():
     ratings = read_ratings(RATINGS / "radiologists.csv")
-    (machine,) = read_machines(RATINGS / "radiologists-machine.csv")
+    (machine,) = read_machines([RATINGS / "radiologists-machine.csv"])
     score_of, found = dict(zip(machine.items, machine.scores, strict=True)), []
     for seed in range(40):
         test, fresh = _halves(ratings, seed)

@@ -3,6 +3,7 @@
 import pytest
 
 from facegauge import InputError
+from facegauge.spelling import as_flag, spelt
 
 
 @pytest.fixture
@@ -20,11 +21,12 @@ def save(tmp_path):
 
 @pytest.fixture(scope="session")
 def refusal():
-    """The message with which a reader refuses its arguments."""
+    """The message with which a reader refuses its arguments, as the command line spells it."""
 
     def message(read, *arguments, **options):
         with pytest.raises(InputError) as caught:
             read(*arguments, **options)
-        return str(caught.value)
+        with spelt(as_flag):
+            return str(caught.value)
 
     return message

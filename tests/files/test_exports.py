@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from facegauge.files.ratings import read_ratings
-from facegauge.files.responses import read_responses
+from tests.readers import read_ratings, read_responses
 
 PSYCHOPY = """\
 left,right,first.keys,second.keys,intro.keys,participant,expName,frameRate,

@@ -8,14 +8,18 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from facegauge.files.documents import read_document
+from facegauge.files.documents import Document
 from facegauge.files.embeddings import read_embeddings
-from facegauge.files.machine import read_machines
-from facegauge.files.responses import read_responses
 from facegauge.files.table import read_table
+from tests.readers import read_machines, read_responses
 
 VECTORS = np.array([[1, 2, 3], [0.5, 0, -1], [4, 5, 6]], np.float32)
 GALLERY = {"image": ["b10.jpg", "b2.jpg", "a.jpg"], "identity": ["007", "7", "NA"]}
+
+
+class Named(Document):
+    KIND, VERSION, REMAKE = "bank", 2, "calibrate again"
+    name: str
 
 
 @pytest.fixture
@@ -212,11 +216,11 @@ def test_a_table_of_one_column_or_no_rows(save):
     ],
 )
 def test_documents_that_are_refused(save, refusal, text, cause):
-    assert cause in refusal(read_document, save(text, "bank.json"), kind="bank", newest=2)
+    assert cause in refusal(Named.read, save(text, "bank.json"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_document_saved_again_by_an_editor(save, encoding):
     document = {"format": "facegauge-bank", "version": 1, "name": "Zoë"}
     path = save(json.dumps(document, ensure_ascii=False), "bank.json", encoding)
-    assert read_document(path, kind="bank", newest=2)[0] == document
+    assert Named.read(path)[0].name == "Zoë"

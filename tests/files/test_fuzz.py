@@ -18,13 +18,11 @@ import pytest
 import facegauge as fg
 from facegauge.files.bank import bank_bytes, read_bank
 from facegauge.files.embeddings import read_embeddings
-from facegauge.files.machine import read_machines
 from facegauge.files.policy import read_policy
-from facegauge.files.ratings import read_ratings
-from facegauge.files.responses import read_responses
 from facegauge.files.table import read_table
 from facegauge.simulate.ratings import rating_test
 from facegauge.simulate.responses import triad_test
+from tests.readers import read_machines, read_ratings, read_responses
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "30"))
 CELLS = [

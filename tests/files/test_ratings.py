@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from facegauge.files.machine import read_machines
-from facegauge.files.ratings import read_ratings
+from tests.readers import read_machines, read_ratings
 
 HEADER = "person,item,rating,same\n"
 KEY = pl.DataFrame({"item": ["b", "a"], "same": [0, 1]})
@@ -108,7 +107,7 @@ def test_a_row_of_means_is_told_from_a_person_by_its_values(save):
 
 def test_several_occasions_are_neither_pooled_nor_chosen_in_silence(save, refusal):
     path = save("person,item,rating,same,session\nP1,a,1,1,1\nP1,b,2,0,2")
-    assert "--where 'session=2'" in refusal(read_ratings, path)
+    assert "--where session=2" in refusal(read_ratings, path)
     assert read_ratings(path, where="session=2").items == ("b",)
     assert read_ratings(path, ignore_column="session").values.tolist() == [[1, 2]]
 

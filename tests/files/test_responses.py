@@ -4,10 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from facegauge.cli.reading import RATING_OPTIONS, RESPONSE_OPTIONS
 from facegauge.files.limits import LIMITS
-from facegauge.files.options import ReadOptions
-from facegauge.files.responses import read_responses
+from tests.readers import read_responses
 
 ANSWERS = [[1, 0, 1], [0, 0, 1], [1, 1, 1], [0, 1, 0], [1, 1, 0], [0, 0, 0]]
 KEY = pl.DataFrame({"item": ["Q1", "Q2", "Q3"], "answer": [1, 2, 3]})
@@ -49,7 +47,7 @@ def test_a_column_named_unlike_the_items_is_not_guessed_at(refusal, name):
     table = wide(**{name: [1, 0] * 3})
     message = refusal(read_responses, table)
     assert f"column {name!r}" in message
-    assert f"--ignore-column {name!r}" in message
+    assert f"--ignore-column {name}." in message
     assert name in read_responses(table, wide_items=["Q*", name]).items
 
 
@@ -263,15 +261,10 @@ def test_no_option_is_ignored(refusal):
     assert "no option 'scale'" in refusal(read_responses, wide(), scale="1..5")
     assert "refuse, first, last" in refusal(read_responses, wide(), duplicates="mean")
     assert "not a workbook" in refusal(read_responses, wide(), sheet="Data")
-    assert "'key' does not apply" in refusal(read_responses, np.eye(2), key=KEY)
+    assert "--key does not apply" in refusal(read_responses, np.eye(2), key=KEY)
     read = read_responses(wide())
     assert read_responses(read, missing=None) is read
-    assert "'where' does not apply" in refusal(read_responses, read, where="person=P1")
-
-
-def test_the_command_line_offers_every_option():
-    offered = {option.name for option in (*RESPONSE_OPTIONS, *RATING_OPTIONS)}
-    assert offered == set(ReadOptions.__annotations__)
+    assert "--where does not apply" in refusal(read_responses, read, where="person=P1")
 
 
 @pytest.mark.parametrize("unit", ["bytes", "rows", "columns", "people", "items"])

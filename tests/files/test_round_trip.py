@@ -16,8 +16,7 @@ from facegauge.files.cells.coding import categorical
 from facegauge.files.cells.ids import natural_order
 from facegauge.files.encode import csv_bytes
 from facegauge.files.layouts.not_items import out_of_pattern
-from facegauge.files.ratings import read_ratings
-from facegauge.files.responses import read_responses
+from tests.readers import read_ratings, read_responses
 
 AWKWARD = ["007", "7", "7.0", "NA", "null", "None", "1e3", "-1", "TRUE", "Zoë", "山田"]
 TEXT = st.text("aZ09 ,;|\"'=+-@é.", min_size=1, max_size=6).map(lambda text: f"{text}x".strip())

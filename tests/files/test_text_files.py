@@ -6,9 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from facegauge.files.machine import read_machines
-from facegauge.files.ratings import read_ratings
-from facegauge.files.responses import read_responses
+from tests.readers import read_machines, read_ratings, read_responses
 
 LONG = "person,item,correct\n007,Q10,1\n007,Q2,0\n7,Q10,\n7,Q2,1\nNA,Q10,0\nNA,Q2,1\nZoë,Q2,0\n"
 WIDE = "person,Q10,Q2\n007,1,0\n7,,1\nNA,0,1\nZoë,,0\n"

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import facegauge as fg
 from facegauge.data import Bank, Responses
-from facegauge.measure.calibrate import calibrate
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.dif import mantel_haenszel
 from facegauge.numerics.irt.m2 import free_directions, m2
@@ -44,7 +44,9 @@ def fitted(name):
     if "anchors" in case:
         held = [case["difficulty"][ITEMS.index(item)] for item in case["anchors"]]
         options["anchor"] = Bank(tuple(case["anchors"]), Curves.rasch(held), np.zeros(len(held)))
-    return calibrate(Responses(tuple(map(str, range(len(answers)))), ITEMS, answers), **options)
+    return fg.calibrate(
+        Responses(tuple(map(str, range(len(answers)))), ITEMS, answers), **options
+    ).analysis
 
 
 @pytest.mark.parametrize("name", OPTIONS)

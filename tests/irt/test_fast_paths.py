@@ -13,7 +13,7 @@ from facegauge.numerics.irt.classical import binomial_at_most, leading_eigenvalu
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.fitting import fit_model
 from facegauge.numerics.irt.model import Model
-from facegauge.numerics.irt.scoring import METHODS, estimate_abilities
+from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.numerics.irt.tally import Tally, alike_rows, linked_items
 from facegauge.simulate.responses import draw_answers
 from tests.irt import plain
@@ -120,7 +120,7 @@ def test_eap_and_map_match_brute_force(seed, kind):
     assert_allclose(estimate_abilities(curves, answers, "map", 0.3, 0.8).ability, mode, atol=0.002)
 
 
-@given(seeds, st.sampled_from(list(MODELS)), st.sampled_from(METHODS))
+@given(seeds, st.sampled_from(list(MODELS)), st.sampled_from(["wle", "eap", "map", "ml"]))
 def test_a_score_is_the_same_alone_or_in_a_batch(seed, kind, method):
     curves, answers = simulated(seed, 12, 25, kind, filled=0.8, sd=2.0)
     batch, seen = estimate_abilities(curves, answers, method), answers[0] >= 0

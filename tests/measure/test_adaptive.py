@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facegauge import InputError
 from facegauge.data import Bank
 from facegauge.measure.adaptive import Step, StoppingRule, next_item, simulate_adaptive
 from facegauge.measure.pass_mark import judge
@@ -75,8 +74,6 @@ def test_each_reason_to_stop():
     assert step(pass_mark=1.1) == Step(16), "enough for a last verdict, but not for an early one"
     assert step(max_items=16) == Step(None, "full length")
     assert step(allowed=half >= 0) == Step(None, "no items left")
-    with pytest.raises(InputError, match="--target-se"):
-        StoppingRule(target_se=0)
 
 
 @pytest.mark.parametrize(("ability", "length"), [(0.0, 56), (1.5, 36)])

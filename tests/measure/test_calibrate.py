@@ -143,7 +143,9 @@ def test_scattered_gaps_still_get_an_rmsea():
 
 
 def test_a_small_sample_s_luck_is_not_misfit():
-    checks = [fg.calibrate(triad_test(35, 15, seed=s).responses).soundness for s in range(20)]
+    checks = [
+        fg.calibrate(triad_test(35, 15, seed=s).responses).analysis.soundness for s in range(20)
+    ]
     assert sum(check.m2.rmsea > 0.06 for check in checks) >= 3
     assert sum(not check.margins_fit for check in checks) <= 1
 

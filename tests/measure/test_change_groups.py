@@ -96,7 +96,7 @@ def test_picking_the_weakest_is_detected_and_gives_no_false_gain(others):
     trained = found.groups.filter(group="trained").row(0, named=True)
     assert trained["regression"] == pytest.approx(trained["change"], abs=0.04)
     assert "may be regression to the mean" in found.people["note"]
-    assert found.effect is None or found.effect.verdict == "undecided"
+    assert found.analysis.effect is None or found.analysis.effect.verdict == "undecided"
 
 
 def test_a_real_gain_shows_through_regression():
@@ -109,7 +109,7 @@ def test_a_weak_group_is_not_taken_for_a_picked_one():
     ability = np.random.default_rng(5).normal(-1, 0.55, 300)
     found = fg.change(BANK, simulate(300, gain=0.3, ability=ability).responses)
     assert (found.summary["picked"], found.summary["verdict"]) == (False, "improved")
-    assert any("--picked" in caution for caution in found.findings.cautions)
+    assert any("`picked=True`" in caution for caution in found.findings.cautions)
 
 
 def test_identical_changes_do_not_give_a_certain_result():

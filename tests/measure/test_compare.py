@@ -177,7 +177,7 @@ def test_a_missing_code_among_scores_is_noticed():
         ({"scores": pl.DataFrame({"person": ["P001"], "x": ["high"]})}, "no column holds scores"),
         ({"scores": pl.DataFrame({"person": ANSWERS.people[:3], "x": ["1", "2", "l3"]})}, "'l3'"),
         ({"occasion": 2}, "no occasion column"),
-        ({"occasion": "1", "pool_occasions": True}, "--occasion or --pool-occasions"),
+        ({"occasion": "1", "pool_occasions": True}, "`occasion` or `pool_occasions`"),
         ({"scoring": "mean"}, "Choose from"),
     ],
 )
@@ -187,7 +187,7 @@ def test_bad_input_is_refused(options, message):
 
 
 def test_nothing_to_compare_says_what_would_help():
-    with pytest.raises(fg.InputError, match=r"nothing to compare.*--forms"):
+    with pytest.raises(fg.InputError, match=r"nothing to compare.*`forms`"):
         fg.compare(BANK, answers_of([0, 1, 2]))
 
 
@@ -207,7 +207,7 @@ def test_the_command_makes_every_comparison(run, tmp_path):
         tmp_path / "bank.csv",
         tmp_path / "answers.csv",
         *options,
-        "--out",
+        "`out`",
         tmp_path / "out",
     )
     assert len(list((tmp_path / "out").glob("*.csv"))) == 10

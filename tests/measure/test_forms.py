@@ -161,8 +161,8 @@ def test_pools_too_tight_to_match_name_a_length_that_works():
     table = attributes(pool=np.argsort(np.random.default_rng(3).random(225)) % 3)
     tight = fg.forms(BANK, count=3, length=75, items=table)
     assert not tight.summary["equal"]
-    assert f"--length {tight.equal_length}" in tight.findings.cautions[0]
-    assert fg.forms(BANK, count=3, length=tight.equal_length, items=table).summary["equal"]
+    assert f"`length={tight.analysis.equal_length}`" in tight.findings.cautions[0]
+    assert fg.forms(BANK, count=3, length=tight.analysis.equal_length, items=table).summary["equal"]
 
 
 def test_doubtful_items_are_left_out_or_named():
@@ -186,16 +186,19 @@ def test_earlier_forms_can_be_excluded():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"count": 4, "length": 72}, "--count 4 --length 56 or --count 3 --length 72"),
-        ({"length": 72, "aim": "hard"}, "median split leaves 113.*--length 56"),
-        ({"length": 80, "items": attributes(pool=np.arange(225) % 3)}, "--length 75 or less"),
-        ({"count": 3, "items": attributes(pool=np.arange(225) % 2)}, "--pools 3.*--ignore-pools"),
-        ({"count": 0}, "--count cannot be 0"),
+        ({"count": 4, "length": 72}, "`count=4` `length=56` or `count=3` `length=72`"),
+        ({"length": 72, "aim": "hard"}, "median split leaves 113.*`length=56`"),
+        ({"length": 80, "items": attributes(pool=np.arange(225) % 3)}, "`length=75` or less"),
+        (
+            {"count": 3, "items": attributes(pool=np.arange(225) % 2)},
+            "`pools=3`.*`ignore_pools=True`",
+        ),
+        ({"count": 0}, "`count` cannot be 0"),
         ({"aim": "easy", "pass_mark": 0}, "only one aim"),
         ({"exclude": ["T999"]}, "T999"),
         ({"exclude_from": pl.DataFrame({"item": ["x"]})}, "none of its items"),
         ({"items": pl.DataFrame({"item": ["x"], "pool": [1]})}, "none of its items"),
-        ({"balance": ["pose"]}, "--items"),
+        ({"balance": ["pose"]}, "`items`"),
         ({"balance": ["pose"], "items": attributes(age=np.arange(225))}, "Choose from 'age'"),
         ({"balance": ["name"], "items": attributes(name=BANK.items)}, "too many to balance"),
         ({"responses": TEST.responses.take_items(np.arange(9))}, "nobody answered 80%"),
@@ -238,7 +241,7 @@ def test_the_smallest_requests_are_saved(count, length, tmp_path):
 
 @pytest.mark.parametrize("options", [{"count": 2.5}, {"length": "9"}, {"seed": -1}])
 def test_counts_must_be_whole_numbers(options):
-    with pytest.raises(fg.InputError, match=f"--{next(iter(options))} cannot be"):
+    with pytest.raises(fg.InputError, match=f"`{next(iter(options))}` cannot be"):
         fg.forms(BANK, **{"count": 2, "length": 9, **options})
 
 

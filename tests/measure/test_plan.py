@@ -10,7 +10,7 @@ from scipy.stats import binom, ttest_1samp
 
 import facegauge as fg
 from facegauge.data import Responses
-from facegauge.measure.plan import typical_bank
+from facegauge.measure.plan.typical import typical_bank
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.simulate.responses import draw_answers, numbered, triad_test
@@ -132,12 +132,12 @@ def test_negative_slopes_are_left_out_and_cautions_repeated():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"gain": 0}, "--gain"),
-        ({"power": 80}, "--power"),
-        ({"people": 1}, "--people"),
+        ({"gain": 0}, "`gain`"),
+        ({"power": 80}, "`power`"),
+        ({"people": 1}, "`people`"),
         ({"length": 10.5}, "whole number"),
-        ({"pass_mark": 70}, "--pass-mark"),
-        ({"guessing": 0.5, "proportion_correct": 0.4}, "--proportion-correct"),
+        ({"pass_mark": 70}, "`pass_mark`"),
+        ({"guessing": 0.5, "proportion_correct": 0.4}, "`proportion_correct`"),
         ({"bank": BANK, "guessing": 0.5}, "no bank yet"),
     ],
 )

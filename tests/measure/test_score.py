@@ -8,7 +8,7 @@ import pytest
 import facegauge as fg
 from facegauge.files.bank import read_bank
 from facegauge.numerics.irt.curves import Curves
-from facegauge.numerics.irt.scoring import METHODS, estimate_abilities
+from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.simulate.responses import draw_answers, triad_test
 
 BANK_V1 = Path(__file__).parents[1] / "fixtures/bank-v1.json"
@@ -44,7 +44,7 @@ def test_a_single_candidate_on_a_single_item(tmp_path):
     assert "0.41" in (result.save(tmp_path) / "report.html").read_text()
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["wle", "eap", "map", "ml"])
 @pytest.mark.parametrize("guessing", [0.0, 1 / 3])
 def test_every_total_is_finite_and_more_right_never_scores_lower(method, guessing):
     staircase = (np.arange(36) < np.arange(37)[:, None]).astype(np.int8)

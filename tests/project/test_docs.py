@@ -12,7 +12,7 @@ import pytest
 import typer
 
 from docs import write_commands
-from facegauge.cli import app
+from facegauge.cli import application
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -51,7 +51,7 @@ def test_examples_run(page, demo_folder, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_commands_that_cannot_run_here_use_real_options(page):
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(application()).commands
     text = "\n".join(text for _, text in blocks(page, "text")).replace("\\\n", " ")
     for name, rest in re.findall(r"^facegauge ([a-z]+)(.*)", text, re.MULTILINE):
         known = {flag for each in commands[name].params for flag in each.opts + each.secondary_opts}

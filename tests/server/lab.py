@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
+from facegauge.options.server import Settings
 from facegauge.server.authoring.creation import create_test
 from facegauge.server.authoring.materials import read_materials
 from facegauge.server.giving.enrolment import enrol
-from facegauge.server.settings import Settings
 from facegauge.server.store.catalogue import find_test
 
 PASSWORD = "a password for the tests"
@@ -63,7 +63,7 @@ def forms_of(count, n_forms):
 
 
 def make_test(database, folder, name="Test", forms=None, bank=None, **settings):
-    materials = read_materials(folder, Settings(**{"practice": 0} | settings), forms, bank)
+    materials = read_materials(folder, Settings.checked(**{"practice": 0} | settings), forms, bank)
     create_test(database, name, materials)
     return find_test(database, name)
 

@@ -373,7 +373,7 @@ def test_a_manager_gets_from_a_folder_to_links_in_the_browser(room):
     page.wait_for_url("**/new")
     page.get_by_label("Name").fill(room.name)
     page.get_by_label("Folder of items").set_input_files(lab.write_items(room.folder, 3))
-    page.get_by_text("Pass mark and adaptive test").click()
+    page.get_by_text("Adaptive test", exact=True).click()
     page.get_by_label("Adapt to each person").check()
     room.press("Create test")
     assert "needs a bank" in page.get_by_role("alert").inner_text()

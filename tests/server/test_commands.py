@@ -158,12 +158,14 @@ def test_the_demonstration_keeps_its_answers_when_run_again(
 ):
     monkeypatch.setattr(demonstration, "listen", lambda *_: None)
     Path("demo.db").symlink_to(client.app.state.database.file)
-    materials = {"triads": many_triads, "pairs": pairs, "forms": lab.forms_of(6, 2)}
+    Path("build").symlink_to(many_triads)
+    Path("build-pairs").symlink_to(pairs)
+    Path("forms").mkdir()
+    lab.forms_of(6, 2).write_csv("forms/forms.csv")
+    fg.link(lab.bank_of(60), lab.bank_of(60)).save("calibrate", report=False)
     runs = []
     for _ in range(2):
-        demonstration.serve_demo(
-            Path(), **materials, bank=lab.bank_of(60), on_ready=runs.append, port=0
-        )
+        demonstration.serve_demo(Path(), runs.append, port=0)
         assert [table["link"].count() for table in runs[-1].links.values()] == [3, 3, 3]
         lab.Person(client, runs[-1].links["Triad test"]["link"][0]).finish()
     assert runs[0].password != runs[1].password

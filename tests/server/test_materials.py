@@ -50,7 +50,7 @@ def test_a_bad_item_is_named_and_nothing_is_stored(database, tmp_path, columns, 
         ({"bank": lab.bank_of(12), "target_se": 0.3}, "only to an adaptive test"),
         ({"bank": lab.bank_of(12).with_columns(discrimination=-1), "adaptive": True}, "negative"),
         ({"forms": lab.forms_of(13, 2)}, "'I12' is not in items.csv"),
-        ({"exposure": float("nan")}, "--exposure cannot be nan"),
+        ({"exposure": float("nan")}, "`exposure` cannot be nan"),
         ({"scale": 4}, "2, 5, 7"),
         ({"consent": " "}, "consent text is empty"),
         ({"name": "\n"}, "name cannot be"),
@@ -83,6 +83,6 @@ def test_a_labs_own_plain_table_is_enough(database, client, tmp_path):
     table = pl.read_csv(folder / "items.csv").select("item", "image_1", "image_2", "answer")
     table.write_csv(folder / "mine.csv")
     test = lab.make_test(database, folder / "mine.csv", practice=2)
-    assert (test.kind, test.settings.exposure) == ("pairs", 30)
+    assert (test.kind.name, test.settings.exposure) == ("pairs", 30)
     assert [item.answer for item in test.items] == [0, 1, 0, 1]
     assert sorted(lab.Person(client, lab.link_for(database, test)).finish()) == [0, 1, 2, 3]

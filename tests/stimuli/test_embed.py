@@ -82,7 +82,7 @@ def test_every_image_is_accounted_for(run, stand_ins, photos, tmp_path):
     assert table.select("image", "identity", "model").rows() == [
         (f"00{n // 2}/{n}.png", f"00{n // 2}", "sface") for n in range(8)
     ]
-    options = ("--count", 2, "--method", "hardest", "--images", photos, "--crop", "--no-report")
+    options = ("`count`", 2, "`method`", "hardest", "`images`", photos, "`crop`", "`no_report`")
     run("build", out / "embeddings.parquet", *options, "--out", tmp_path / "test")
     assert pl.read_csv(tmp_path / "test" / "items.csv")["chosen_by"].to_list() == ["sface"] * 2
 
@@ -91,7 +91,7 @@ def test_build_takes_the_result(stand_ins, photos):
     embedded = fg.embed(photos, weights=stand_ins)
     built = fg.build(embedded, count=2, method="hardest", images=photos, crop=True)
     assert built.summary["chosen_by"] == "sface"
-    assert len(dict(built.extra_files())) == 7
+    assert sum(name.startswith("stimuli/") for name, _ in built.data_files()) == 6
 
 
 def test_no_work_is_repeated_or_lost(stand_ins, photos, tmp_path):
@@ -108,7 +108,9 @@ def test_no_work_is_repeated_or_lost(stand_ins, photos, tmp_path):
     assert resumed.embeddings.equals(fg.embed(photos, weights=stand_ins, no_cache=True).embeddings)
 
     entries = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
-    assert not any(resumed.readings[0].vector[:16] in path.read_bytes() for path in entries)
+    assert not any(
+        resumed.analysis.readings[0].vector[:16] in path.read_bytes() for path in entries
+    )
     (photos / "001").rename(photos / "renamed")
     draw(photos / "000" / "0.png", colour=(1, 2, 3))
     assert fg.embed(photos, weights=stand_ins).summary["n_from_cache"] == 7
@@ -127,7 +129,7 @@ def test_workers_agree_with_one_process(stand_ins, tmp_path):
 
 
 def test_casework_photographs_need_no_identities(stand_ins, photos):
-    with pytest.raises(fg.InputError, match="--unlabelled"):
+    with pytest.raises(fg.InputError, match="`unlabelled=True`"):
         fg.embed(photos / "001", weights=stand_ins)
     embedded = fg.embed(photos / "001", unlabelled=True, weights=stand_ins)
     first, second = embedded.embeddings["image"][:2]
@@ -161,7 +163,7 @@ def test_folders_with_nothing_to_embed(stand_ins, tmp_path):
 
 
 def test_missing_or_broken_weights_say_which_files_go_where(stand_ins, photos, tmp_path):
-    wanted = r"yunet_2023mar\.onnx from huggingface.*sface_2021dec\.onnx.*--weights"
+    wanted = r"yunet_2023mar\.onnx from huggingface.*sface_2021dec\.onnx.*`weights`"
     with pytest.raises(fg.InputError, match=f"the folder has no.*{wanted}"):
         fg.embed(photos, weights=tmp_path)
     for name in SFACE_FILES:

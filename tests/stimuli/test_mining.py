@@ -117,13 +117,13 @@ def test_the_middle_trick_beats_hardest_and_not_balanced():
 @pytest.mark.parametrize("gallery", [HARD, embedding_gallery(400, difficulty=1.4, n_groups=1)])
 def test_balanced_triads_of_every_rank_have_like_similarities(gallery):
     built = fg.build(gallery, count=300)
-    scores = built.similarities
+    scores = built.analysis.similarities
     same = scores[np.arange(300), built.items["answer"].to_numpy() - 1]
     rank, profiles = (scores > same[:, None]).sum(axis=1), np.sort(scores, axis=1)
     for one, other in combinations(range(3), 2):
         assert ks_2samp(profiles[rank == one], profiles[rank == other]).statistic.max() < 0.2
-    assert same.mean() < np.nanmean(built.gallery.mates.typical) - 0.05
-    assert profiles.mean() > built.gallery.ordinary_foils.mean() + 0.15
+    assert same.mean() < np.nanmean(built.analysis.gallery.mates.typical) - 0.05
+    assert profiles.mean() > built.analysis.gallery.ordinary_foils.mean() + 0.15
 
 
 def test_balanced_pairs_are_hard_on_both_sides_and_equally_alike():
@@ -185,7 +185,7 @@ def test_nothing_in_the_layout_follows_the_key():
 def test_two_images_each_give_every_triad_that_counting_allows():
     gallery = plain.random_gallery([2] * 51, noise=0.3, dimensions=64)
     plain.check_rules(fg.build(gallery, count=34).items, gallery)
-    with pytest.raises(fg.InputError, match=r"can give 34 triads, not 35.*Ask for --count 34"):
+    with pytest.raises(fg.InputError, match=r"can give 34 triads, not 35.*Ask for `count=34`"):
         fg.build(gallery, count=35)
 
 
@@ -199,7 +199,7 @@ def test_one_identity_with_thousands_of_images_does_not_dominate(kind):
 
 def test_one_large_identity_among_singletons():
     gallery = plain.random_gallery([200, *[1] * 100], dimensions=64)
-    with pytest.raises(fg.InputError, match="raise --max-per-identity"):
+    with pytest.raises(fg.InputError, match="raise `max_per_identity`"):
         fg.build(gallery, count=40)
     built = fg.build(gallery, count=40, max_per_identity=40)
     assert "F0 appears in 40 items" in " ".join(built.findings.cautions)
@@ -257,16 +257,16 @@ def test_an_identity_in_two_groups_is_refused():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "--count"),
+        ({}, "`count`"),
         ({"count": 10.5}, "whole number"),
-        ({"count": 5, "seed": -1}, "--seed cannot be -1"),
-        ({"count": 0}, "--count cannot be 0"),
-        ({"count": 5, "kind": "quads"}, "Choose from triads, pairs"),
-        ({"count": 2, "pools": 3}, "--pools cannot be 3"),
-        ({"count": 5, "same_share": float("nan")}, "--same-share"),
-        ({"count": 5, "crop": True}, "Add --images"),
-        ({"count": 5, "reverse": True}, "Add --from-scores"),
-        ({"count": 5, "reject": ["T001"]}, "Add --review"),
+        ({"count": 5, "seed": -1}, "`seed` cannot be -1"),
+        ({"count": 0}, "`count` cannot be 0"),
+        ({"count": 5, "kind": "quads"}, "one of triads, pairs"),
+        ({"count": 2, "pools": 3}, "`pools` cannot be 3"),
+        ({"count": 5, "same_share": float("nan")}, "`same_share`"),
+        ({"count": 5, "crop": True}, "needs `images`"),
+        ({"count": 5, "reverse": True}, "needs `from_scores`"),
+        ({"count": 5, "reject": ["T001"]}, "needs `review`"),
         ({"count": 5, "exclude": ["nobody"]}, "no image or identity 'nobody'"),
     ],
 )

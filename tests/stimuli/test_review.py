@@ -13,6 +13,10 @@ from tests.stimuli import plain
 CLEAN = embedding_gallery(60, 6, difficulty=0.7)
 
 
+def shown(built):
+    return built.items.select("^image_.$").to_numpy().ravel().tolist()
+
+
 @pytest.fixture(scope="module")
 def faulty():
     vectors, who = CLEAN.vectors.copy(), list(CLEAN.identities)
@@ -39,7 +43,7 @@ def test_faults_are_found_and_kept_out(faulty):
         "F011/2.jpg": ALIAS,
     }
     assert built.suspects.filter(problem=STRAY)["other_identity"].item() == "F007"
-    assert not set(built.suspects["image"]) & set(built.source_ids)
+    assert not set(built.suspects["image"]) & set(shown(built))
     assert "F007/1.jpg" in built.html()
 
 
@@ -65,7 +69,7 @@ def test_rejected_items_are_replaced_and_never_return(kind):
         assert built.items.head(57).equals(kept)
         assert built.items.height == 60
         assert not gone & set(built.items["item"])
-        assert not barred & set(built.source_ids)
+        assert not barred & set(shown(built))
     if kind == "pairs":
         assert built.items["same"].sum() == 30
     else:
@@ -75,7 +79,7 @@ def test_rejected_items_are_replaced_and_never_return(kind):
 
 def test_a_marked_sheet_from_the_command_line(run, tmp_path):
     plain.as_frame(CLEAN).write_csv(tmp_path / "model.csv")
-    command = ("build", tmp_path / "model.csv", "--count", 12, "--no-report")
+    command = ("build", tmp_path / "model.csv", "`count`", 12, "`no_report`")
     run(*command, "--out", tmp_path / "first")
     sheet = tmp_path / "first" / "review.csv"
     marks = pl.Series("reject", ["Yes", None, "x", *[None] * 9])
@@ -106,7 +110,7 @@ def test_a_review_of_another_build_is_refused(options, message):
 
 def test_excluded_images_and_identities_stay_out():
     first = fg.build(CLEAN, count=30)
-    image, identity = first.source_ids[0], first.identities["identity"][0]
+    image, identity = shown(first)[0], first.identities["identity"][0]
     second = fg.build(CLEAN, count=30, exclude=[image, identity])
-    assert image not in second.source_ids
+    assert image not in shown(second)
     assert identity not in second.identities["identity"]

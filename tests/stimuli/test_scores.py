@@ -33,9 +33,9 @@ def test_scores_give_the_papers_triads_too():
     labels = plain.as_frame(GALLERY)
     built = fg.build(distances, labels=labels, reverse=True, **options)
     assert plain.triads_of(built.items) == expected
-    with pytest.raises(fg.InputError, match="add --reverse"):
+    with pytest.raises(fg.InputError, match="add `reverse=True`"):
         fg.build(distances, labels=labels, **options)
-    with pytest.raises(fg.InputError, match="--labels"):
+    with pytest.raises(fg.InputError, match="`labels`"):
         fg.build(distances, **options)
     with pytest.raises(fg.InputError, match="'i95' is not in"):
         fg.build(distances, labels=labels.head(95), **options)

@@ -68,14 +68,15 @@ def test_stimuli_are_uniform_anonymous_and_the_right_pictures(run, photos, tmp_p
 def test_long_tests_continue_on_further_sheets(photos, monkeypatch):
     monkeypatch.setattr(sheets, "_ITEMS_PER_PAGE", 4)
     built = fg.build(FACES.embeddings, count=10, kind="pairs", images=photos, prefix="<b>")
-    pages = dict(built.extra_pages())
+    pages = dict(built.report_files())
+    del pages["report.html"]
     assert sorted(pages) == ["contact-sheet-2.html", "contact-sheet-3.html"]
     assert pages["contact-sheet-3.html"].count(b"&lt;b&gt;0") == 2
 
 
 def test_a_missing_or_broken_photograph_leaves_no_result(photos, tmp_path):
     built = fg.build(FACES.embeddings, count=9, images=photos)
-    victim = photos / built.source_ids[5]
+    victim = photos / list(built.analysis.files)[5]
     victim.write_bytes(victim.read_bytes()[:900])
     with pytest.raises(fg.InputError, match="cut short"):
         built.save(tmp_path / "test")

@@ -48,9 +48,9 @@ def test_a_backwards_person_is_named(study):
 
 def test_a_backwards_group_is_refused_until_reversed(study):
     backwards = replace(study.ratings, values=6 - study.ratings.values)
-    with pytest.raises(fg.InputError, match="add --reverse"):
+    with pytest.raises(fg.InputError, match="add `reverse=True`"):
         fg.accuracy(backwards)
-    with pytest.raises(fg.InputError, match="Leave out --reverse"):
+    with pytest.raises(fg.InputError, match="Leave out `reverse=True`"):
         fg.accuracy(study.ratings, reverse=True)
     assert_frame_equal(
         fg.accuracy(backwards, reverse=True).people, fg.accuracy(study.ratings).people
@@ -58,7 +58,7 @@ def test_a_backwards_group_is_refused_until_reversed(study):
 
 
 def test_many_backwards_people_are_refused_even_on_four_items():
-    with pytest.raises(fg.InputError, match="--reverse"):
+    with pytest.raises(fg.InputError, match="`reverse=True`"):
         fg.accuracy(table([1, 1, 0, 0], **{f"P{n}": [1, 2, 4, 5] for n in range(6)}))
 
 
@@ -66,8 +66,8 @@ def test_guessing_is_not_mistaken_for_a_backwards_scale(study):
     rng = np.random.default_rng(0)
     guesses = (rng.integers(1, 6, study.ratings.values.shape).astype(float) for _ in range(30))
     results = [fg.accuracy(replace(study.ratings, values=values)) for values in guesses]
-    below = next(result for result in results if result.crowd.mean < 0.5)
-    assert "add --reverse" in below.findings.cautions[0]
+    below = next(result for result in results if result.analysis.crowd.mean < 0.5)
+    assert "add `reverse=True`" in below.findings.cautions[0]
 
 
 def test_people_without_an_auc_are_named_with_the_reason():
@@ -145,7 +145,7 @@ def test_people_meet_a_machine_on_the_items_that_both_judged():
 
 def test_a_machine_that_gives_distances_needs_reversing(study):
     distances = pl.DataFrame({"item": study.machine.items, "score": 1 - study.machine.scores})
-    with pytest.raises(fg.InputError, match="add --machine-reverse"):
+    with pytest.raises(fg.InputError, match="add `machine_reverse=True`"):
         fg.accuracy(study.ratings, machine=distances)
     result = fg.accuracy(study.ratings, machine=distances, machine_reverse=True)
     worse = result.versus.filter(verdict="worse")

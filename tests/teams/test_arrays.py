@@ -75,7 +75,7 @@ def test_bad_arrays_are_refused(function, arguments, message):
     [("fingerprint-examiners", 0.92669, 0.94814), ("true-false", 0.75128, 0.81301)],
 )
 def test_reference_results(real_data, name, all_dyads, best):
-    ratings = fg.accuracy(real_data / "ratings" / f"{name}.csv").ratings
+    ratings = fg.accuracy(real_data / "ratings" / f"{name}.csv").analysis.ratings
     areas = fg.dyad_auc(ratings.values, ratings.same)
     assert areas[np.triu_indices(len(areas), 1)].mean() == pytest.approx(all_dyads, abs=5e-6)
     assert np.mean([areas[pair] for pair in fg.best_pairs(areas)]) == pytest.approx(best, abs=5e-6)

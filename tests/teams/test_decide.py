@@ -117,7 +117,7 @@ def test_a_policy_carries_its_words_to_new_cases():
     policy = fg.pair(in_words(long_table(TEST.ratings)), scale=words, method="average", repeats=1)
     numeric = fg.decide(fg.pair(TEST.ratings, method="average", repeats=1), NEW).decisions
     assert (fg.decide(policy, in_words(NEW)).decisions["score"] + 3).equals(numeric["score"])
-    with pytest.raises(fg.InputError, match="made with --scale no,unlikely"):
+    with pytest.raises(fg.InputError, match="made with `scale='no,unlikely"):
         fg.decide(policy, in_words(NEW), scale=words[::-1])
 
 
@@ -130,12 +130,12 @@ def test_a_policy_carries_its_words_to_new_cases():
         (NEW, SCORES.with_columns(score=1 - pl.col("score")), {}, "run backwards"),
         (NEW, SCORES.with_columns(pl.col("score") * 100), {}, "far from"),
         (NEW, SCORES.with_columns(pl.col("score") / 100), {}, "every value lies between"),
-        (NEW, SCORES, {"reverse": True}, "--reverse was given"),
-        (NEW, SCORES, {"machine_reverse": True}, "--machine-reverse was given"),
+        (NEW, SCORES, {"reverse": True}, "`reverse=True` was given"),
+        (NEW, SCORES, {"machine_reverse": True}, "`machine_reverse=True` was given"),
         (NEW, SCORES.with_columns(model=pl.lit("b")), {}, "needs scores from 'a'"),
-        (NEW, None, {}, "with --machine"),
-        (NEW, SCORES, {"miss_rate": 0.1}, "Add --false-match-rate"),
-        (NEW, SCORES, {"false_match_rate": 5}, "--false-match-rate cannot be"),
+        (NEW, None, {}, "with `machine`"),
+        (NEW, SCORES, {"miss_rate": 0.1}, "Add `false_match_rate`"),
+        (NEW, SCORES, {"false_match_rate": 5}, "`false_match_rate` cannot be"),
     ],
 )
 def test_cases_that_the_policy_was_not_made_for_are_refused(
@@ -146,7 +146,7 @@ def test_cases_that_the_policy_was_not_made_for_are_refused(
 
 
 def test_a_pairing_policy_refuses_a_machine_and_known_backwards_ratings(paired):
-    with pytest.raises(fg.InputError, match="Leave out --machine"):
+    with pytest.raises(fg.InputError, match="Leave out `machine`"):
         fg.decide(paired, NEW, SCORES)
     with pytest.raises(fg.InputError, match="same direction"):
         fg.decide(paired, long_table(FRESH.ratings).with_columns(rating=6 - pl.col("rating")))
@@ -165,7 +165,7 @@ def test_a_small_test_may_have_missed_the_last_step_of_its_scale():
         return pl.DataFrame({"person": ["P001", "P002"], "item": "new", "rating": value})
 
     four, five = (fg.decide(policy, rated(value)).decisions["score"].item() for value in (4, 5))
-    with pytest.raises(fg.InputError, match="--same-scale"):
+    with pytest.raises(fg.InputError, match="`same_scale=True`"):
         fg.decide(policy, rated(7))
     assert four < five < fg.decide(policy, rated(7), same_scale=True).decisions["score"].item()
 

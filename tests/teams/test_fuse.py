@@ -47,7 +47,8 @@ def test_the_threshold_rule_is_the_papers(scaling, gap, separation):
 def test_the_rank_tests_agree_with_scipy():
     result = fuse(method="threshold")
     alone, generic, optimal = (
-        result.distributions[name] for name in ("individuals", "generic fusion", "optimal dyads")
+        result.analysis.distributions[name]
+        for name in ("individuals", "generic fusion", "optimal dyads")
     )
     paired = stats.wilcoxon((alone - generic).round(12), correction=True, method="approx")
     unpaired = stats.mannwhitneyu(alone.round(12), optimal.round(12), method="asymptotic")
@@ -91,7 +92,7 @@ def test_a_machine_that_guesses_gets_little_say():
 
 def test_a_backwards_machine_is_refused_until_declared():
     distances = machine_table(MACHINE).with_columns(score=1 - pl.col("score"))
-    with pytest.raises(fg.InputError, match="--machine-reverse"):
+    with pytest.raises(fg.InputError, match="`machine_reverse=True`"):
         fuse(machine=distances)
     declared = fuse(machine=distances, machine_reverse=True).summary
     assert declared["held_out_auc"] == pytest.approx(fuse().summary["held_out_auc"])

@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 import facegauge as fg
-from facegauge.files.ratings import read_ratings
 from facegauge.numerics.roc import auc
 from facegauge.simulate.ratings import FIVE_POINT, equally_skilled, rating_test
 from facegauge.teams.pair import pairing
+from tests.readers import read_ratings
 from tests.teams.frames import all_pairings, long_table, plain_auc, ratings_of
 
 RATINGS = rating_test(12, 40).ratings
@@ -113,7 +113,7 @@ def test_awkward_people_each_get_a_named_outcome():
 
 def test_a_backwards_scale_is_refused_until_declared():
     backwards = long_table(RATINGS).with_columns(rating=6 - pl.col("rating"))
-    with pytest.raises(fg.InputError, match="--reverse"):
+    with pytest.raises(fg.InputError, match="`reverse=True`"):
         pair(backwards)
     assert teams_of(pair(backwards, reverse=True)) == teams_of(pair())
 
@@ -160,7 +160,7 @@ def test_every_roster_rule_holds_in_every_fold(team_size, method):
         team_size=team_size,
         method=method,
     )
-    for choice in (result.trial.final, *(own for _, own in result.trial.folds)):
+    for choice in (result.analysis.trial.final, *(own for _, own in result.analysis.trial.folds)):
         teams = [{names[row] for row in team if row >= 0} for team in choice.rule.members]
         placed = [name for team in teams for name in team]
         assert len(placed) == len(set(placed)) == {2: 16, 3: 15}[team_size]
@@ -192,8 +192,8 @@ def test_every_roster_rule_holds_in_every_fold(team_size, method):
             "has no site",
         ),
         ({"roster": pl.DataFrame({"person": ["P001"], "absent": ["maybe"]})}, "'maybe'"),
-        ({"team_size": 1}, "--team-size"),
-        ({"method": "best"}, "--method"),
+        ({"team_size": 1}, "`team_size`"),
+        ({"method": "best"}, "`method`"),
     ],
 )
 def test_impossible_wishes_are_refused(options, message):
@@ -205,7 +205,7 @@ def test_trios_come_close_to_the_best_possible_and_are_called_a_heuristic():
     test = rating_test(9, 1500)
     result, everyone = pair(test.ratings, team_size=3), set(range(9))
     trios = list(combinations(range(9), 3))
-    scores = result.trial.final.rule_for(np.array(trios)).scores(test.ratings.values)
+    scores = result.analysis.trial.final.rule_for(np.array(trios)).scores(test.ratings.values)
     areas = dict(zip(map(frozenset, trios), auc(scores, test.ratings.same), strict=True))
     systems = [
         (areas[a] + areas[b] + areas[frozenset(everyone - a - b)]) / 3
@@ -234,7 +234,7 @@ def test_pairing_folds_in_parts_changes_no_team(monkeypatch):
     assert in_parts.summary["held_out_auc"] == pytest.approx(
         whole.summary["held_out_auc"], abs=0.004
     )
-    for _, choice in in_parts.trial.folds:
+    for _, choice in in_parts.analysis.trial.folds:
         assert len(np.unique(choice.rule.members)) == choice.rule.members.size
 
 

@@ -100,5 +100,5 @@ def test_a_file_that_is_no_policy_is_refused_by_name(content, tmp_path):
 def test_damage_is_located(tmp_path):
     text = damaged(json.loads(SAMPLE.read_text()), ("teams", 1, "members", 0, "weight"), 1.5)
     (tmp_path / "policy.json").write_text(text)
-    with pytest.raises(fg.InputError, match=r"teams\[1\]\.members\[0\]\.weight: .* from 0 to 1"):
+    with pytest.raises(fg.InputError, match=r"teams\[1\]\.members\[0\]\.weight: .* or equal to 1"):
         decide(tmp_path / "policy.json")

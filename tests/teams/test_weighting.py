@@ -8,8 +8,9 @@ from facegauge.numerics.fusion.held_out import mean_auc, run_trial
 from facegauge.numerics.fusion.machines import fit_machines, person_shares
 from facegauge.numerics.fusion.raters import fit_raters
 from facegauge.numerics.roc import auc
+from facegauge.options.teams import FuseOptions
 from facegauge.simulate.ratings import rating_test
-from facegauge.teams.fuse.choice import Aim, choose_weights
+from facegauge.teams.fuse.choice import choose_weights
 from tests.teams.frames import plain_auc
 
 
@@ -76,7 +77,9 @@ def test_a_machine_that_reports_likelihood_ratios_fuses_as_well():
 
     def fresh_auc(bend):
         scores = bend(test.machine.scores)[None]
-        rule = choose_weights(test.ratings.values, scores, test.ratings.same, Aim()).rule
+        rule = choose_weights(
+            test.ratings.values, scores, test.ratings.same, FuseOptions(None, ())
+        ).rule
         fused = rule.scores(fresh.ratings.values, bend(fresh.machine.scores)[None])
         return auc(fused, fresh.ratings.same).mean()
 

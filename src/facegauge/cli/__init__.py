@@ -1,21 +1,164 @@
-"""The command line: parse, call, print. Nothing else in the package prints."""
+"""The command line, drawn from the options' declarations: parse, call, print."""
 
 import gc
-from importlib import import_module
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from facegauge.cli.app import app
+import typer
+from typer.core import TyperCommand, TyperGroup
 
-# In the order of the workflow, which is the order of `--help`.
-COMMANDS = (
-    *("demo", "embed", "build", "serve", "export"),
-    *("calibrate", "link", "forms", "score", "change", "compare", "plan"),
-    *("accuracy", "pair", "fuse", "decide"),
-)
-for _name in COMMANDS:
-    import_module(f"facegauge.cli.commands.{_name}")
+import facegauge as fg
+from facegauge.cli.terminal import announce, progress_bar, say
+from facegauge.errors import InputError
+from facegauge.options import COMMANDS
+from facegauge.options.declaration import Option, Options
+from facegauge.options.server import DemoOutput
+from facegauge.options.shared import Output
+from facegauge.spelling import as_flag, spelt
+
+if TYPE_CHECKING:
+    from facegauge.server.serving import Ready
+
+_METAVARS = {bool: "", int: "N", float: "NUMBER", str: "TEXT", Path: "PATH"}
 
 
 def main() -> None:
     # Importing NumPy, polars and matplotlib otherwise sets off a tenth of a second of collections.
     gc.set_threshold(200_000)
-    app(prog_name="facegauge")
+    named = [word for word in sys.argv[1:2] if word in COMMANDS]
+    application(named or COMMANDS)(prog_name="facegauge")
+
+
+def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        cls=_Group,
+        callback=_facegauge,
+        add_completion=False,
+        no_args_is_help=True,
+        # A traceback's local variables would show people's data.
+        pretty_exceptions_enable=False,
+    )
+    for name in commands:
+        options = COMMANDS[name]
+        text, chapter = inspect.getdoc(options), options.chapter
+        app.command(name, cls=_Command, help=text, rich_help_panel=chapter)(_command(name))
+    return app
+
+
+def output_of(command: str) -> type[Options]:
+    """The options that say what becomes of the command's result."""
+    return {"serve": Options, "demo": DemoOutput}.get(command, Output)
+
+
+def _command(name: str) -> Callable[..., None]:
+    groups = COMMANDS[name].declared(), output_of(name).declared()
+
+    def run(**typed: Any) -> None:
+        with spelt(as_flag):
+            try:
+                own, output = (
+                    {key: each.checked(typed[key], as_text=True) for key, each in group.items()}
+                    for group in groups
+                )
+                _run(name, own, **output)
+            except InputError as error:
+                say(f"Error: {error}", to_stderr=True)
+                raise typer.Exit(2) from None
+
+    parameters = [_parameter(option) for group in groups for option in group.values()]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    """Values stay text, so that the declaration checks them as it does Python's."""
+    is_flag = option.kind is bool
+    shown: dict[str, Any] = {"help": option.description, "envvar": option.variable}
+    if option.is_argument:
+        about = typer.Argument(metavar=option.name.upper(), **shown)
+    else:
+        negative = f"/{as_flag(option.name, 'False')}" * (is_flag and option.default is None)
+        shown |= {"metavar": _METAVARS[option.kind], "rich_help_panel": option.group or None}
+        about = typer.Option(as_flag(option.name) + negative, **shown)
+    kind = bool | None if is_flag else list[str] | None if option.many else str | None
+    # A database's URL is no path.
+    kind = Path | None if option.is_argument and not option.variable else kind
+    default = str(option.default) if option.shows_default else None
+    return inspect.Parameter(
+        option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=inspect.Parameter.empty if option.is_required else default,
+        annotation=Annotated[kind, about],
+    )
+
+
+def _run(
+    name: str,
+    options: dict[str, Any],
+    out: str | None = None,
+    no_report: bool = False,
+    figures: bool = False,
+    serve: bool = False,
+    port: int = 0,
+) -> None:
+    folder = Path(out or f"{name}-results")
+    with ExitStack() as working:
+        working.enter_context(progress_bar())
+
+        def on_ready(ready: "Ready") -> None:
+            working.close()
+            announce(ready, launch=serve and sys.stdout.isatty())
+
+        if name == "serve":
+            fg.serve(**options, on_ready=on_ready)
+            return
+        if serve:
+            from facegauge.server.demonstration import serve_demo
+            from facegauge.walkthrough import demo_materials
+
+            materials = demo_materials(**options).save(folder / "server", report=False)
+            serve_demo(materials, on_ready, port)
+            return
+        result = getattr(fg, name)(**options)
+        result.save(folder, report=not no_report, figures=figures)
+    for origin in result.origins:
+        if origin.description:
+            say(f"Read {origin.name}: {origin.description}", wrap=True)
+    say(f"\n{result.page.findings(result.analysis) if no_report else result.findings}\n")
+    say(f"Saved in {folder}" if no_report else f"Open {folder / 'report.html'}")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"facegauge {fg.__version__}")
+        raise typer.Exit
+
+
+def _facegauge(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, metavar="", help="Print the version."),
+    ] = False,
+) -> None:
+    """Measure how well people compare faces, and choose who should work with whom."""
+
+
+class _Command(TyperCommand):
+    def get_help_option(self, ctx: Any) -> Any:
+        return _without_type(super().get_help_option(ctx))
+
+
+class _Group(TyperGroup):
+    def get_help_option(self, ctx: Any) -> Any:
+        return _without_type(super().get_help_option(ctx))
+
+
+def _without_type(flag: Any) -> Any:
+    """Typer would show `--help <bool>`."""
+    flag.metavar = ""
+    return flag

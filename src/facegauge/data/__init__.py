@@ -1,19 +1,9 @@
 """The core types: frozen, validated once, aligned by id once."""
 
-from facegauge.data.analysis import DEFAULT_SEED, Analysis
 from facegauge.data.bank import Bank
 from facegauge.data.embeddings import Embeddings
 from facegauge.data.origin import Origin
 from facegauge.data.ratings import Machine, Ratings
 from facegauge.data.responses import Responses
 
-__all__ = [
-    "DEFAULT_SEED",
-    "Analysis",
-    "Bank",
-    "Embeddings",
-    "Machine",
-    "Origin",
-    "Ratings",
-    "Responses",
-]
+__all__ = ["Bank", "Embeddings", "Machine", "Origin", "Ratings", "Responses"]

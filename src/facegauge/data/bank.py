@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from facegauge.data.responses import Responses
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.irt.curves import Curves
+from facegauge.spelling import option
 
 MODELS = ("rasch", "2pl", "3pl")
 NORM_PERCENTILES = np.arange(0.5, 100.0)
@@ -119,7 +121,8 @@ class Bank:
             unknown = (items[at] for at in np.flatnonzero(found < 0))
             raise InputError(
                 f"not in the bank, whose items are {name_some(self.items, 3)}",
-                "Correct the ids, leave those items out, or add them with calibrate --anchor.",
+                "Correct the ids, leave those items out, or add them by calibrating with "
+                f"{option('anchor')}.",
                 source=origin.name,
                 place=f"item {name_some(unknown)}",
             )
@@ -139,11 +142,14 @@ class Bank:
             self,
             items=self.items + pick(other.items, new),
             curves=curves,
-            difficulty_se=lambda: np.concatenate([self.difficulty_se, other.difficulty_se[new]]),
+            difficulty_se=partial(self._errors_with, other, new),
             model=max(self.model, curves.model, key=MODELS.index),
             cautions=tuple(dict.fromkeys(self.cautions + other.cautions)),
             origin=other.origin,
         )
+
+    def _errors_with(self, other: "Bank", new: Ints) -> Floats:
+        return np.concatenate([self.difficulty_se, other.difficulty_se[new]])
 
     def table(self) -> pl.DataFrame:
         return pl.DataFrame(

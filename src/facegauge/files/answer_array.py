@@ -1,6 +1,5 @@
 """Right and wrong answers from an array of people by items."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,20 @@ from facegauge.data import Origin, Responses
 from facegauge.errors import InputError
 from facegauge.files.cells.values import UNREADABLE, Values, missing_numbers, to_flags
 from facegauge.files.limits import require_grid_within
-from facegauge.files.options import refuse_options, settle
+from facegauge.files.options import refuse_options
 from facegauge.numerics.arrays import UNANSWERED, row_blocks
+from facegauge.options.shared import ResponseOptions
+from facegauge.spelling import option
 from facegauge.words import count
 
 _NAME = "the array"
 _REMEDY = "Pass people by items, with 1 for right, 0 for wrong and NaN for unanswered."
 
 
-def read_answer_array(source: Any, read: Mapping[str, Any]) -> Responses:
+def read_answer_array(source: Any, options: ResponseOptions) -> Responses:
     """People and items are named 1, 2, 3 and so on, in the array's order."""
-    refuse_options(read, "an array", but=["missing"])
-    missing = missing_numbers(settle({"missing": read.get("missing")}, ()).missing)
+    refuse_options(options, "an array", but="missing")
+    missing = missing_numbers(options.missing)
     numbers = _numbers(source)
     n_people, n_items = numbers.shape
     require_grid_within(n_people, n_items, _NAME, scored=True)
@@ -38,7 +39,7 @@ def read_answer_array(source: Any, read: Mapping[str, Any]) -> Responses:
         row, column = np.unravel_index(answers.argmin(), answers.shape)
         raise InputError(
             f"{numbers[row, column]} is not 1, 0 or NaN",
-            "Correct it, or if it means no answer, declare it with missing=.",
+            f"Correct it, or if it means no answer, declare it with {option('missing')}.",
             source=_NAME,
             place=f"row {row + 1}, column {column + 1}",
         )

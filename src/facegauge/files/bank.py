@@ -2,22 +2,22 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
+from pydantic import Field, field_validator
 
 from facegauge.data import Bank, Origin
-from facegauge.data.bank import MODELS, NORM_PERCENTILES
+from facegauge.data.bank import NORM_PERCENTILES
 from facegauge.errors import InputError
 from facegauge.files.cells.ids import natural_order
-from facegauge.files.documents import read_document
-from facegauge.files.encode import json_bytes
-from facegauge.files.options import Source
+from facegauge.files.documents import Document, Record, require
+from facegauge.files.sheets.content import sha256
 from facegauge.files.table import read_table
+from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.curves import Curves
-
-VERSION = 1
+from facegauge.options.declaration import Source
 
 _DEFAULTS = {"discrimination": 1.0, "guessing": 0.0, "difficulty_se": np.nan}
 # Other programs' names. Ignoring such a column would score everyone under the wrong model.
@@ -33,12 +33,44 @@ _PROPORTIONS = (
 )
 
 
+class _Item(Record):
+    item: str
+    difficulty: float
+    difficulty_se: float | None = None
+    discrimination: float
+    guessing: float
+
+
+class _Population(Record):
+    mean: float
+    sd: float
+    n_people: Annotated[int, Field(ge=0, le=10**15)]
+    norms: list[float]
+
+    @field_validator("norms")
+    @classmethod
+    def _in_order(cls, norms: list[float]) -> list[float]:
+        require(len(norms) == len(NORM_PERCENTILES), "it needs a score for each percentile")
+        require(sorted(norms) == norms, "the scores should rise")
+        return norms
+
+
+class _BankFile(Document):
+    KIND, VERSION, REMAKE = "bank", 1, "calibrate again"
+
+    model: Literal["rasch", "2pl", "3pl"]
+    scale: str
+    population: _Population
+    cautions: list[str]
+    items: list[_Item]
+
+
 def read_bank(source: Source) -> Bank:
     """A `Bank` as it is, a `bank.json`, or a table of `item,difficulty`."""
     if isinstance(source, Bank):
         return source
     if isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".json":
-        return _from_document(*read_document(source, kind="bank", newest=VERSION))
+        return _from_file(*_BankFile.read(source))
     return _from_table(source)
 
 
@@ -49,17 +81,17 @@ def bank_bytes(bank: Bank) -> bytes:
         "n_people": bank.n_people,
         "norms": bank.norms.round(5),
     }
-    return json_bytes(
-        {
-            "format": "facegauge-bank",
-            "version": VERSION,
-            "model": bank.model,
-            "scale": bank.scale,
-            "population": population,
-            "cautions": bank.cautions,
-            "items": bank.table().to_dicts(),
-        }
+    return _BankFile.write(
+        model=bank.model,
+        scale=bank.scale,
+        population=population,
+        cautions=bank.cautions,
+        items=bank.table().to_dicts(),
     )
+
+
+def bank_from_bytes(data: bytes) -> Bank:
+    return _from_file(_BankFile.parse(data, "bank.json"), Origin("bank.json", sha256(data)))
 
 
 def _from_table(source: Source) -> Bank:
@@ -96,53 +128,20 @@ def _from_table(source: Source) -> Bank:
     return Bank(items, curves, se, curves.model, cautions=cautions, origin=table.origin)
 
 
-def _from_document(document: dict[str, Any], origin: Origin) -> Bank:
-    def damaged(name: str, place: str = "") -> InputError:
-        return InputError(
-            f"{name!r} is missing or damaged",
-            "Restore the bank from a copy, or calibrate again.",
-            source=origin.name,
-            place=place,
-        )
+def _from_file(file: _BankFile, origin: Origin) -> Bank:
+    def column(name: str) -> Floats:
+        return np.array([getattr(item, name) for item in file.items], np.float64)
 
-    def field(holder: object, name: str, kinds: Any, place: str = "") -> Any:
-        value = holder.get(name) if isinstance(holder, dict) else None
-        if not _is(value, kinds):
-            raise damaged(name, place)
-        return value
-
-    def column(name: str, kinds: Any = int | float) -> list[Any]:
-        return [field(row, name, kinds, f"item {at}") for at, row in enumerate(rows, 1)]
-
-    rows, population = field(document, "items", list), field(document, "population", dict)
-    cautions, norms = field(document, "cautions", list), field(population, "norms", list)
-    if document.get("model") not in MODELS:
-        raise damaged("model")
-    if not all(isinstance(caution, str) for caution in cautions):
-        raise damaged("cautions")
-    if not _are_norms(norms):
-        raise damaged("norms", "population")
-    parameters = (column(name) for name in ("discrimination", "difficulty", "guessing"))
     return Bank(
-        items=tuple(column("item", str)),
-        curves=Curves(*(np.array(values, np.float64) for values in parameters)),
-        difficulty_se=np.array(column("difficulty_se", int | float | None), np.float64),
-        model=document["model"],
-        scale=field(document, "scale", str),
-        ability_mean=float(field(population, "mean", int | float, "population")),
-        ability_sd=float(field(population, "sd", int | float, "population")),
-        n_people=field(population, "n_people", int, "population"),
-        cautions=tuple(cautions),
+        items=tuple(item.item for item in file.items),
+        curves=Curves(*map(column, ("discrimination", "difficulty", "guessing"))),
+        difficulty_se=column("difficulty_se"),
+        model=file.model,
+        scale=file.scale,
+        ability_mean=file.population.mean,
+        ability_sd=file.population.sd,
+        n_people=file.population.n_people,
+        cautions=tuple(file.cautions),
         origin=origin,
-        norms=np.array(norms, np.float64),
+        norms=np.array(file.population.norms),
     )
-
-
-def _is(value: object, kinds: Any) -> bool:
-    too_large = isinstance(value, int) and abs(value) > 1e15
-    return isinstance(value, kinds) and not isinstance(value, bool) and not too_large
-
-
-def _are_norms(norms: list[Any]) -> bool:
-    numbers = all(_is(z, int | float) and np.isfinite(z) for z in norms)
-    return numbers and len(norms) == len(NORM_PERCENTILES) and sorted(norms) == norms

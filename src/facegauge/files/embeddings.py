@@ -13,11 +13,11 @@ from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import code_ids, filled_ids, require_one_row_each
 from facegauge.files.cells.values import number_scale
 from facegauge.files.columns import fold, names_for
-from facegauge.files.options import Source
 from facegauge.files.sheets.opening import open_sheet
 from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.files.table import find_columns
 from facegauge.numerics.arrays import row_blocks
+from facegauge.options.declaration import Source
 from facegauge.words import count
 
 _DIMENSION = re.compile(r"(?:e|emb|embedding|dim)?([0-9]{1,6})")

@@ -8,8 +8,10 @@ import polars as pl
 from facegauge.data.ids import require_unique
 from facegauge.data.review import Review, ReviewedItem
 from facegauge.errors import InputError, name_some
-from facegauge.files.options import Source
+from facegauge.files.cells.values import same_or_different
 from facegauge.files.table import Table, read_table
+from facegauge.options.declaration import Source
+from facegauge.spelling import option
 
 _KEEP = ("", "no", "n", "0", "false", "keep")
 _REJECT = ("yes", "y", "x", "1", "true", "reject")
@@ -44,11 +46,11 @@ def read_pairs(source: Source) -> Table:
     if table.frame["image_3"].is_not_null().any():
         raise InputError(
             "these items are triads, and only pairs have one score each",
-            "Give a table of pairs, such as the one from build --kind pairs.",
+            f"Give a table of pairs, such as build makes with {option('kind', 'pairs')}.",
             source=table.origin.name,
         )
-    truth = {"0": 0, "1": 1, "false": 0, "true": 1}
-    same = pl.col("same").str.to_lowercase().replace_strict(truth, default=None)
+    truth = pl.Series("same", same_or_different(table.frame["same"]))
+    same = pl.when(truth >= 0).then(truth)
     return replace(table, frame=table.frame.with_columns(same))
 
 

@@ -18,6 +18,7 @@ from facegauge.files.options import Reading
 from facegauge.files.sheets.opening import open_sheet
 from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.numerics.arrays import UNANSWERED, Ints
+from facegauge.spelling import option
 from facegauge.words import count
 
 
@@ -42,8 +43,10 @@ class Key:
             in_folders = any("/" in item or "\\" in item for item in (*unknown, *self.items.ids))
             raise InputError(
                 f"not in {self.sheet.origin.name}, whose items are {name_some(self.items.ids, 3)}",
-                "Add it to the key, or leave it out with --where or --ignore-column."
-                + " --strip-folders matches items by file name alone." * in_folders,
+                f"Add it to the key, or leave it out with {option('where')} or "
+                f"{option('ignore_column')}."
+                + f" {option('strip_folders', True)} matches items by file name alone."
+                * in_folders,
                 source=source,
                 place=f"item {name_some(unknown)}",
             )
@@ -93,7 +96,8 @@ def require_all_known(sheet: Sheet, column: pl.Series, items: Ids, values: Codes
     if (blank := values == UNANSWERED).any():
         raise sheet.error(
             f"nothing is given for item {name_some(items[at] for at in np.flatnonzero(blank))}",
-            "Fill it in, or leave the item out with --where or --ignore-column.",
+            f"Fill it in, or leave the item out with {option('where')} or "
+            f"{option('ignore_column')}.",
             column=column,
         )
 

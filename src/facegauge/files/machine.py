@@ -1,6 +1,7 @@
 """Algorithms' scores, from any source."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,10 +15,10 @@ from facegauge.files.cells.values import number_scale
 from facegauge.files.columns import fold, names_for
 from facegauge.files.key import chosen_by
 from facegauge.files.layouts.grid import ids_of
-from facegauge.files.options import Source
 from facegauge.files.sheets.opening import open_sheet
 from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.files.table import find_columns
+from facegauge.options.declaration import Source
 from facegauge.words import count
 
 _WHAT = "machine's table"
@@ -29,19 +30,17 @@ _WANTED = Wanted(
 _MOST_MODELS = 1000
 
 
-def read_machines(sources: Source, *, reverse: bool = False) -> tuple[Machine, ...]:
-    """Read one source or a list of them. A table with a `model` column may hold several.
+def read_machines(sources: Sequence[Source], *, reverse: bool = False) -> tuple[Machine, ...]:
+    """A table with a `model` column may hold several.
 
     `reverse` says that a lower score means "same", as a distance does.
     """
     machines: list[Machine] = []
-    for source in sources if isinstance(sources, list | tuple) else [sources]:
+    for source in sources:
         if isinstance(source, Machine):
             machines.append(source)
         else:
             machines += _read(source, f"machine {len(machines) + 1}" if machines else "machine")
-    if not machines:
-        raise InputError("no machine was given", "Name a table of item and score with --machine.")
     if repeated := [name for name, n in Counter(m.name for m in machines).items() if n > 1]:
         raise InputError(
             f"more than one machine is named {name_some(repeated)}",

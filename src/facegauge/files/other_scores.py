@@ -7,8 +7,8 @@ import polars as pl
 
 from facegauge.errors import InputError, name_some
 from facegauge.files.columns import fold
-from facegauge.files.options import Source
 from facegauge.files.table import Table, read_table
+from facegauge.options.declaration import Source
 
 _LABELS = ("person", "group", "occasion")
 #: The one column that matters in each command's people.csv, and a companion that marks it as ours.

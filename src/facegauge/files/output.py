@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from facegauge.errors import InputError
+from facegauge.spelling import option
 
 #: Records which files in a folder are a command's own results.
 LEDGER = ".facegauge.json"
@@ -36,7 +37,9 @@ def write_results(
             )
     except OSError as error:
         raise InputError(
-            f"cannot write there ({error.strerror})", "Choose another --out.", source=str(folder)
+            f"cannot write there ({error.strerror})",
+            f"Choose another {option('out')}.",
+            source=str(folder),
         ) from error
     finally:
         for path in created:
@@ -64,7 +67,7 @@ def _stage(
         if name not in replaceable and (target.exists() or target.is_symlink()):
             raise InputError(
                 "this file is an input, has been edited, or is not a result of this command",
-                "Move it, or choose another --out.",
+                f"Move it, or choose another {option('out')}.",
                 source=str(target),
             )
         (staging / name).parent.mkdir(parents=True, exist_ok=True)

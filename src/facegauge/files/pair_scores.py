@@ -9,9 +9,10 @@ import polars as pl
 from facegauge.data.pair_scores import PairScores
 from facegauge.data.photos import Photos
 from facegauge.errors import InputError, name_some
-from facegauge.files.options import Source
 from facegauge.files.table import Table, read_table
 from facegauge.numerics.roc import auc
+from facegauge.options.declaration import Source
+from facegauge.spelling import option
 
 _OPTIONAL = ("identity_1", "identity_2", "group_1", "group_2", "group", "model")
 
@@ -65,7 +66,9 @@ def read_pair_scores(
     if auc(scores, identity[pairs[:, 0]] == identity[pairs[:, 1]]) < 0.4:
         raise InputError(
             "pairs of one identity score as less alike than pairs of two",
-            "Leave out --reverse." if reverse else "If the scores are distances, add --reverse.",
+            f"Leave out {option('reverse', True)}."
+            if reverse
+            else f"If the scores are distances, add {option('reverse', True)}.",
             source=origin.name,
         )
     groups = tuple(labels["group"]) if (labels["group"] != "").any() else None
@@ -89,7 +92,7 @@ def _own_labels(table: Table) -> pl.DataFrame:
         if name not in table.frame.columns or table.frame[name].has_nulls():
             raise InputError(
                 f"the column {name!r} is missing or has blanks",
-                "Fill it in, or name a table of each image's identity with --labels.",
+                f"Fill it in, or name a table of each image's identity with {option('labels')}.",
                 source=table.origin.name,
             )
     sides = [

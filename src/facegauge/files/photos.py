@@ -9,8 +9,9 @@ from facegauge.data import Origin
 from facegauge.data.ids import require_unique
 from facegauge.data.photos import Photos
 from facegauge.errors import InputError, name_some
-from facegauge.files.options import Source
 from facegauge.files.table import read_table
+from facegauge.options.declaration import Source
+from facegauge.spelling import option
 
 # The last few cannot be decoded, but are photographs, and so are reported rather than ignored.
 _ENDINGS = {
@@ -19,7 +20,7 @@ _ENDINGS = {
 }
 _LAYOUT = (
     "Put each identity's images in a folder of its own, list them in a manifest, or, to score "
-    "cases only, add --unlabelled."
+    f"cases only, add {option('unlabelled', True)}."
 )
 
 

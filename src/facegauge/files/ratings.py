@@ -1,7 +1,6 @@
 """Same-or-different ratings, from any source."""
 
 from dataclasses import replace
-from typing import Unpack
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.rating_scale import rating_scale, undeclared_code
 from facegauge.files.cells.text import is_text
-from facegauge.files.cells.values import SAME, Scale, flag_parser
+from facegauge.files.cells.values import Scale, same_or_different
 from facegauge.files.key import Key, chosen_by, for_each_item, read_key, require_all_known
 from facegauge.files.layouts.candidates import no_column
 from facegauge.files.layouts.gather import Gathered, gather
@@ -19,31 +18,34 @@ from facegauge.files.layouts.grid import Grid, Sittings, ids_of
 from facegauge.files.layouts.long import Trials, is_long, read_trials
 from facegauge.files.layouts.not_items import computed_rows
 from facegauge.files.layouts.wide import read_wide
-from facegauge.files.options import RATING_ROLES, ReadOptions, Source, refuse_options, settle
+from facegauge.files.options import Reading, refuse_options
 from facegauge.numerics.arrays import UNANSWERED, Floats
+from facegauge.options.declaration import Source
+from facegauge.options.shared import RatingOptions
+from facegauge.spelling import option
 
 _TRUTH = Scale(
-    flag_parser(SAME), "same or different (1 or 0)", "Write 1 for one identity and 0 for two."
+    same_or_different, "same or different (1 or 0)", "Write 1 for one identity and 0 for two."
 )
-_ADD_KEY = "Add a table of item and same with --key."
+_AS_USUAL = RatingOptions()
+_ADD_KEY = f"Add a table of item and same with {option('key')}."
 
 
 def read_ratings(
-    source: Source, *, reverse: bool = False, need_truth: bool = True, **read: Unpack[ReadOptions]
+    source: Source, options: RatingOptions = _AS_USUAL, *, need_truth: bool = True
 ) -> Ratings:
     """Read a long or wide table, a raw export, or a folder of them.
 
-    `reverse` says that a lower rating means "same". Without `need_truth`, `same` is None unless
-    the truth of every item is given.
+    Without `need_truth`, `same` is None unless the truth of every item is given.
     """
     if isinstance(source, Ratings):
-        refuse_options(read, "ratings that have been read already")
+        refuse_options(options, "ratings that have been read already", but="reverse")
         ratings = source
     else:
-        ratings = _read(gather(source, settle(read, RATING_ROLES), "ratings"), need_truth)
+        ratings = _read(gather(source, Reading.of(options), "ratings"), need_truth)
     if need_truth and ratings.same is None:
         raise InputError("the truth of the pairs is missing", _ADD_KEY, source=ratings.origin.name)
-    if reverse and not ratings.reversed:
+    if options.reverse and not ratings.reversed:
         return replace(ratings, values=0.0 - ratings.values, reversed=True)
     return ratings
 
@@ -57,7 +59,7 @@ def _read(table: Gathered, need_truth: bool) -> Ratings:
         trials = read_trials(table, "rating", ["chosen_by"] if in_key else ["same", "chosen_by"])
         _require_one_occasion(table, trials.sittings)
         if need_truth and key is None and "same" not in trials.columns:
-            raise no_column(sheet, "same", "Or add a table of item and same with --key.")
+            raise no_column(sheet, "same", f"Or add a table of item and same with {option('key')}.")
         scale = rating_scale(sheet, table.reading, may_be_words=True)
         grid = trials.spread(scale.read(trials.table.sheet, trials.columns["rating"]))
         same = _own_truth(trials, complete=need_truth and key is None)
@@ -87,7 +89,7 @@ def _read(table: Gathered, need_truth: bool) -> Ratings:
 
 
 def _only_in_key(table: Gathered) -> bool:
-    """Whether the column that `--same-column` names is the key's rather than the table's."""
+    """Whether the column that `same_column` names is the key's rather than the table's."""
     return not set(table.reading.named["same"]) & set(table.sheet.names)
 
 
@@ -103,8 +105,8 @@ def _require_one_occasion(table: Gathered, sittings: Sittings) -> None:
         raise table.sheet.error(
             f"person {name_some([person])} has ratings on more than one of the occasions "
             f"{name_some(sittings.occasions.ids)}",
-            f"Choose one with --where '{column.name}={sittings.occasions.ids[-1]}', "
-            f"or pool them with --ignore-column '{column.name}'.",
+            f"Choose one with {option('where', column.name + '=' + sittings.occasions.ids[-1])}, "
+            f"or pool them with {option('ignore_column', column.name)}.",
             column=column,
         )
 
@@ -125,8 +127,8 @@ def _require_no_stray_code(table: Gathered, grid: Grid) -> None:
         row, column = np.argwhere(grid.values == code)[0].tolist()
         raise InputError(
             f"{code:g} lies far from the other ratings and looks like a code for no answer",
-            f"If so, declare it with --missing={code:g}. "
-            "If it is a rating, give the scale's ends with --scale LOW..HIGH.",
+            f"If so, declare it with {option('missing', int(code))}. "
+            f"If it is a rating, give the scale's ends with {option('scale', 'LOW..HIGH')}.",
             source=table.sheet.origin.name,
             place=f"{grid.sittings.name(row)}, item {name_some([grid.items.at(column)])}",
         )
@@ -147,7 +149,7 @@ def _keyed_truth(key: Key, items: Ids, own: Codes | None, source: str) -> Codes:
     if own is not None and (differs := (own != UNANSWERED) & (own != same)).any():
         raise InputError(
             f"the truth differs from that in {key.sheet.origin.name}",
-            "Correct one of them, or leave out the table's own with --ignore-column.",
+            f"Correct one of them, or leave out the table's own with {option('ignore_column')}.",
             source=source,
             place=f"item {name_some(pick(items, np.flatnonzero(differs)))}",
         )

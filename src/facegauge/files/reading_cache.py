@@ -14,6 +14,7 @@ import numpy as np
 
 from facegauge.data.photos import Reading
 from facegauge.errors import InputError
+from facegauge.spelling import option
 
 _VERSION = "v1"
 
@@ -46,7 +47,7 @@ def remember(cache: Path, key: bytes, reading: Reading) -> None:
     except OSError as error:
         raise InputError(
             f"cannot keep the cache there ({error.strerror})",
-            "Choose another folder with --cache, or add --no-cache.",
+            f"Choose another folder with {option('cache')}, or add {option('no_cache', True)}.",
             source=str(cache),
         ) from error
 

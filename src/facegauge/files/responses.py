@@ -2,12 +2,12 @@
 
 import os
 from dataclasses import replace
-from typing import Unpack
 
 import numpy as np
 
-from facegauge.data import Responses
-from facegauge.errors import name_some
+from facegauge.data import Bank, Responses
+from facegauge.data.ids import positions
+from facegauge.errors import InputError, name_some
 from facegauge.files.answer_array import read_answer_array
 from facegauge.files.cells.choices import Choices, mark
 from facegauge.files.cells.coding import Codes
@@ -18,24 +18,28 @@ from facegauge.files.layouts.gather import Gathered, gather
 from facegauge.files.layouts.grid import Grid, ids_of
 from facegauge.files.layouts.long import is_long, read_trials
 from facegauge.files.layouts.wide import read_wide
-from facegauge.files.options import RESPONSE_ROLES, ReadOptions, Source, refuse_options, settle
+from facegauge.files.options import Reading, refuse_options
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED
+from facegauge.options.declaration import Source
+from facegauge.options.shared import ResponseOptions
+from facegauge.spelling import option
 from facegauge.words import count
 
 #: So many responses without one use of some right answer show that the codes differ.
 _TELLING = 20
 _KEY_ROLES = ("answer", "key", "correct", "same")
+_AS_USUAL = ResponseOptions()
 
 
-def read_responses(source: Source, **read: Unpack[ReadOptions]) -> Responses:
+def read_responses(source: Source, options: ResponseOptions = _AS_USUAL) -> Responses:
     """Read a long or wide table, a raw export, a folder of them, or an array of people by items."""
     if isinstance(source, Responses):
-        refuse_options(read, "responses that have been read already")
+        refuse_options(options, "responses that have been read already")
         return source
     if _is_array(source):
-        return read_answer_array(source, read)
-    table = gather(source, settle(read, RESPONSE_ROLES), "responses")
+        return read_answer_array(source, options)
+    table = gather(source, Reading.of(options), "responses")
     key = None if table.reading.key is None else read_key(table.reading, _KEY_ROLES)
     long = is_long(table, ["correct", "response"])
     if key is not None:
@@ -58,6 +62,27 @@ def read_responses(source: Source, **read: Unpack[ReadOptions]) -> Responses:
     )
 
 
+def read_responses_to(
+    bank: Bank, source: Source, options: ResponseOptions = _AS_USUAL
+) -> Responses:
+    """Responses whose items are all in the bank."""
+    responses = read_responses(source, options)
+    known = positions(responses.items, bank.items) >= 0
+    if not known.all():
+        # A calibration leaves out a column that nobody answered, and its own file must still score.
+        answered = (responses.answers != UNANSWERED).any(axis=0)
+        responses = responses.take_items(np.flatnonzero(known | answered))
+        bank.locate(responses.items, responses.origin)
+    if isinstance(source, np.ndarray) and len(responses.items) < len(bank.items):
+        raise InputError(
+            f"its {len(responses.items):,} columns have no names, so they could be any of the "
+            f"bank's {len(bank.items):,} items",
+            "Give a column for every item, with NaN for unanswered, or a frame of named columns.",
+            source=responses.origin.name,
+        )
+    return responses
+
+
 def _is_array(source: Source) -> bool:
     if isinstance(source, list | tuple):
         return not (source and isinstance(source[0], str | os.PathLike))
@@ -68,7 +93,8 @@ def _right_or_wrong(table: Gathered, words: dict[str, int]) -> Scale:
     return Scale(
         flag_parser(words, table.reading.missing),
         "right or wrong (1 or 0)",
-        "If it means no answer, declare it with --missing. Raw responses need --key.",
+        f"If it means no answer, declare it with {option('missing')}. Raw responses need "
+        f"{option('key')}.",
     )
 
 
@@ -85,9 +111,11 @@ def _about_raw_responses(table: Gathered) -> str:
     if table.columns("correct"):
         return ""
     if table.columns("response"):
-        return f"To mark {name_some(c.name for c in table.columns('response'))}, add --key."
+        return (
+            f"To mark {name_some(c.name for c in table.columns('response'))}, add {option('key')}."
+        )
     likely = likely_columns(table.sheet, "response")
-    return "For raw responses use --key and --response-column" + (
+    return f"For raw responses use {option('key')} and {option('response_column')}" + (
         f" (likely: {name_some(likely, 10)})." if likely else "."
     )
 
@@ -96,7 +124,7 @@ def _marked_by_key(table: Gathered, key: Key, long: bool) -> Grid:
     choices = Choices(table.reading.missing, are_truths=key.role == "same")
     answers = choices.read_answers(key.column)
     if long:
-        more = "If the table is marked already, leave out --key."
+        more = f"If the table is marked already, leave out {option('key')}."
         trials = read_trials(table, "response", (), more)
         grid = trials.spread(choices.scale().read(trials.table.sheet, trials.columns["response"]))
     else:
@@ -113,7 +141,7 @@ def _marked_by_row(table: Gathered) -> Grid:
     answers = choices.read_answers(column)
     responses = choices.scale().read(sheet, trials.columns["response"])
     if (unknown := (answers == UNANSWERED) & (responses != UNANSWERED)).any():
-        remedy = "Fill it in, or leave the row out with --where."
+        remedy = f"Fill it in, or leave the row out with {option('where')}."
         raise sheet.error("the right answer is blank", remedy, int(unknown.argmax()), column)
     _require_same_codes(sheet, choices, responses, answers)
     return trials.spread(mark(responses, answers))

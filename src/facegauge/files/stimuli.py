@@ -15,10 +15,11 @@ from PIL import Image
 from facegauge.data.photos import BOX_COLUMNS, Box
 from facegauge.errors import InputError, name_some
 from facegauge.files.images import BACKGROUND, UnusableImageError, decode, image_bytes
-from facegauge.files.options import Source
 from facegauge.files.table import read_table
 from facegauge.numerics.arrays import row_blocks
+from facegauge.options.declaration import Source
 from facegauge.progress import track
+from facegauge.spelling import option
 
 _WIDTH_TO_HEIGHT = 0.8
 #: A picture of another shape loses this share at most; beyond that its frame is padded.
@@ -44,13 +45,13 @@ class Stimuli:
         if missing := [image for image in images if not (self.folder / image).is_file()]:
             raise InputError(
                 f"the image {name_some(missing, 3)} is not in this folder",
-                "Give as --images the folder from which the image ids are paths.",
+                f"Give as {option('images')} the folder from which the image ids are paths.",
                 source=str(self.folder),
             )
         if self.faces is not None and (lost := [name for name in images if name not in self.faces]):
             raise InputError(
                 f"the table of faces has no box for {name_some(lost, 3)}",
-                "Leave those out with --exclude, or do without --crop.",
+                f"Leave those out with {option('exclude')}, or do without {option('crop', True)}.",
             )
         names = {}
         for image in images:
@@ -92,7 +93,7 @@ class Stimuli:
         except UnusableImageError as error:
             raise InputError(
                 f"the image is {error}",
-                "Replace it, or leave it out with --exclude.",
+                f"Replace it, or leave it out with {option('exclude')}.",
                 source=str(self.folder / image),
             ) from error
 

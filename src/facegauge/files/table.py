@@ -12,9 +12,9 @@ from facegauge.files.cells.ids import require_exact
 from facegauge.files.cells.text import as_text, is_blank, tidy
 from facegauge.files.cells.values import number_scale
 from facegauge.files.columns import fold, names_for, ranked_names
-from facegauge.files.options import Source
 from facegauge.files.sheets.opening import open_sheet
 from facegauge.files.sheets.sheet import Sheet, Wanted
+from facegauge.options.declaration import Source
 from facegauge.words import count
 
 

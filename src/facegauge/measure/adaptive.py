@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facegauge.data import Bank
-from facegauge.errors import InputError, require_between
-from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE, judge
+from facegauge.errors import InputError
+from facegauge.measure.pass_mark import judge
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, row_blocks
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
+from facegauge.options.shared import CONFIDENCE
+from facegauge.spelling import option
 
 PASS_MARK_SETTLED = "pass mark settled"
 #: Why a test ended, in order of precedence.
@@ -36,16 +38,7 @@ class StoppingRule:
     min_items: int = 10
     target_se: float | None = None
     pass_mark: float | None = None
-    confidence: float = DEFAULT_CONFIDENCE
-
-    def __post_init__(self) -> None:
-        require_between("--max-items", self.max_items, 1, 10_000)
-        require_between("--min-items", self.min_items, 1, 10_000)
-        require_between("--confidence", self.confidence, 0.5, 0.9999)
-        if self.target_se is not None:
-            require_between("--target-se", self.target_se, 0.01, 5)
-        if self.pass_mark is not None:
-            require_between("--pass-mark", self.pass_mark, -20, 20)
+    confidence: float = CONFIDENCE
 
     def reasons(self, n_items: Ints, scores: Estimates, left: Bools) -> NDArray[np.str_]:
         """For each person, one of REASONS, or "" to go on."""
@@ -128,7 +121,7 @@ def require_adaptable(bank: Bank) -> None:
     if (bank.curves.discrimination < 0).any():
         raise InputError(
             "some items have negative slopes, so the bank does not measure one ability",
-            "Check those items' keys, or calibrate with --model rasch.",
+            f"Check those items' keys, or calibrate with {option('model', 'rasch')}.",
             source=bank.origin.name,
         )
 

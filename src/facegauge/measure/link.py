@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis, Bank
+from facegauge.data import Bank
 from facegauge.data.ids import pick, positions
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Z95, Bools, Floats, Ints
 from facegauge.numerics.irt.curves import Curves
+from facegauge.spelling import option
 
 FEWEST_COMMON = 3
 #: A smaller change of difficulty, in logits, does no practical harm however certain it is.
@@ -30,7 +31,7 @@ def drifted(drift: Floats, se: Floats) -> Bools:
 
 
 @dataclass(frozen=True, eq=False)
-class Linking(Analysis):
+class Linking:
     """An ability x on the other bank's scale is `shift + stretch · x` on the base's."""
 
     base: Bank
@@ -40,8 +41,6 @@ class Linking(Analysis):
     in_other: Ints
     shift: float
     stretch: float
-
-    table_names = ("items",)
 
     @cached_property
     def linked(self) -> Bank:
@@ -127,7 +126,7 @@ class Linking(Analysis):
         }
 
 
-def link(base: Bank, other: Bank) -> Linking:
+def link_banks(base: Bank, other: Bank) -> Linking:
     """Link on the common items, leaving out those that drift."""
     found = positions(base.items, other.items)
     in_base, in_other = np.flatnonzero(found >= 0), found[found >= 0]
@@ -164,7 +163,8 @@ def require_same_items(linking: Linking) -> None:
         raise InputError(
             f"{differing:,} of its {len(allowed):,} items in common with {base.origin.name} differ "
             "in difficulty however the scales are lined up, so no link can be trusted",
-            "Check that the same ids mean the same items. compare --other-bank shows the gaps.",
+            f"Check that the same ids mean the same items. compare, with {option('other_bank')}, "
+            "shows the gaps.",
             source=other.origin.name,
         )
 
@@ -191,6 +191,6 @@ def _require_common(count: int, what: str, base: Bank, other: Bank) -> None:
         raise InputError(
             f"it has {count} {what} with {base.origin.name}, and a link needs {FEWEST_COMMON}. "
             "Scores from unlinked banks cannot be compared",
-            "Have one group answer items of both banks, and use calibrate --anchor.",
+            f"Have one group answer items of both banks, and calibrate with {option('anchor')}.",
             source=other.origin.name,
         )

@@ -9,6 +9,7 @@ from facegauge.data import Responses
 from facegauge.data.ids import Ids, pick
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.ids import natural_order
+from facegauge.spelling import option
 
 #: Labels that come first in time, though not in the alphabet.
 EARLY = re.compile(r"before|baseline|pre(?![a-z])|pretest|initial|test$", re.IGNORECASE)
@@ -21,18 +22,18 @@ def in_time_order(occasions: Sequence[str]) -> Ids:
     return tuple(sorted(natural, key=lambda name: not EARLY.match(name)))
 
 
-def require_occasions(responses: Responses, option: str, names: Sequence[str]) -> None:
+def require_occasions(responses: Responses, options: str, names: Sequence[str]) -> None:
     labels = [label for label in in_time_order(responses.occasions or ()) if label]
     if not labels:
         raise InputError(
             "there is no occasion column, so each person has only one score",
-            "Add an 'occasion' column, or name it with --occasion-column.",
+            f"Add an 'occasion' column, or name it with {option('occasion_column')}.",
             source=responses.origin.name,
         )
     if unknown := [name for name in names if name not in labels]:
         raise InputError(
             f"there is no occasion {name_some(unknown)}",
-            f"Choose {option} from {name_some(labels, 20)}.",
+            f"Choose {options} from {name_some(labels, 20)}.",
             source=responses.origin.name,
         )
 

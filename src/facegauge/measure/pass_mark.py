@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facegauge.numerics.arrays import Floats
-
-#: One-sided, so that a pass or a fail means that the 95% interval is clear of the mark.
-DEFAULT_CONFIDENCE = 0.975
+from facegauge.options.shared import CONFIDENCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +18,7 @@ class Calls:
 
 
 def judge(
-    ability: ArrayLike, se: ArrayLike, pass_mark: float, confidence: float = DEFAULT_CONFIDENCE
+    ability: ArrayLike, se: ArrayLike, pass_mark: float, confidence: float = CONFIDENCE
 ) -> Calls:
     """Call pass or fail only where the chance of a wrong call is at most 1 − `confidence`."""
     from scipy.special import ndtr

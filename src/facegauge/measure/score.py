@@ -7,26 +7,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis, Bank, Responses
+from facegauge.data import Bank, Responses
 from facegauge.data.bank import NORM_PERCENTILES
-from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE, judge
+from facegauge.measure.pass_mark import judge
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.curves import Curves
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities, information_at
 from facegauge.numerics.irt.tally import Tally
+from facegauge.options.measure import ScoreOptions, Scoring
 
 
 @dataclass(frozen=True, eq=False)
-class Scores(Analysis):
+class Scores:
     """One score for each sitting, with a verdict where there is a pass mark."""
 
     bank: Bank
     responses: Responses
-    method: str = "wle"
-    pass_mark: float | None = None
-    confidence: float = DEFAULT_CONFIDENCE
+    options: ScoreOptions
 
-    table_names = ("people",)
+    @classmethod
+    def by(cls, bank: Bank, responses: Responses, method: Scoring = "wle") -> "Scores":
+        """Scores alone, as other analyses need them."""
+        return cls(bank, responses, ScoreOptions(None, None, method))
 
     @cached_property
     def curves(self) -> Curves:
@@ -39,12 +41,12 @@ class Scores(Analysis):
 
     @cached_property
     def estimates(self) -> Estimates:
-        return self._estimate(self.method)
+        return self._estimate(self.options.method)
 
     @cached_property
     def unshrunk(self) -> Estimates:
         """WLE. Ranks and verdicts rest on it, so that no prior decides whether someone passes."""
-        return self.estimates if self.method == "wle" else self._estimate("wle")
+        return self.estimates if self.options.method == "wle" else self._estimate("wle")
 
     @cached_property
     def people(self) -> pl.DataFrame:
@@ -58,9 +60,11 @@ class Scores(Analysis):
             "upper": found.upper,
             "percentile": self._percentiles(),
         }
-        if self.pass_mark is not None:
-            se = self.unshrunk.se_towards(self.pass_mark)
-            calls = judge(self.unshrunk.ability, se, self.pass_mark, self.confidence)
+        if self.options.pass_mark is not None:
+            se = self.unshrunk.se_towards(self.options.pass_mark)
+            calls = judge(
+                self.unshrunk.ability, se, self.options.pass_mark, self.options.confidence
+            )
             columns["verdict"] = pl.Series(calls.verdict).replace("", None)
             columns["chance_wrong"] = calls.chance_wrong
         note = (
@@ -82,7 +86,7 @@ class Scores(Analysis):
     def summary(self) -> dict[str, Any]:
         scored = self.people.drop_nulls("ability")
         summary = {
-            "method": self.method,
+            "method": self.options.method,
             "scale": self.bank.scale,
             "n_people": self.people["person"].n_unique(),
             "n_scored": scored.height,
@@ -91,8 +95,8 @@ class Scores(Analysis):
             "mean_ability": scored["ability"].mean(),
             "median_se": scored["se"].median(),
         }
-        if self.pass_mark is not None:
-            summary |= {"pass_mark": self.pass_mark, "confidence": self.confidence}
+        if self.options.pass_mark is not None:
+            summary |= {"pass_mark": self.options.pass_mark, "confidence": self.options.confidence}
             for verdict in ("pass", "fail", "undecided"):
                 summary[f"n_{verdict}"] = (scored["verdict"] == verdict).sum()
         return summary
@@ -118,8 +122,3 @@ class Scores(Analysis):
         middle = np.bincount(tie, NORM_PERCENTILES) / np.bincount(tie)
         scores = self.standard_scores()
         return np.where(np.isnan(scores), np.nan, np.interp(scores, levels, middle))
-
-
-def score_table(bank: Bank, responses: Responses, method: str = "wle") -> pl.DataFrame:
-    """One row for each row of the responses, in their order."""
-    return Scores(bank, responses, method).people

@@ -56,10 +56,17 @@ def _house_style(chart: Chart) -> Iterator[None]:
         yield
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain figure only once pyplot has been used."""
+        self.savefig(out := io.BytesIO(), format="png", dpi=100)
+        return out.getvalue()
+
+
 def figure(chart: Chart) -> Figure:
     with _house_style(chart):
         width = _PAGE_WIDTH / 2 if chart.half else _PAGE_WIDTH
-        canvas = Figure(figsize=(width, chart.height), layout="constrained")
+        canvas = _Figure(figsize=(width, chart.height), layout="constrained")
         chart.draw(canvas)
         return canvas
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 import polars as pl
 
+from facegauge.spelling import spell
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -31,7 +33,19 @@ class Findings:
     cautions: Sequence[str] = ()
     tiles: Sequence[Tile] = ()
 
-    def __str__(self) -> str:
+    def __post_init__(self) -> None:
+        vars(self).update(
+            headline=spell(self.headline),
+            points=list(map(spell, self.points)),
+            cautions=list(map(spell, self.cautions)),
+        )
+
+    def _repr_html_(self) -> str:
+        from facegauge.report.render import notebook_html
+
+        return notebook_html(self)
+
+    def __repr__(self) -> str:
         notes = [*(f"Caution: {caution}" for caution in self.cautions), *self.points]
         bullets = (textwrap.fill(f"- {note}", 88, subsequent_indent="  ") for note in notes)
         return "\n".join([textwrap.fill(self.headline, 88), *bullets])
@@ -111,7 +125,7 @@ class Page(Generic[A]):
     """How to present one kind of analysis."""
 
     title: str
-    #: Must be cheap: it runs even with `--no-report`.
+    #: Must be cheap: it runs even when no report is saved.
     findings: Callable[[A], Findings]
     sections: Callable[[A], Sequence[Section]]
     #: The report's own opening, where costly diagnostics have more to say than `findings`.

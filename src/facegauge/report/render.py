@@ -15,6 +15,7 @@ from facegauge import words
 from facegauge.data import Origin
 from facegauge.progress import track
 from facegauge.report.page import Chart, Findings, Section, Table
+from facegauge.spelling import spell
 from facegauge.version import __version__
 
 _CAPITALS = {"auc", "se", "sd", "aic", "bic", "rmsea", "eap", "wle"}
@@ -44,7 +45,7 @@ def report_html(
     )
 
 
-def notebook_html(title: str, findings: Findings, tables: Sequence[Table]) -> str:
+def notebook_html(findings: Findings, title: str = "", tables: Sequence[Table] = ()) -> str:
     """A short fragment that takes the notebook's own style."""
     template = templates().get_template("notebook.html")
     return template.render(title=title, findings=findings, tables=tables)
@@ -59,6 +60,7 @@ def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("facegauge.report"),
         autoescape=True,
+        finalize=lambda value: spell(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from facegauge.files.options import Source
+from facegauge.options.server import Settings
 from facegauge.server.authoring.creation import create_test
 from facegauge.server.authoring.materials import read_materials
 from facegauge.server.giving.enrolment import enrol, links_table, reissue
 from facegauge.server.results import records
 from facegauge.server.serving import Ready, listen, listening_socket, local_url
-from facegauge.server.settings import Settings
 from facegauge.server.store import accounts
 from facegauge.server.store.catalogue import StoredTest, find_test, names_of_tests
 from facegauge.server.store.database import Database, open_database
@@ -22,21 +21,13 @@ _LINKS_EACH = 3
 _NOTE = "These faces are drawn by a program, and show no real person."
 
 
-def serve_demo(
-    folder: Path,
-    *,
-    triads: Path,
-    pairs: Path,
-    forms: Source,
-    bank: Source,
-    on_ready: Callable[[Ready], object],
-    port: int = 8000,
-) -> None:
-    """Serve a triad, a rating and an adaptive test from `folder`/demo.db until interrupted.
+def serve_demo(folder: Path, on_ready: Callable[[Ready], object], port: int) -> None:
+    """Serve a triad, a rating and an adaptive test from the demo's folder until interrupted.
 
-    `triads` and `pairs` are build folders; `forms` and `bank` belong to the triads. A rerun keeps
-    the tests and every answer, and hands out new links and a new password.
+    A rerun keeps the tests and every answer, and hands out new links and a new password.
     """
+    triads, pairs = folder / "build", folder / "build-pairs"
+    forms, bank = folder / "forms/forms.csv", folder / "calibrate/bank.json"
     adaptive = Settings(instructions=_NOTE, adaptive=True, max_items=36, target_se=0.45)
     wanted = {
         "Triad test": (triads, Settings(instructions=_NOTE, break_every=24), forms, bank),

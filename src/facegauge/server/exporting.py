@@ -1,55 +1,49 @@
-"""`export`: a test's answers as the tables that the other commands read."""
+"""`fg.export`."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import polars as pl
 
-from facegauge.data import Analysis, Origin
+from facegauge.data import Bank, Origin
 from facegauge.errors import InputError, name_some
 from facegauge.files.bank import bank_bytes
+from facegauge.options.server import ExportOptions
 from facegauge.server.results import records
+from facegauge.server.results.export import Export
 from facegauge.server.results.export_page import PAGE
-from facegauge.server.settings import DEFAULT_DATABASE, PAIRS
 from facegauge.server.store.catalogue import StoredTest, checked_label, find_test
-from facegauge.server.store.database import Database, Location, open_database
-from facegauge.server.store.schema import ANSWERED
-from facegauge.verbs.result import Result
-
-#: An exposure further than this from the set time is counted as off. Six frames at 60 Hz.
-EXPOSURE_TOLERANCE_MS = 100
+from facegauge.server.store.database import Database, open_database
+from facegauge.verbs.result import Files, Result, part, table, verb
 
 
-def export(
-    database: Location = DEFAULT_DATABASE,
-    *,
-    test: str | None = None,
-    occasion: str | None = None,
-    finished_only: bool = False,
-) -> Result["Export"]:
-    """Read a test's answers from the server's database, which may be in use.
+class ExportResult(Result[Export]):
+    page = PAGE
+    bank: Bank | None = part("test.bank")
+    responses: pl.DataFrame | None = table()
+    ratings: pl.DataFrame | None = table()
+    trials: pl.DataFrame = table()
+    key: pl.DataFrame = table()
+    sittings: pl.DataFrame = table()
 
-    `responses` (right and wrong) goes to calibrate, score and change; `ratings` goes to accuracy,
-    pair and fuse. `trials` is the raw record, `key` the answers, and `sittings` the progress.
-    `test` may be left out if there is only one. A technical fault is never counted as wrong.
-    """
-    with open_database(database) as opened:
-        return export_test(opened, find_test(opened, test), occasion, finished_only=finished_only)
+    def data_files(self) -> Files:
+        yield from super().data_files()
+        if self.bank:
+            yield "bank.json", bank_bytes(self.bank)
 
 
-def export_test(
-    database: Database,
-    test: StoredTest,
-    occasion: str | None = None,
-    *,
-    finished_only: bool = False,
-) -> Result["Export"]:
+@verb(ExportOptions)
+def export(options: ExportOptions) -> ExportResult:
+    """The database may be in use."""
+    with open_database(options.database) as database:
+        return export_test(database, find_test(database, options.test), options)
+
+
+def export_test(database: Database, test: StoredTest, options: ExportOptions) -> ExportResult:
     with database.reading() as connection:
         progress = records.sittings_table(connection, test.id)
         stored = records.trials_table(connection, test, int(progress["n_answered"].sum()))
-    if occasion is not None:
-        occasion = checked_label(occasion, "occasion")
+    if options.occasion is not None:
+        occasion = checked_label(options.occasion, "occasion")
         known = progress["occasion"].unique(maintain_order=True).to_list()
         if occasion not in known:
             raise InputError(
@@ -59,108 +53,10 @@ def export_test(
             )
         progress = progress.filter(occasion=occasion)
     n_links = progress.height
-    if finished_only:
+    if options.finished_only:
         progress = progress.filter(status=records.FINISHED)
     file = database.file
     origin = Origin(file.name, paths=(file,)) if file else Origin("the PostgreSQL database")
-    return Result(
-        "export",
-        Export(test, progress, stored, n_links - progress.height),
-        PAGE,
-        [origin],
-        {"test": test.name, "occasion": occasion, "finished_only": finished_only},
-        extra_files=lambda: [("bank.json", bank_bytes(test.bank))] if test.bank else [],
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Export(Analysis):
-    """A snapshot of one test. Answers meet the key only here."""
-
-    test: StoredTest
-    _progress: pl.DataFrame
-    _stored: pl.DataFrame
-    _n_left_out: int
-
-    table_names = ("responses", "ratings", "trials", "key", "sittings")
-
-    @property
-    def sittings(self) -> pl.DataFrame:
-        return _in_utc(self._progress.drop("sitting_id", "person_id"))
-
-    @cached_property
-    def trials(self) -> pl.DataFrame:
-        labels = self._progress.select("sitting_id", "person", "group", "occasion", "form")
-        joined = labels.join(self._stored, on="sitting_id", maintain_order="right")
-        return _in_utc(joined.drop("sitting_id"))
-
-    @cached_property
-    def key(self) -> pl.DataFrame:
-        truth = "same" if self.test.kind == PAIRS else "answer"
-        rows = [(item.name, item.answer, item.chosen_by) for item in self.test.items]
-        schema = {"item": pl.String, truth: pl.Int64, "chosen_by": pl.String}
-        return _without_blank(pl.DataFrame(rows, schema, orient="row"), "chosen_by")
-
-    @cached_property
-    def responses(self) -> pl.DataFrame | None:
-        if not self.test.has_right_answers:
-            return None
-        answers = self._answered.rename({"rating": "response"}, strict=False)
-        return records.marked(answers, self.test).drop("response")
-
-    @cached_property
-    def ratings(self) -> pl.DataFrame | None:
-        if self.test.kind != PAIRS:
-            return None
-        # No item comes twice, so a person's occasions add up to one longer test.
-        return self._answered.drop("occasion").join(self.key, on="item", maintain_order="left")
-
-    @property
-    def _answered(self) -> pl.DataFrame:
-        given = "rating" if self.test.kind == PAIRS else "response"
-        answered = self.trials.filter(outcome=ANSWERED)
-        return _without_blank(
-            answered.select("person", "group", "occasion", "item", given), "group"
-        )
-
-    @cached_property
-    def full_exposures(self) -> pl.Series:
-        """Milliseconds on screen, for the trials that no answer cut short."""
-        shown = self.trials.drop_nulls("exposure_ms")
-        if self.test.kind == PAIRS or self.test.settings.early_finish:
-            later = pl.col("response_ms").fill_null(float("inf")) > self.test.exposure_ms
-            shown = shown.filter(later, ~pl.col("tab_hidden"))
-        return shown["exposure_ms"]
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        sittings = self._progress
-        off = (self.full_exposures - self.test.exposure_ms).abs() > EXPOSURE_TOLERANCE_MS
-        finished = sittings["status"] == records.FINISHED
-        totals = ("n_answered", "n_timed_out", "n_faults", "n_tab_hidden")
-        return {
-            "test": self.test.name,
-            "kind": self.test.kind,
-            "adaptive": self.test.settings.adaptive,
-            "occasions": sittings["occasion"].unique(maintain_order=True).to_list(),
-            "n_people": sittings["person"].n_unique(),
-            "n_sittings": sittings.height,
-            "n_finished": finished.sum(),
-            "n_left_out": self._n_left_out,
-            "n_part_way": (~finished & (sittings["n_answered"] > 0)).sum(),
-            **{name: sittings[name].sum() for name in totals},
-            "exposure_set_ms": self.test.exposure_ms,
-            "median_exposure_ms": self.full_exposures.median(),
-            "n_exposures_off": off.sum(),
-            "median_response_ms": self.trials["response_ms"].median(),
-        }
-
-
-def _without_blank(table: pl.DataFrame, column: str) -> pl.DataFrame:
-    return table.drop(column) if table[column].null_count() == table.height else table
-
-
-def _in_utc(table: pl.DataFrame) -> pl.DataFrame:
-    return table.with_columns(
-        pl.col(pl.Datetime).dt.cast_time_unit("ms").dt.replace_time_zone("UTC")
-    )
+    exported = Export(test, progress, stored, n_links - progress.height)
+    # A PostgreSQL URL may hold a password, which a result must not keep.
+    return ExportResult(exported, replace(options, database=None, test=test.name), [origin])

@@ -3,7 +3,7 @@
 import ipaddress
 import os
 import socket
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,21 +11,24 @@ from io import BytesIO
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
 from urllib.parse import urlsplit
 
 import polars as pl
 
-from facegauge.errors import InputError, require_between
+from facegauge.errors import InputError
 from facegauge.files.encode import csv_bytes
-from facegauge.files.options import Source
+from facegauge.options.declaration import Source
+from facegauge.options.server import ServeOptions, Settings
 from facegauge.server.authoring.creation import ensure_test
-from facegauge.server.authoring.materials import read_materials
+from facegauge.server.authoring.materials import Materials, read_materials
 from facegauge.server.giving.enrolment import all_enrolled, enrol, links_table, read_people
-from facegauge.server.settings import DEFAULT_DATABASE, Settings
 from facegauge.server.store import accounts
 from facegauge.server.store.catalogue import checked_label, find_test
 from facegauge.server.store.database import Database, Location, open_database
+from facegauge.spelling import option
+from facegauge.verbs.result import Result, verb
 
 PASSWORD_VARIABLE = "FACEGAUGE_ADMIN_PASSWORD"
 
@@ -45,69 +48,56 @@ class Ready:
     listening: bool = True
 
 
-def serve(
-    items: str | PathLike[str] | None = None,
-    *,
-    test: str | None = None,
-    forms: Source = None,
-    bank: Source = None,
-    people: Source = None,
-    occasion: str = "1",
-    links: str | PathLike[str] | None = None,
-    database: Location = DEFAULT_DATABASE,
-    host: str = "127.0.0.1",
-    port: int = 8000,
-    url: str | None = None,
-    workers: int = 1,
-    reset_password: bool = False,
-    setup_only: bool = False,
-    on_ready: Callable[[Ready], object] | None = None,
-    **settings: Any,
-) -> Ready:
-    """Give tests in a browser until interrupted.
-
-    `items` (with `forms`, `bank` and `settings` such as `exposure` or `adaptive`) makes a test,
-    and `people` makes links to it, saved in the new file `links`. Both are safe to repeat.
-    `on_ready` is called before the first request is served, with the address and, the first time,
-    the administrator's password; or set that with FACEGAUGE_ADMIN_PASSWORD. `setup_only` returns
-    the same without listening.
+@verb(ServeOptions)
+def serve(options: ServeOptions) -> Ready:
+    """Serves until interrupted. `on_ready` is called first, with the address and, the first time,
+    the administrator's password; or set that with FACEGAUGE_ADMIN_PASSWORD.
     """
-    require_between("--workers", workers, 1, 64)
-    require_between("--port", port, 1 if setup_only else 0, 65535)
-    chosen, public = Settings(**settings), url and _checked_url(url)
-    if items is None and (forms is not None or bank is not None or chosen != Settings()):
-        raise InputError(
-            "forms, a bank and settings belong to a new test", "Give its items too, or drop them."
-        )
-    materials = None if items is None else read_materials(items, chosen, forms, bank)
-    groups = None if people is None else read_people(people)
-    occasion = checked_label(occasion, "occasion")
+    host, port, test, on_ready = options.host, options.port, options.test, options.on_ready
+    public = options.url and _checked_url(options.url)
+    materials = None if options.items is None else _materials(options)
+    groups = None if options.people is None else read_people(options.people)
+    occasion = checked_label(options.occasion, "occasion")
     given = os.environ.get(PASSWORD_VARIABLE)
     if given is not None:
         accounts.require_strong(given)
-    elif not (on_ready or setup_only):
+    elif not (on_ready or options.setup_only):
         raise InputError(
             "nobody would learn the address or the administrator's password",
             f"Pass on_ready=print, or set {PASSWORD_VARIABLE}.",
         )
     with ExitStack() as stack:
-        listener = None if setup_only else stack.enter_context(listening_socket(host, port))
+        listener = None if options.setup_only else stack.enter_context(listening_socket(host, port))
         site = public or local_url(host, listener.getsockname()[1] if listener else port)
         made: dict[str, pl.DataFrame] = {}
         path = None
-        with open_database(database, create=True) as opened:
-            if items is not None and materials is not None:
-                test = ensure_test(opened, test or _default_name(Path(items)), materials).name
+        with open_database(options.database, create=True) as opened:
+            if materials is not None:
+                test = ensure_test(opened, test or _default_name(options.items), materials).name
             if groups is not None:
-                made, path = _make_links(opened, test, groups, occasion, site, _links_path(links))
-            password = accounts.settle_password(opened, given, reset=reset_password)
+                links = _links_path(options.links)
+                made, path = _make_links(opened, test, groups, occasion, site, links)
+            password = accounts.settle_password(opened, given, reset=options.reset_password)
         cautions = _cautions(host, site if path else None)
-        ready = Ready(site, opened.name, password, made, path, cautions, not setup_only)
+        ready = Ready(site, opened.name, password, made, path, cautions, not options.setup_only)
         if on_ready:
             on_ready(ready)
         if listener:
-            listen(listener, database, public or None, workers)
+            listen(listener, options.database, public or None, options.workers)
     return ready
+
+
+def _materials(options: ServeOptions) -> Materials:
+    given = Settings(**options.values_of(Settings)), options.forms, options.bank
+    if not isinstance(options.items, Result):
+        return read_materials(options.items, *given)
+    with TemporaryDirectory() as folder:
+        options.items.save(folder, report=False)
+        paths = Path(folder).glob("stimuli/*")
+        images = {f"stimuli/{path.name}": path.read_bytes() for path in paths}
+        if not images:
+            raise InputError("this result has no images", f"Build it with {option('images')}.")
+        return read_materials(folder, *given, images.__getitem__)
 
 
 def _make_links(
@@ -136,7 +126,8 @@ def listening_socket(host: str, port: int) -> socket.socket:
     except OSError as error:
         raise InputError(
             f"cannot listen on {host}, port {port} ({(error.strerror or '').partition(' (')[0]})",
-            "Stop the server that is using it, or choose another --host or --port.",
+            f"Stop the server that is using it, or choose another {option('host')} or "
+            f"{option('port')}.",
         ) from error
     # Connections inherit this. Without it, small replies wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -182,13 +173,13 @@ def _checked_url(url: str) -> str:
         if parts.scheme in ("http", "https") and parts.hostname and url.rstrip("/") == bare:
             return bare
     raise InputError(
-        f"--url cannot be {url!r}",
+        f"{option('url')} cannot be {url!r}",
         "Give an address with no path, such as https://test.example.org.",
     )
 
 
-def _default_name(items: Path) -> str:
-    path = items.resolve()
+def _default_name(items: Source) -> str:
+    path = Path(items.command if isinstance(items, Result) else items).resolve()
     return path.name if path.is_dir() else path.parent.name if path.stem == "items" else path.stem
 
 
@@ -207,7 +198,8 @@ def _private_file(path: Path) -> Iterator[BinaryIO]:
     except OSError as error:
         raise InputError(
             f"cannot write the links there ({error.strerror})",
-            "Links cannot be shown again, so no file is replaced. Name a new one with --links.",
+            "Links cannot be shown again, so no file is replaced. Name a new one with "
+            f"{option('links')}.",
             source=str(path),
         ) from error
     try:
@@ -225,7 +217,9 @@ def _cautions(host: str, site_of_links: str | None) -> list[str]:
             "behind a proxy with TLS and listen on 127.0.0.1."
         ]
     if site_of_links and _is_loopback(urlsplit(site_of_links).hostname or ""):
-        return ["these links open only on this computer. For others, make links with --url."]
+        return [
+            f"these links open only on this computer. For others, make links with {option('url')}."
+        ]
     return []
 
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facegauge.data import DEFAULT_SEED, Machine, Origin, Ratings
+from facegauge.data import Machine, Origin, Ratings
 from facegauge.data.ids import Ids
 from facegauge.numerics.arrays import Floats
+from facegauge.options.shared import SEED
 from facegauge.simulate.responses import numbered
 
 _ORIGIN = Origin("simulated ratings")
@@ -93,7 +94,7 @@ class RatingTest:
     machine: Machine
     raters: Raters
 
-    def fresh(self, n_items: int, seed: int = DEFAULT_SEED) -> "RatingTest":
+    def fresh(self, n_items: int, seed: int = SEED) -> "RatingTest":
         """New items, named N001 onwards, judged by the same people and the same machine."""
         return _give(self.raters, n_items, "N", np.random.default_rng([seed, 1]))
 
@@ -101,7 +102,7 @@ class RatingTest:
 def rating_test(
     n_people: int | None = None,
     n_items: int | None = None,
-    seed: int = DEFAULT_SEED,
+    seed: int = SEED,
     *,
     design: Design = FIVE_POINT,
     filled: float = 1.0,

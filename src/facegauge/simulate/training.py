@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from facegauge.data import DEFAULT_SEED, Bank, Origin, Responses
+from facegauge.data import Bank, Origin, Responses
 from facegauge.numerics.arrays import UNANSWERED, Floats
+from facegauge.options.shared import SEED
 from facegauge.simulate.responses import numbered
 
 _ORIGIN = Origin("the simulated training study")
@@ -43,7 +44,7 @@ def training_study(
     ability: float | Floats | None = None,
     occasions: Sequence[str] = ("before", "after"),
     counterbalance: bool = True,
-    seed: int = DEFAULT_SEED,
+    seed: int = SEED,
 ) -> TrainingStudy:
     """Give each person the next of `forms` (`form, item`) on each occasion.
 

@@ -3,24 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis, Embeddings
+from facegauge.data import Embeddings
 from facegauge.data.ids import pick
+from facegauge.data.item_kinds import KINDS, ItemKind
 from facegauge.data.pair_scores import PairScores
 from facegauge.data.review import Review
+from facegauge.files.stimuli import Stimuli
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.roc import auc
-from facegauge.stimuli import audit
+from facegauge.options.stimuli import BuildOptions
 from facegauge.stimuli.gallery import Gallery, arrange
 from facegauge.stimuli.items import item_table, lay_out
-from facegauge.stimuli.mining.choose import Supply, choose_items
+from facegauge.stimuli.mining.choose import MINERS, Supply, choose_items
 from facegauge.stimuli.mining.pools import deal_pools
 from facegauge.stimuli.mining.shortfall import shortfall, upper_bound
-from facegauge.stimuli.recipe import Recipe
 from facegauge.stimuli.revision import barred_images, kept_items
 from facegauge.stimuli.screening import Suspect, screen
 
@@ -29,11 +30,9 @@ _STRATEGIES = ("most_alike", "middle", "least_alike", "learnt")
 
 
 @dataclass(frozen=True, eq=False)
-class Build(Analysis):
-    table_names: ClassVar = ("items", "machine", "review", "suspects", "identities", "groups")
-
+class Build:
     gallery: Gallery
-    recipe: Recipe
+    options: BuildOptions
     #: The item table with the gallery's own image ids.
     chosen: pl.DataFrame
     #: Items by images, as positions in the gallery.
@@ -41,8 +40,17 @@ class Build(Analysis):
     suspected: Sequence[Suspect]
     set_aside: int
     earlier: Review
-    #: The prepared file of each image id; None if no photographs were given.
-    stimuli: Mapping[str, str] | None = None
+    #: Prepares the photographs, if they were given, and the file that each image id becomes.
+    stimuli: Stimuli | None
+    files: Mapping[str, str]
+
+    @property
+    def kind(self) -> ItemKind:
+        return KINDS[self.options.kind]
+
+    @property
+    def keys(self) -> Ints:
+        return self.kind.keys(self.gallery.identity[self.shown])
 
     @cached_property
     def items(self) -> pl.DataFrame:
@@ -50,12 +58,12 @@ class Build(Analysis):
             return self.chosen
         images = pl.col(r"^image_\d$")
         sources = images.name.map(lambda name: name.replace("image", "source"))
-        return self.chosen.with_columns(images.replace_strict(self.stimuli), sources)
+        return self.chosen.with_columns(images.replace_strict(self.files), sources)
 
     @cached_property
     def machine(self) -> pl.DataFrame | None:
         """The choosing model's own scores. They are marked, so that `fuse` will refuse them."""
-        if self.recipe.triads:
+        if not self.kind.is_rated:
             return None
         return self.chosen.select(
             "item",
@@ -89,7 +97,7 @@ class Build(Analysis):
     @cached_property
     def suspects(self) -> pl.DataFrame:
         gallery = self.gallery
-        ids = np.repeat(self.chosen["item"].to_numpy(), self.recipe.width)
+        ids = np.repeat(self.chosen["item"].to_numpy(), self.kind.n_images)
         item_of = dict(zip(self.shown.ravel().tolist(), ids, strict=True))
         rows = [
             (
@@ -146,37 +154,23 @@ class Build(Analysis):
     def accuracies(self) -> dict[str, float | None]:
         """Each strategy's accuracy, on the items whose similarities are all known."""
         known = np.isfinite(self.similarities).all(axis=1)
-        scores, answer = self.similarities[known], self.chosen["answer"].to_numpy()[known]
-        if not len(scores):
+        if not known.any():
             return dict.fromkeys(_STRATEGIES)
-        if self.recipe.triads:
-            credit = audit.rank_credit(scores, answer - 1)
-            learnt = audit.learnt_accuracy(np.sort(scores, axis=1), credit)
-            return dict(zip(_STRATEGIES, [*credit.mean(axis=0).tolist(), learnt], strict=True))
-        same = answer == "same"
-        return {
-            "most_alike": audit.top_share_accuracy(scores[:, 0], same),
-            "least_alike": audit.top_share_accuracy(-scores[:, 0], same),
-            "learnt": audit.learnt_accuracy(scores, np.c_[same, ~same].astype(np.float64)),
-        }
+        return MINERS[self.options.kind].accuracies(self.similarities[known], self.keys[known])
 
     @property
     def chance(self) -> float:
-        """The accuracy of the best blind guess."""
-        if self.recipe.triads:
-            return 1 / 3
-        share = float(self.chosen["same"].to_numpy().mean())
-        return max(share, 1 - share)
+        return self.kind.chance(self.keys)
 
     @property
     def summary(self) -> dict[str, Any]:
-        recipe, tricks = self.recipe, dict(self.accuracies)
+        options, tricks = self.options, dict(self.accuracies)
         summary = {
-            "kind": recipe.kind,
-            "method": recipe.method,
+            "kind": options.kind,
+            "method": options.method,
             "chosen_by": self.gallery.model,
             "n_items": len(self.shown),
-            "n_pools": recipe.pools,
+            "n_pools": options.pools,
             "n_identities": self.identities.height,
             "most_items_per_identity": self.identities["n_items"][0],
             "n_gallery_images": len(self.gallery.images),
@@ -190,27 +184,22 @@ class Build(Analysis):
             "machine_accuracy": tricks.pop("most_alike"),
             **{f"{trick}_trick_accuracy": accuracy for trick, accuracy in tricks.items()},
         }
-        if not recipe.triads:
-            same = self.chosen["same"].to_numpy() == 1
+        if self.kind.is_rated:
+            same = self.keys == 1
             summary |= {"n_same": same.sum(), "machine_auc": auc(self.similarities[:, 0], same)}
         return summary
 
-    @property
-    def source_ids(self) -> tuple[str, ...]:
-        """The gallery's id of every image shown, item by item."""
-        return pick(self.gallery.images, self.shown.ravel())
-
 
 def build_test(
-    source: Embeddings | PairScores, recipe: Recipe, review: Review, exclude: Sequence[str] = ()
+    source: Embeddings | PairScores, options: BuildOptions, review: Review, stimuli: Stimuli | None
 ) -> Build:
     gallery = arrange(source)
-    barred = barred_images(gallery, review, exclude)
-    kept = kept_items(gallery, review, recipe, barred)
+    barred = barred_images(gallery, review, options.exclude)
+    kept = kept_items(gallery, review, options, barred)
     suspects = screen(gallery)
 
     usable = ~barred
-    if not (recipe.keep_suspects or recipe.as_published):
+    if not (options.keep_suspects or options.as_published):
         usable[[suspect.image for suspect in suspects]] = False
     usable[[image for item in kept for image in item]] = True
     set_aside = int(np.count_nonzero(~usable & ~barred))
@@ -220,12 +209,13 @@ def build_test(
         for item, entry in zip(kept, review.kept, strict=True)
         for image in item
     }
-    pools = deal_pools(gallery, usable, recipe.pools, fixed, recipe.seed)
+    pools = deal_pools(gallery, usable, options.pools, fixed, options.seed)
     supply = Supply(gallery, usable, pools, kept)
-    new = choose_items(supply, recipe) if recipe.count <= upper_bound(supply, recipe) else None
+    new = choose_items(supply, options) if options.n_items <= upper_bound(supply, options) else None
     if new is None:
-        raise shortfall(supply, recipe, set_aside)
+        raise shortfall(supply, options, set_aside)
 
-    ids, shown = lay_out(gallery, new, pools, review, recipe)
-    chosen = item_table(gallery, ids, shown, pools)
-    return Build(gallery, recipe, chosen, shown, suspects, set_aside, review)
+    ids, shown = lay_out(gallery, new, pools, review, options)
+    chosen = item_table(gallery, KINDS[options.kind], ids, shown, pools)
+    files = stimuli.name_files(pick(gallery.images, shown.ravel())) if stimuli else {}
+    return Build(gallery, options, chosen, shown, suspects, set_aside, review, stimuli, files)

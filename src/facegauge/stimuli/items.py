@@ -9,46 +9,38 @@ import numpy as np
 import polars as pl
 
 from facegauge.data.ids import pick, positions
+from facegauge.data.item_kinds import KINDS, ItemKind
 from facegauge.data.review import Review
 from facegauge.numerics.arrays import Ints
+from facegauge.options.stimuli import BuildOptions
 from facegauge.stimuli.gallery import Gallery
+from facegauge.stimuli.mining.choose import MINERS
 from facegauge.stimuli.mining.stock import Item
-from facegauge.stimuli.recipe import Recipe
-
-_PREFIXES = {"triads": "T", "pairs": "M"}
 
 
 def lay_out(
-    gallery: Gallery, new: Sequence[Item], pools: Ints, review: Review, recipe: Recipe
+    gallery: Gallery, new: Sequence[Item], pools: Ints, review: Review, options: BuildOptions
 ) -> tuple[list[str], Ints]:
     """The ids, and the images in the order shown. Kept items keep both."""
+    width = KINDS[options.kind].n_images
     names = [name for entry in review.kept for name in entry.images]
-    kept = positions(names, gallery.images).reshape(-1, recipe.width)
-    shown = np.array(new, np.intp).reshape(-1, recipe.width)
+    kept = positions(names, gallery.images).reshape(-1, width)
+    shown = np.array(new, np.intp).reshape(-1, width)
     # With the seed alone, every test of one length would have the same key.
     secret = hashlib.sha256("\n".join(pick(gallery.images, shown.ravel())).encode()).digest()
-    rng = np.random.default_rng([recipe.seed, *secret])
-    if recipe.triads:
-        shown[:, :2] = rng.permuted(shown[:, :2], axis=1)
-        # Each position is the answer equally often, in every pool.
-        by_pool = np.lexsort((rng.random(len(shown)), pools[gallery.identity[shown[:, 0]]]))
-        turns = np.argsort(by_pool) + rng.integers(3)
-        shown = np.take_along_axis(shown, (np.arange(3) + turns[:, None]) % 3, axis=1)
-    else:
-        shown = rng.permuted(shown, axis=1)
-    ids = [entry.item for entry in review.kept] + _new_ids(review, recipe, len(shown))
+    rng = np.random.default_rng([options.seed, *secret])
+    shown = MINERS[options.kind].shuffled(shown, pools[gallery.identity[shown[:, 0]]], rng)
+    ids = [entry.item for entry in review.kept] + _new_ids(review, options, len(shown))
     return ids, np.vstack([kept, rng.permutation(shown)])
 
 
-def item_table(gallery: Gallery, ids: Sequence[str], shown: Ints, pools: Ints) -> pl.DataFrame:
+def item_table(
+    gallery: Gallery, kind: ItemKind, ids: Sequence[str], shown: Ints, pools: Ints
+) -> pl.DataFrame:
     identity, places = gallery.identity[shown], range(shown.shape[1])
     columns: dict[str, object] = {"item": ids}
     columns |= {f"image_{at + 1}": pick(gallery.images, shown[:, at]) for at in places}
-    same = identity[:, 0] == identity[:, 1]
-    if len(places) == 3:
-        columns["answer"] = np.where(same, 3, np.where(identity[:, 0] == identity[:, 2], 2, 1))
-    else:
-        columns |= {"answer": np.where(same, "same", "different"), "same": same.astype(np.int64)}
+    columns |= kind.written(kind.keys(identity))
     columns |= {
         f"identity_{at + 1}": pick(gallery.identity_names, identity[:, at]) for at in places
     }
@@ -61,14 +53,14 @@ def item_table(gallery: Gallery, ids: Sequence[str], shown: Ints, pools: Ints) -
     return pl.DataFrame(columns).fill_nan(None)
 
 
-def _new_ids(review: Review, recipe: Recipe, count: int) -> list[str]:
+def _new_ids(review: Review, options: BuildOptions, count: int) -> list[str]:
     """Numbered on from every earlier id, so that old answers cannot be scored on a new item."""
     earlier = [
         found
         for entry in review.items
         if (found := re.fullmatch(r"(.*?)([0-9]{1,9})", entry.item, re.DOTALL))
     ]
-    prefix = recipe.prefix or (earlier[-1][1] if earlier else _PREFIXES[recipe.kind])
+    prefix = options.prefix or (earlier[-1][1] if earlier else KINDS[options.kind].prefix)
     last = max((int(found[2]) for found in earlier), default=0)
     digits = max(3, len(str(last + count)))
     return [f"{prefix}{number:0{digits}}" for number in range(last + 1, last + count + 1)]

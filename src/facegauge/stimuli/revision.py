@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from facegauge.data.item_kinds import KINDS
 from facegauge.data.review import Review, ReviewedItem
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools
+from facegauge.options.stimuli import BuildOptions
+from facegauge.spelling import option
 from facegauge.stimuli.gallery import Gallery
 from facegauge.stimuli.mining.stock import Item
-from facegauge.stimuli.recipe import Recipe
 
 _REBUILD = "Use the gallery and the options of the earlier build."
 
@@ -30,13 +32,15 @@ def barred_images(gallery: Gallery, review: Review, exclude: Sequence[str]) -> B
     return is_barred
 
 
-def kept_items(gallery: Gallery, review: Review, recipe: Recipe, barred: Bools) -> list[Item]:
+def kept_items(
+    gallery: Gallery, review: Review, options: BuildOptions, barred: Bools
+) -> list[Item]:
     """The items that stay, in the review's order. Each is checked against the gallery afresh."""
     in_pool = Counter(entry.pool - 1 for entry in review.kept)
-    if any(in_pool[pool] > recipe.pool_count(pool) for pool in range(recipe.pools)):
+    if any(in_pool[pool] > options.pool_count(pool) for pool in range(options.pools)):
         raise InputError(
-            "more items are kept than --count leaves room for, with pools of equal size",
-            "Reject more of them, or raise --count.",
+            f"more items are kept than {option('count')} leaves room for, with pools of equal size",
+            f"Reject more of them, or raise {option('count')}.",
             source=review.origin.name,
         )
     position = {name: at for at, name in enumerate(gallery.images)} if review.kept else {}
@@ -46,7 +50,7 @@ def kept_items(gallery: Gallery, review: Review, recipe: Recipe, barred: Bools) 
     for entry in review.kept:
         images = [position.get(name, -1) for name in entry.images]
         identities = gallery.identity[images].tolist()
-        if fault := _fault(gallery, recipe, entry, images):
+        if fault := _fault(gallery, options, entry, images):
             raise _refusal(review, entry, fault, _REBUILD)
         if barred[images].any():
             raise _refusal(review, entry, "it shows an excluded image", "Reject it too.")
@@ -59,17 +63,18 @@ def kept_items(gallery: Gallery, review: Review, recipe: Recipe, barred: Bools) 
     return kept
 
 
-def _fault(gallery: Gallery, recipe: Recipe, entry: ReviewedItem, images: list[int]) -> str:
+def _fault(gallery: Gallery, options: BuildOptions, entry: ReviewedItem, images: list[int]) -> str:
+    kind = KINDS[options.kind]
     if -1 in images:
         return f"its image {entry.images[images.index(-1)]!r} is not in {gallery.origin.name}"
-    if len(images) != recipe.width:
-        return f"it has {len(images)} images, but --kind is {recipe.kind}"
+    if len(images) != kind.n_images:
+        return f"it has {len(images)} images, but {option('kind')} is {options.kind}"
     if entry.chosen_by != gallery.model:
         return f"it was chosen by {entry.chosen_by!r}, not by {gallery.model!r}"
-    if entry.pool > recipe.pools:
-        return f"it is in pool {entry.pool}, but --pools is {recipe.pools}"
-    if recipe.triads and len(set(gallery.identity[images])) != 2:
-        return "by the present labels it has no odd one out"
+    if entry.pool > options.pools:
+        return f"it is in pool {entry.pool}, but {option('pools')} is {options.pools}"
+    if len(set(gallery.identity[images])) not in kind.n_identities:
+        return f"by the present labels it does not have {kind.rule}"
     if len(set(gallery.group[images])) > 1:
         return "by the present labels it mixes groups"
     return ""

@@ -1,12 +1,12 @@
 """One model's scores for pairs that were chosen elsewhere."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis, Embeddings, Origin
+from facegauge.data import Embeddings, Origin
 from facegauge.data.ids import positions
 from facegauge.data.pair_scores import PairScores
 from facegauge.errors import InputError, name_some
@@ -16,9 +16,7 @@ from facegauge.stimuli.gallery import arrange
 
 
 @dataclass(frozen=True, eq=False)
-class ScoredPairs(Analysis):
-    table_names: ClassVar = ("machine",)
-
+class ScoredPairs:
     model: str
     machine: pl.DataFrame
     scores: Floats

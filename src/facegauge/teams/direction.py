@@ -7,6 +7,7 @@ from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats
 from facegauge.numerics.roc import auc
 from facegauge.numerics.statistics import midranks
+from facegauge.spelling import option
 
 #: Pure guessing falls this many standard errors below chance once in 200 times.
 _CLEARLY = -2.576
@@ -17,17 +18,15 @@ _FAR_BELOW = 0.4
 def require_right_way_round(ratings: Ratings) -> None:
     """Refuse ratings whose group, as a whole, is clearly below chance."""
     if ratings.same is not None:
-        _require_not_backwards(ratings.values, ratings.same, ratings, "--reverse")
+        _require_not_backwards(ratings.values, ratings.same, ratings, "reverse")
 
 
 def require_machine_right_way_round(machine: Machine, scores: Floats, same: Bools) -> None:
     """Refuse a machine that is clearly below chance. `scores` are its own, aligned with `same`."""
-    _require_not_backwards(scores[None], same, machine, "--machine-reverse")
+    _require_not_backwards(scores[None], same, machine, "machine_reverse")
 
 
-def _require_not_backwards(
-    values: Floats, same: Bools, data: Ratings | Machine, option: str
-) -> None:
+def _require_not_backwards(values: Floats, same: Bools, data: Ratings | Machine, flag: str) -> None:
     areas = auc(values, same)
     scored = ~np.isnan(areas)
     mean = float(areas[scored].mean()) if scored.any() else 0.5
@@ -37,9 +36,9 @@ def _require_not_backwards(
     if over_items < _CLEARLY or (mean < _FAR_BELOW and over_ratings < _CLEARLY):
         whose = "the group's mean AUC" if isinstance(data, Ratings) else f"the AUC of {data.name!r}"
         remedy = (
-            f"Leave out {option}"
+            f"Leave out {option(flag, True)}"
             if data.reversed
-            else f"If low values mean the same identity, add {option}"
+            else f"If low values mean the same identity, add {option(flag, True)}"
         )
         raise InputError(
             f"{whose} is {mean:.2f}, clearly below chance (0.5), so the scale seems to run "

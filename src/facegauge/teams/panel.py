@@ -9,10 +9,10 @@ from facegauge.data import Ratings
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.roc import auc, exact_scale
+from facegauge.options.teams import MIN_SHARED
+from facegauge.spelling import option
 from facegauge.teams.direction import require_right_way_round
 
-#: Items of each kind that a team must have in common before its AUC means anything.
-MIN_SHARED = 5
 #: Weighing takes squares of values, and of their reciprocals.
 _LARGEST = 1e50
 
@@ -92,7 +92,7 @@ def own_auc(ratings: Ratings) -> tuple[Bools, Floats, dict[str, str]]:
     if ratings.same is None:
         raise InputError(
             "the truth of the items is not given",
-            "Add a `same` column, or --key.",
+            f"Add a `same` column, or {option('key')}.",
             source=ratings.origin.name,
         )
     require_right_way_round(ratings)

@@ -1,56 +1,32 @@
 """`fg.accuracy`."""
 
-from collections.abc import Sequence
-from typing import Unpack
+import polars as pl
 
-from facegauge.errors import InputError, require_between
+from facegauge.data import Ratings
 from facegauge.files.machine import read_machines
-from facegauge.files.options import RATING_ROLES, ReadOptions, Source, settle
 from facegauge.files.ratings import read_ratings
+from facegauge.options.teams import AccuracyOptions
 from facegauge.report.pages.accuracy import PAGE
-from facegauge.teams import accuracy as measure
-from facegauge.verbs.result import Result, earlier
+from facegauge.teams.accuracy.analysis import Accuracy, measure_accuracy
+from facegauge.verbs.result import Result, part, table, verb
 
 
-def accuracy(
-    ratings: Source,
-    *,
-    machine: Source | None = None,
-    reverse: bool = False,
-    machine_reverse: bool = False,
-    neutral: float | None = None,
-    **read: Unpack[ReadOptions],
-) -> Result[measure.Accuracy]:
-    """Measure each person's AUC, with a 95% interval that holds on short tests and at AUC 1.
-
-    The result has `.people`, `.items`, `.scale` and `.rates`; with groups, `.groups` and
-    `.group_pairs`; with machines, `.machines` and `.versus`.
-
-    Args:
-        ratings: A table of person, item, rating and same, or a wide one with `key`.
-        machine: A table of item and score, or a list of them, to set beside the people.
-        reverse: A lower rating means "same".
-        machine_reverse: A lower machine score means "same", as with a distance.
-        neutral: The rating that means "cannot tell", which error rates are counted from. By
-            default it is the middle of the scale, where the scale's ends are plain.
-    """
-    require_between("--neutral", 0 if neutral is None else neutral, -1e100, 1e100)
-    judged = read_ratings(earlier(ratings, "ratings"), reverse=reverse, **read)
-    machines = () if machine is None else read_machines(machine, reverse=machine_reverse)
-    if machine_reverse and not machines:
-        raise InputError("--machine-reverse has no machine to reverse", "Add --machine FILE.")
-    found = measure.accuracy(judged, machines, neutral, _ends(settle(read, RATING_ROLES).scale))
-    inputs = [judged.origin, *dict.fromkeys(each.origin for each in machines)]
-    settings = {"reverse": reverse, "machine_reverse": machine_reverse, "neutral": neutral, **read}
-    return Result("accuracy", found, PAGE, inputs, settings)
+class AccuracyResult(Result[Accuracy]):
+    page = PAGE
+    ratings: Ratings = part()
+    people: pl.DataFrame = table()
+    items: pl.DataFrame = table()
+    scale: pl.DataFrame = table("scale_use.table")
+    rates: pl.DataFrame | None = table()
+    groups: pl.DataFrame | None = table("by_group.table")
+    group_pairs: pl.DataFrame | None = table("by_group.pairs")
+    machines: pl.DataFrame | None = table()
+    versus: pl.DataFrame | None = table()
 
 
-def _ends(steps: Sequence[str]) -> tuple[float, float] | None:
-    """The ends of a declared scale. Words are read as steps of 1 around 0."""
-    if not steps:
-        return None
-    try:
-        low, *_, high = map(float, steps[0].split("..") if len(steps) == 1 else steps)
-    except ValueError:
-        low, high = (1 - len(steps)) / 2, (len(steps) - 1) / 2
-    return low, high
+@verb(AccuracyOptions)
+def accuracy(options: AccuracyOptions) -> AccuracyResult:
+    ratings = read_ratings(options.ratings, options)
+    machines = read_machines(options.machine, reverse=options.machine_reverse)
+    inputs = [ratings.origin, *(machine.origin for machine in machines)]
+    return AccuracyResult(measure_accuracy(ratings, machines, options), options, inputs)

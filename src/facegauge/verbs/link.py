@@ -1,26 +1,28 @@
 """`fg.link`."""
 
-from facegauge.files.bank import bank_bytes
-from facegauge.files.options import Source
-from facegauge.measure import link as measure
+import polars as pl
+
+from facegauge.data import Bank
+from facegauge.files.bank import bank_bytes, read_bank
+from facegauge.measure.link import Linking, link_banks, require_same_items
+from facegauge.options.measure import LinkOptions
 from facegauge.report.pages.link import PAGE
-from facegauge.verbs.bank_inputs import bank_from
-from facegauge.verbs.result import Result
+from facegauge.verbs.result import Files, Result, part, table, verb
 
 
-def link(bank: Source, other: Source) -> Result[measure.Linking]:
-    """Put `other` on the scale of `bank`, through the items that they share.
+class LinkResult(Result[Linking]):
+    page = PAGE
+    bank: Bank = part()
+    items: pl.DataFrame = table()
 
-    The result has `.bank` (the first bank, with the other's new items added) and `.items` (the
-    common items and their drift).
-    """
-    base, second = bank_from(bank), bank_from(other)
-    found = measure.link(base, second)
-    measure.require_same_items(found)
-    return Result(
-        "link",
-        found,
-        PAGE,
-        [base.origin, second.origin],
-        extra_files=lambda: [("bank.json", bank_bytes(found.bank))],
-    )
+    def data_files(self) -> Files:
+        yield from super().data_files()
+        yield "bank.json", bank_bytes(self.bank)
+
+
+@verb(LinkOptions)
+def link(options: LinkOptions) -> LinkResult:
+    base, other = read_bank(options.bank), read_bank(options.other)
+    linking = link_banks(base, other)
+    require_same_items(linking)
+    return LinkResult(linking, options, [base.origin, other.origin])

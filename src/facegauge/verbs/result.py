@@ -1,49 +1,89 @@
-"""What every verb returns."""
+"""What every verb returns, and what makes a function a verb."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, wraps
+from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, cast
 
 import polars as pl
 
-from facegauge.data import Analysis, Origin
-from facegauge.errors import InputError, require_choice
+from facegauge.data import Origin
+from facegauge.errors import InputError
 from facegauge.files.encode import csv_bytes, json_bytes, plain
 from facegauge.files.output import write_results
+from facegauge.options.declaration import Option, Options
 from facegauge.report.page import Chart, Findings, Page, Section, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+
+class Analysis(Protocol):
+    """Numbers only: no wording, no figures, no files."""
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+
+
 A = TypeVar("A", bound=Analysis)
+O = TypeVar("O", bound=Options)  # noqa: E741
+P = ParamSpec("P")
+R = TypeVar("R")
 Files = Iterable[tuple[str, bytes]]
+
+
+@dataclass
+class _Part:
+    path: str
+    saved: str
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.path = self.path or name
+
+    def __get__(self, result: "Result[Any] | None", owner: type) -> Any:
+        if result is None:
+            return self
+        value = result.analysis
+        for name in self.path.split("."):
+            value = None if value is None else getattr(value, name)
+        return value
+
+    def __set__(self, result: object, value: object) -> None:
+        raise AttributeError("a result cannot be changed")
+
+
+def part(path: str = "") -> Any:
+    """Declares a part of a result: the analysis's attribute of the same name, or that at `path`."""
+    return _Part(path, "")
+
+
+def table(path: str = "") -> Any:
+    """A part that is saved as `<name>.csv`, unless it is None."""
+    return _Part(path, "always")
+
+
+def diagnostic(path: str = "") -> Any:
+    """A costly table, saved only together with the report."""
+    return _Part(path, "with the report")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Generic[A]):
     """An analysis with its wording and provenance. Tables are attributes named like the files."""
 
-    command: str
+    page: ClassVar[Page[Any]]
+
     analysis: A
-    page: Page[A]
+    options: Options
     inputs: Sequence[Origin] = ()
-    settings: Mapping[str, object] = field(default_factory=dict)
-    #: Files other than tables, such as `bank.json`, as (relative path, content).
-    extra_files: Callable[[], Files] = tuple
-    #: Like `extra_files`, but saved only together with the report.
-    extra_pages: Callable[[], Files] = tuple
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "analysis":
-            raise AttributeError(name)
-        return getattr(self.analysis, name)
-
-    def __dir__(self) -> list[str]:
-        own = (name for name in dir(self.analysis) if not name.startswith("_"))
-        return sorted({*super().__dir__(), *own})
+    @property
+    def command(self) -> str:
+        return self.options.command
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -58,7 +98,9 @@ class Result(Generic[A]):
     @property
     def origins(self) -> list[Origin]:
         """Every input, key files included."""
-        return [each for origin in self.inputs for each in (origin, *origin.companions)]
+        return [
+            each for origin in dict.fromkeys(self.inputs) for each in (origin, *origin.companions)
+        ]
 
     @property
     def figure_names(self) -> list[str]:
@@ -68,34 +110,27 @@ class Result(Generic[A]):
         """One of the report's figures, newly drawn as a matplotlib object."""
         from facegauge.report.drawing import figure
 
-        require_choice("the figure's name", name, self._charts)
+        if name not in self._charts:
+            names = ", ".join(self._charts)
+            raise InputError(f"there is no figure {name!r}", f"Choose from {names}.")
         return figure(self._charts[name])
 
     def html(self) -> str:
         """The content of `report.html`."""
         from facegauge.report.render import report_html
 
-        settings = {name: _brief(value) for name, value in self.settings.items() if _given(value)}
+        settings = self.options.provenance()
         return report_html(self.page.title, self.findings, self._sections, self.origins, settings)
 
     def data_files(self) -> Files:
         """The tables, the summary and any bank or policy, as (relative path, content)."""
-        yield from self._csv_files(self.analysis.table_names)
+        yield from self._csv_files("always")
         yield "summary.json", json_bytes(self.summary)
-        yield from self.extra_files()
 
     def report_files(self) -> Files:
         """The report, and the diagnostics behind it."""
-        yield from self._csv_files(self.analysis.diagnostic_names)
+        yield from self._csv_files("with the report")
         yield "report.html", self.html().encode()
-        yield from self.extra_pages()
-
-    def figure_files(self) -> Files:
-        from facegauge.report.drawing import image
-
-        for name, chart in self._charts.items():
-            for kind in ("svg", "png"):
-                yield f"figures/{name}.{kind}", image(chart, kind)
 
     def files(self, *, report: bool = True, figures: bool = False) -> Files:
         """Each file that `save` writes."""
@@ -103,7 +138,11 @@ class Result(Generic[A]):
         if report:
             yield from self.report_files()
         if figures:
-            yield from self.figure_files()
+            from facegauge.report.drawing import image
+
+            for name, chart in self._charts.items():
+                for kind in ("svg", "png"):
+                    yield f"figures/{name}.{kind}", image(chart, kind)
 
     def save(self, out: str | PathLike[str], *, report: bool = True, figures: bool = False) -> Path:
         """Write the tables, summary and report to a folder, whole or not at all."""
@@ -117,16 +156,21 @@ class Result(Generic[A]):
     def _repr_html_(self) -> str:
         from facegauge.report.render import notebook_html
 
-        tables = self._tables(self.analysis.table_names)
-        previews = [Table(name, table, most_rows=8) for name, table in tables.items()]
-        return notebook_html(self.page.title, self.findings, previews)
+        previews = [Table(name, frame, most_rows=8) for name, frame in self._tables("always")]
+        return notebook_html(self.findings, self.page.title, previews)
 
-    def _csv_files(self, names: Iterable[str]) -> Files:
-        return ((f"{name}.csv", csv_bytes(table)) for name, table in self._tables(names).items())
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the report's parts, which hold functions and are soon made again."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
-    def _tables(self, names: Iterable[str]) -> dict[str, pl.DataFrame]:
-        tables = {name: getattr(self.analysis, name) for name in names}
-        return {name: table for name, table in tables.items() if table is not None}
+    def _csv_files(self, saved: str) -> Files:
+        return ((f"{name}.csv", csv_bytes(frame)) for name, frame in self._tables(saved))
+
+    def _tables(self, saved: str) -> Iterable[tuple[str, pl.DataFrame]]:
+        for name, declared in vars(type(self)).items():
+            is_wanted = isinstance(declared, _Part) and declared.saved == saved
+            if is_wanted and (frame := getattr(self, name)) is not None:
+                yield name, frame
 
     @cached_property
     def _sections(self) -> Sequence[Section]:
@@ -139,26 +183,56 @@ class Result(Generic[A]):
         return {chart.name: chart for chart in charts_in(self._sections)}
 
 
-def earlier(source: Any, part: str) -> Any:
-    """The named part of an earlier result, such as its "bank"; any other source unchanged."""
+def verb(declaration: Callable[P, O]) -> Callable[[Callable[[O], R]], Callable[P, R]]:
+    """Gives a function of checked options the declaration's own signature and help."""
+    options = cast(type[O], declaration)
+    declared = options.declared()
+
+    def decorate(work: Callable[[O], R]) -> Callable[P, R]:
+        @wraps(work)
+        def run(*arguments: P.args, **keywords: P.kwargs) -> R:
+            given = options.checked(*arguments, **keywords)
+            files = {
+                name: _from_earlier(each, getattr(given, name))
+                for name, each in declared.items()
+                if each.parts and given.is_set(name)
+            }
+            return work(replace(given, **files))
+
+        lines = (f"    {name}: {each.description}" for name, each in declared.items())
+        texts = (inspect.getdoc(options), inspect.getdoc(work), "\n".join(["Args:", *lines]))
+        run.__doc__ = "\n\n".join(filter(None, texts))
+        run.__signature__ = _signature(options)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def earlier(source: Any, *parts: str) -> Any:
+    """The first of these parts that an earlier result has; any other source unchanged."""
     if not isinstance(source, Result):
         return source
-    if getattr(source.analysis, part, None) is None:
-        raise InputError(
-            f"the result of {source.command} has no {part}",
-            "Pass a path, a data frame, or the result of the step that makes one.",
-        )
-    return getattr(source.analysis, part)
+    for name, holder in product(parts, (source, source.analysis)):
+        if (value := getattr(holder, name, None)) is not None:
+            return value
+    raise InputError(
+        f"the result of {source.command} has no {parts[0]}",
+        "Pass a path, a data frame, or the result of the step that makes one.",
+    )
 
 
-def _given(value: object) -> bool:
-    return value is not None and not (isinstance(value, list | tuple) and not value)
+def _from_earlier(option: Option, value: Any) -> Any:
+    if option.many:
+        return tuple(earlier(each, *option.parts) for each in value)
+    return earlier(value, *option.parts)
 
 
-def _brief(value: object) -> str:
-    """A setting as provenance shows it: no folder names, and no frames printed whole."""
-    if isinstance(value, PathLike):
-        return Path(value).name
-    if isinstance(value, list | tuple):
-        return ", ".join(map(_brief, value))
-    return str(value) if isinstance(value, str | int | float) else type(value).__name__
+def _signature(options: type[Options]) -> inspect.Signature:
+    """The main options first, with their plain types."""
+    order = list(options.declared())
+    parameters = [
+        each.replace(annotation=each.annotation.__origin__) if each.name in order else each
+        for each in inspect.signature(options).parameters.values()
+    ]
+    parameters.sort(key=lambda each: (each.kind, [*order, each.name].index(each.name)))
+    return inspect.Signature(parameters)

@@ -1,18 +1,18 @@
 """The steps of the demo, each a real command run on the example inputs."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
-from facegauge.data import DEFAULT_SEED, Analysis
-from facegauge.errors import require_seed
+from facegauge.options.server import DemoOptions
 from facegauge.progress import track
 from facegauge.report.page import Findings, Link, Page, Section
+from facegauge.spelling import as_flag
 from facegauge.verbs.accuracy import accuracy
 from facegauge.verbs.build import build
 from facegauge.verbs.calibrate import calibrate
@@ -23,13 +23,13 @@ from facegauge.verbs.forms import forms
 from facegauge.verbs.fuse import fuse
 from facegauge.verbs.pair import pair
 from facegauge.verbs.plan import plan
-from facegauge.verbs.result import Files, Result
+from facegauge.verbs.result import Files, Result, part, table, verb
 from facegauge.verbs.score import score
 from facegauge.walkthrough import inputs
 
 _MAKE, _MEASURE, _PARTNER = "Make a test", "Measure people", "Choose partners"
 _PASS_MARK = -0.5
-_N_STEPS = 12
+_N_STEPS, _N_STEPS_TO_FORMS = 12, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +43,10 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
-class Story(Analysis):
+class Story:
     done: tuple[Step, ...]
     #: Holds the inputs until the story is saved or dropped.
     workspace: TemporaryDirectory[str]
-
-    table_names = ("steps",)
 
     @property
     def results(self) -> dict[str, Result[Any]]:
@@ -63,40 +61,79 @@ class Story(Analysis):
     def summary(self) -> dict[str, Any]:
         return {"simulated": True, "steps": list(self.results)}
 
+
+def _findings(_: Story) -> Findings:
+    return Findings(
+        "A lab builds a face test, calibrates it, trains its staff, and decides who should work "
+        "with whom. Every face, person and answer here is simulated.",
+        [
+            "Each step has its own folder of tables and its own report.",
+            "The files in inputs/ show what each command reads. Try yours in their place.",
+            "To take the test in a browser, as the staff would, run: facegauge demo --serve",
+        ],
+    )
+
+
+def _sections(story: Story) -> list[Section]:
+    return [
+        Section(
+            chapter,
+            [
+                Link(
+                    step.question,
+                    f"{step.folder}/report.html",
+                    step.result.findings.headline,
+                    step.command,
+                )
+                for step in story.done
+                if step.chapter == chapter
+            ],
+        )
+        for chapter in dict.fromkeys(step.chapter for step in story.done)
+    ]
+
+
+class DemoResult(Result[Story]):
+    page = Page("A worked example", _findings, _sections)
+    #: Each step's own result, by its folder's name.
+    results: dict[str, Result[Any]] = part()
+    steps: pl.DataFrame = table()
+
     def data_files(self) -> Files:
-        root = Path(self.workspace.name)
+        yield from super().data_files()
+        root = Path(self.analysis.workspace.name)
         for path in sorted((root / "inputs").rglob("*.*")):
             yield path.relative_to(root).as_posix(), path.read_bytes()
-        yield from self.nested(Result.data_files, "Saving")
+        yield from self._nested(lambda result: result.data_files(), "Saving")
 
-    def nested(self, files_of: Callable[[Result[Any]], Files], task: str) -> Files:
-        for step in track(self.done, task, len(self.done)):
-            for name, content in files_of(step.result):
-                yield f"{step.folder}/{name}", content
+    def report_files(self) -> Files:
+        yield from super().report_files()
+        yield from self._nested(lambda result: result.report_files(), "Writing reports")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its inputs are temporary files, so a copy runs the same steps again."""
+        return _run, (self.options, len(self.results))
+
+    def _nested(self, files_of: Callable[[Result[Any]], Files], task: str) -> Files:
+        for folder, result in track(self.results.items(), task, len(self.results)):
+            for name, content in files_of(result):
+                yield f"{folder}/{name}", content
 
 
-def demo(*, seed: int = DEFAULT_SEED, materials_only: bool = False) -> Result[Story]:
-    """Run the whole workflow on simulated data. Saving leaves the input files as examples.
+@verb(DemoOptions)
+def demo(options: DemoOptions) -> DemoResult:
+    return _run(options, _N_STEPS)
 
-    The result has `.results`, each step's own result by its folder's name. With `materials_only`
-    it stops once there are tests to give: items, a bank and forms.
-    """
-    require_seed(seed)
+
+def demo_materials(seed: int) -> DemoResult:
+    """The demo as far as there are tests to give: items, a bank and forms."""
+    return _run(DemoOptions(seed=seed), _N_STEPS_TO_FORMS)
+
+
+def _run(options: DemoOptions, n_steps: int) -> DemoResult:
     workspace = TemporaryDirectory(prefix="facegauge-demo-")
-    done = []
-    for step in track(_steps(Path(workspace.name) / "inputs", seed), "Running the demo", _N_STEPS):
-        done.append(step)
-        if materials_only and step.folder == "forms":
-            break
-    story = Story(tuple(done), workspace)
-    return Result(
-        "demo",
-        story,
-        Page("A worked example", _findings, _sections),
-        settings={"seed": seed},
-        extra_files=story.data_files,
-        extra_pages=lambda: story.nested(Result.report_files, "Writing reports"),
-    )
+    steps = islice(_steps(Path(workspace.name) / "inputs", options.seed), n_steps)
+    return DemoResult(Story(tuple(track(steps, "Running the demo", n_steps)), workspace), options)
 
 
 def _steps(given: Path, seed: int) -> Iterator[Step]:
@@ -120,9 +157,7 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
         results[folder] = verb(
             *map(source, sources), **{key: source(value) for key, value in options.items()}
         )
-        flags = [
-            f"--{key.replace('_', '-')} {shlex.quote(str(value))}" for key, value in options.items()
-        ]
+        flags = [as_flag(key, str(value)) for key, value in options.items()]
         command = " ".join(["facegauge", verb.__name__, *sources, *flags])
         return Step(folder, chapter, question, command, results[folder])
 
@@ -163,7 +198,7 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
         responses=answers,
     )
 
-    inputs.write_training(given, truth, results["forms"].forms, seed)
+    inputs.write_training(given, truth, results["forms"].analysis.forms, seed)
     yield step(_MEASURE, "How long must a test be?", plan, bank, pass_mark=_PASS_MARK)
     yield step(
         _MEASURE,
@@ -177,7 +212,7 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
     yield step(_MEASURE, "Who passed?", score, bank, "inputs/exam.csv", pass_mark=_PASS_MARK)
     yield step(_MEASURE, "Do the two sites differ?", compare, bank, answers)
 
-    inputs.write_ratings(given, results["build-pairs"].items, seed)
+    inputs.write_ratings(given, results["build-pairs"].analysis.items, seed)
     ratings, machine = "inputs/ratings.csv", "inputs/machine.csv"
     yield step(_PARTNER, "How accurate is each person?", accuracy, ratings, machine=machine)
     yield step(_PARTNER, "Who should work with whom?", pair, ratings, roster="inputs/roster.csv")
@@ -191,34 +226,3 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
         machine="inputs/new-machine.csv",
         false_match_rate=0.05,
     )
-
-
-def _findings(_: Story) -> Findings:
-    return Findings(
-        "A lab builds a face test, calibrates it, trains its staff, and decides who should work "
-        "with whom. Every face, person and answer here is simulated.",
-        [
-            "Each step has its own folder of tables and its own report.",
-            "The files in inputs/ show what each command reads. Try yours in their place.",
-            "To take the test in a browser, as the staff would, run: facegauge demo --serve",
-        ],
-    )
-
-
-def _sections(story: Story) -> list[Section]:
-    return [
-        Section(
-            chapter,
-            [
-                Link(
-                    step.question,
-                    f"{step.folder}/report.html",
-                    step.result.findings.headline,
-                    step.command,
-                )
-                for step in story.done
-                if step.chapter == chapter
-            ],
-        )
-        for chapter in dict.fromkeys(step.chapter for step in story.done)
-    ]

@@ -18,6 +18,7 @@ from facegauge.files.cells.values import (
     spelling,
 )
 from facegauge.numerics.arrays import UNANSWERED, Answers
+from facegauge.spelling import option
 
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
 
@@ -61,7 +62,9 @@ class Choices:
             return look_up(np.array(found, np.int32), rows)
 
         shown = ", ".join(sorted(self.answers)[:6])[:80]
-        remedy = "Correct it or the key, or if it means no answer, declare it with --missing."
+        remedy = (
+            f"Correct it or the key, or if it means no answer, declare it with {option('missing')}."
+        )
         return Scale(parse, f"a response like the right answers ({shown})", remedy)
 
     def _code(self, cell: str) -> int:

@@ -19,6 +19,7 @@ from facegauge.files.cells.values import (
 from facegauge.files.options import Reading
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import Floats
+from facegauge.spelling import option
 
 _USUAL_CODES = np.array(
     [-99999, -9999, -999, -99, -98, -88, -77, -9, 9, 77, 88, 98, 99, 999, 9999, 99999], np.float64
@@ -29,10 +30,10 @@ _ENOUGH = 10
 
 def rating_scale(sheet: Sheet, reading: Reading, *, may_be_words: bool) -> Scale:
     """`may_be_words` lets "same" and "different" stand for 1 and 0 without being declared."""
-    remedy = "Correct it, or if it means no answer, declare it with --missing."
+    remedy = f"Correct it, or if it means no answer, declare it with {option('missing')}."
     steps = reading.scale
     if not steps:
-        remedy += " For ratings in words, list them from different to same with --scale."
+        remedy += f" For ratings in words, list them from different to same with {option('scale')}."
         return number_scale(
             sheet, reading.missing, remedy, SAME_OR_DIFFERENT if may_be_words else {}
         )
@@ -43,9 +44,9 @@ def rating_scale(sheet: Sheet, reading: Reading, *, may_be_words: bool) -> Scale
     is_ordered = (np.diff(ends) > 0).all() if are_numbers else len(steps) > 1
     if not is_ordered or words.n_unique() < max(2, len(words)) or "" in words:
         raise InputError(
-            f"--scale cannot be {','.join(steps)!r}",
+            f"{option('scale')} cannot be {','.join(steps)!r}",
             "List its words once each, from different to same, or give its ends as LOW..HIGH. "
-            "If a lower number means same, add --reverse.",
+            f"If a lower number means same, add {option('reverse', True)}.",
         )
     if not are_numbers:
         parse = _word_parser(words.to_list(), reading.missing)

@@ -194,3 +194,7 @@ def _doubtful(text: pl.Series, numeric: Bools, usual_mark: str) -> Bools:
     shown = [mark for mark in has if (has[mark] & numeric & ~either_way).any()] or [usual_mark]
     doubtful: Bools = either_way & ~has[shown[0]] if len(shown) == 1 else either_way
     return doubtful
+
+
+#: 1 for one identity, 0 for two, UNANSWERED or UNREADABLE.
+same_or_different = flag_parser(SAME)

@@ -10,6 +10,7 @@ from facegauge.files.cells.text import as_text, is_blank
 from facegauge.files.cells.values import RIGHT, SAME, flag_parser, unreadable
 from facegauge.files.columns import fold, names_for
 from facegauge.files.sheets.sheet import Sheet
+from facegauge.spelling import option
 
 _BOOKKEEPING = re.compile(
     r"\.this|\.(rt|started|stopped)$|(^|[\W_])rt($|[\W_])|time|date|index|node|frame", re.I
@@ -34,7 +35,7 @@ def no_column(sheet: Sheet, role: str, more: str = "") -> InputError:
     )
     return sheet.error(
         f"no column {_MEANING[role]}",
-        f"Call it {role!r}, or name it with --{role}-column. {choices} {more}".strip(),
+        f"Call it {role!r}, or name it with {option(role + '_column')}. {choices} {more}".strip(),
     )
 
 

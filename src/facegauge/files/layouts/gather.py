@@ -10,12 +10,14 @@ from facegauge.files.cells.text import as_text, is_blank
 from facegauge.files.columns import fold, is_known, names_for
 from facegauge.files.layouts.presets import PRESETS, Preset, choose_preset
 from facegauge.files.layouts.selection import drop_columns, select_rows
-from facegauge.files.options import SITTING_ROLES, Reading, Source
+from facegauge.files.options import SITTING_ROLES, Reading
 from facegauge.files.sheets.content import printable_name
 from facegauge.files.sheets.folder import list_tables, stack
 from facegauge.files.sheets.opening import open_sheet
 from facegauge.files.sheets.sheet import Sheet, Wanted
+from facegauge.options.declaration import Source
 from facegauge.progress import track
+from facegauge.spelling import option
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Gathered:
     def columns(self, role: str) -> list[pl.Series]:
         """The columns that the user named for a role, or else the one with a usual name."""
         if names := self.reading.named.get(role):
-            return [self.sheet.named(name, f"--{role}-column") for name in names]
+            return [self.sheet.named(name, f"{role}_column") for name in names]
         taken = {fold(name) for names in self.reading.named.values() for name in names}
         found = self.sheet.find(role)
         return [] if found is None or fold(found.name) in taken else [found]
@@ -57,7 +59,7 @@ def gather(source: Source, reading: Reading, what: str) -> Gathered:
     if preset:
         reading = preset.apply(sheet, reading)
     select_rows(sheet, reading.where)
-    drop_columns(sheet, reading.ignore)
+    drop_columns(sheet, reading.ignore_column)
     if not sheet.height:
         raise sheet.error("no row holds an answer", " ".join([*sheet.notes, "Check the export."]))
     return Gathered(sheet, reading, preset)
@@ -102,7 +104,7 @@ def _open_all(
 def _name_people(sheet: Sheet, reading: Reading, preset: Preset | None) -> None:
     """Give every row a `person`, which is the file's name if nothing in the file says."""
     if names := reading.named.get("person"):
-        column: pl.Series | None = sheet.named(names[0], "--person-column")
+        column: pl.Series | None = sheet.named(names[0], "person_column")
     else:
         choices = (sheet.find(name) for name in (preset.people if preset else ["person"]))
         column = next((c for c in choices if c is not None and not is_blank(c).all()), None)
@@ -117,6 +119,8 @@ def _name_people(sheet: Sheet, reading: Reading, preset: Preset | None) -> None:
         people = pl.Series([Path(sheet.origin.name).stem]).new_from_index(0, sheet.height)
         sheet.notes.append("People from the file names.")
     else:
-        raise sheet.error("nothing names the person", "Name a filled column with --person-column.")
+        raise sheet.error(
+            "nothing names the person", f"Name a filled column with {option('person_column')}."
+        )
     others = [c for c in sheet.columns if c is not column and c.name != "person"]
     sheet.columns = [people.alias("person"), *others]

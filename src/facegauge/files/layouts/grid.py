@@ -16,6 +16,7 @@ from facegauge.files.layouts.gather import Gathered
 from facegauge.files.layouts.not_items import named_as_totals
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Ints, row_blocks
+from facegauge.spelling import option
 from facegauge.words import count
 
 
@@ -56,7 +57,9 @@ class Grid:
             for rows in row_blocks(*self.values.shape)
         )
         if blanks == self.values.size:
-            raise table.sheet.error("every answer is blank", "Check the file and --missing.")
+            raise table.sheet.error(
+                "every answer is blank", f"Check the file and {option('missing')}."
+            )
         labelled = (("group", sittings.groups), ("occasion", sittings.occasions))
         parts = [
             f"{table.preset.name} export" if table.preset else f"{self.layout} table",
@@ -105,7 +108,9 @@ def find_sittings(table: Gathered, people: Coded, column: pl.Series) -> tuple[Si
         occasions = Coded(occasions.labels, present % n_occasions)
     sittings = Sittings(persons, None, occasions)
     if (groups := _labels(table, "group")) is not None:
-        remedy = "Give each person one group, or leave the column out with --ignore-column."
+        remedy = (
+            f"Give each person one group, or leave the column out with {option('ignore_column')}."
+        )
         groups = one_label_each(sheet, rows, len(sittings), groups, sittings.name, "group", remedy)
     return Sittings(persons, groups, occasions), rows
 
@@ -174,7 +179,8 @@ def rows_to_keep(table: Gathered, keys: Codes, name: Callable[[int], str], more:
         rest = f". {len(repeats):,} rows are repeats, also of {others}" if others else ""
         raise sheet.error(
             f"{name(again)} appears more than once (first at {earlier}){rest}",
-            f"Keep one with --duplicates first or --duplicates last, {more}.",
+            f"Keep one with {option('duplicates', 'first')} or {option('duplicates', 'last')}, "
+            f"{more}.",
             again,
         )
     sheet.notes.append(f"Set aside {count(len(repeats), 'repeated row')}, keeping the {choice}.")
@@ -182,13 +188,13 @@ def rows_to_keep(table: Gathered, keys: Codes, name: Callable[[int], str], more:
 
 
 def without_folders(sheet: Sheet, items: Coded) -> Coded:
-    """Items by their file names alone, as `--strip-folders` asks."""
+    """Items by their file names alone, as `strip_folders` asks."""
     names = items.labels.str.replace(r"(?s)^.*[/\\]([^/\\])", "${1}")
     if (clash := names.is_duplicated()).any():
         raise sheet.error(
             f"without their folders, the items {name_some(items.labels.filter(clash).sort())} "
             "cannot all be told apart",
-            "Leave out --strip-folders.",
+            f"Leave out {option('strip_folders', True)}.",
         )
     return items.relabel(names)
 

@@ -29,6 +29,7 @@ from facegauge.files.limits import require_grid_within
 from facegauge.files.options import SITTING_ROLES
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Bools, row_blocks
+from facegauge.spelling import option
 from facegauge.words import count
 
 
@@ -61,7 +62,7 @@ class Trials:
             grid[rows][empty] = np.nan if is_float else UNANSWERED
         if n_filled < len(values):
             cells = cross(self.owners, self.items.codes, n_items)
-            more = "or tell the rows apart with --occasion-column or --where"
+            more = f"or tell the rows apart with {option('occasion_column')} or {option('where')}"
             kept = rows_to_keep(self.table, cells, self._name, more)
             grid[cells[kept]] = values[kept]
         items = Coded(self.items.labels, np.arange(n_items))
@@ -115,8 +116,8 @@ def read_trials(table: Gathered, role: str, others: Sequence[str], more: str = "
     if table.is_log and "item" not in table.reading.named and is_markup(items.labels):
         raise sheet.error(
             "this column holds whole screens of HTML, which do not name items",
-            "Name the item's column with --item-column, or choose the trials with --where. "
-            f"Likely: {name_some(likely_columns(sheet, 'item'), 10)}.",
+            f"Name the item's column with {option('item_column')}, or choose the trials with "
+            f"{option('where')}. Likely: {name_some(likely_columns(sheet, 'item'), 10)}.",
             column=columns["item"],
         )
     if table.reading.strip_folders:
@@ -127,7 +128,9 @@ def read_trials(table: Gathered, role: str, others: Sequence[str], more: str = "
 def _also_needed(table: Gathered, more: str) -> str:
     """All that is lacking goes into one message, to spare the user a round."""
     likely = [] if table.columns("item") else likely_columns(table.sheet, "item")
-    return f"{more} For --item-column, likely: {name_some(likely, 10)}." if likely else more
+    return (
+        f"{more} For {option('item_column')}, likely: {name_some(likely, 10)}." if likely else more
+    )
 
 
 def _note_columns(table: Gathered, roles: Sequence[str]) -> None:
@@ -174,7 +177,9 @@ def _only(table: Gathered, role: str) -> pl.Series:
     if len(columns) == 1:
         return columns[0]
     if role != "item":
-        raise InputError(f"--{role}-column names more columns than there are trials on a row")
+        raise InputError(
+            f"{option(role + '_column')} names more columns than there are trials on a row"
+        )
     parts = pl.DataFrame([tidy(as_text(c)).alias(str(at)) for at, c in enumerate(columns)])
     joined = parts.select(pl.concat_str(pl.all().replace("", None), separator=" + "))
     return joined.to_series().alias(" + ".join(column.name for column in columns))
@@ -205,7 +210,8 @@ def _one_trial_a_row(
             columns[role] = stacked.gather(slots * sheet.height + rows).alias(name)
         else:
             raise InputError(
-                f"--{role}-column names {len(found)} columns for {len(values)} trials on a row",
+                f"{option(role + '_column')} names {len(found)} columns for {len(values)} trials "
+                "on a row",
                 "Name one column for them all, or one for each, in the same order.",
             )
     places = rows if sheet.rows is None else sheet.rows[rows]
@@ -226,7 +232,7 @@ def _refuse_practice(sheet: Sheet, on_trial: Bools) -> None:
         _, column, example = min(found, key=lambda each: each[0])
         raise sheet.error(
             f"some answers look like practice ({name_some([example])})",
-            f"Leave them out with --where '{column.name}!=*prac*', "
-            f"or keep them with --where '{column.name}=*'.",
+            f"Leave them out with {option('where', column.name + '!=*prac*')}, "
+            f"or keep them with {option('where', column.name + '=*')}.",
             column=column,
         )

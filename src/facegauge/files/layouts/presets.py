@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from facegauge.errors import require_choice
 from facegauge.files.cells.text import as_text
 from facegauge.files.columns import fold, matches
 from facegauge.files.options import Reading
@@ -54,7 +53,7 @@ class Preset:
             for column in sheet.columns
             if fold(column.name) in in_use or not any(matches(p, column.name) for p in self.ignore)
         ]
-        return replace(reading, named=named, missing=reading.missing + self.missing)
+        return replace(reading, named=named, missing=(*reading.missing, *self.missing))
 
 
 _PSYCHOPY_ANSWERS = ("*.keys", "*.response")
@@ -96,11 +95,9 @@ PRESETS = (
 )
 
 
-def choose_preset(sheet: Sheet, option: str) -> Preset | None:
+def choose_preset(sheet: Sheet, name: str) -> Preset | None:
     by_name = {preset.name.lower(): preset for preset in PRESETS}
-    option = str(option).lower()
-    require_choice("--preset", option, ("auto", *by_name, "none"))
-    if option != "auto":
-        return by_name.get(option)
+    if name != "auto":
+        return by_name.get(name)
     headers = set(map(fold, sheet.names))
     return next((p for p in PRESETS if headers.issuperset(map(fold, p.signature))), None)

@@ -24,6 +24,7 @@ from facegauge.files.layouts.wide_items import choose_items, possible_items, som
 from facegauge.files.limits import require_grid_within
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import row_blocks
+from facegauge.spelling import option
 
 
 def read_wide(table: Gathered, scale: Scale, keyed: Collection[str] | None = None) -> Grid:
@@ -48,7 +49,10 @@ def read_wide(table: Gathered, scale: Scale, keyed: Collection[str] | None = Non
     items = _item_ids(table, [column.name for column in some(columns, is_item)])
     rows = np.arange(sheet.height)
     if len(sittings) < sheet.height:
-        more = "or name the column that tells them apart with --occasion-column or --item-column"
+        more = (
+            f"or name the column that tells them apart with {option('occasion_column')} or "
+            f"{option('item_column')}"
+        )
         rows = rows_to_keep(table, owners, lambda row: sittings.name(int(owners[row])), more)
     in_order = np.flatnonzero(is_item)[np.argsort(items.codes)]
     grid = np.empty((len(sittings), len(in_order)), values.dtype)

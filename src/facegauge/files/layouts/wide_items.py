@@ -16,8 +16,9 @@ from facegauge.files.layouts.not_items import about_people, out_of_pattern, seri
 from facegauge.files.layouts.selection import names_matching
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import Bools
+from facegauge.spelling import option
 
-_NOT_AN_ITEM = "If the column is not an item, leave it out with --ignore-column."
+_NOT_AN_ITEM = f"If the column is not an item, leave it out with {option('ignore_column')}."
 
 
 def possible_items(
@@ -31,7 +32,7 @@ def possible_items(
     rest = [c for at, c in enumerate(sheet.columns) if c.name not in used_names and (at or c.name)]
     names = [column.name for column in rest]
     if table.reading.wide_items:
-        chosen = set(names_matching(sheet, table.reading.wide_items, "--wide-items"))
+        chosen = set(names_matching(sheet, table.reading.wide_items, "wide_items"))
         possible = [name in chosen for name in names]
     else:
         ruled_out = about_people(names)
@@ -39,7 +40,8 @@ def possible_items(
     if not any(possible):
         raise sheet.error(
             f"no column is an item: {name_some(sheet.names, 10)} are named like facts about people",
-            "Name a long table's with --item-column, or a wide table's with --wide-items.",
+            f"Name a long table's with {option('item_column')}, or a wide table's with "
+            f"{option('wide_items')}.",
         )
     aside = [name for name, kept in zip(names, possible, strict=True) if not kept]
     return some(rest, np.array(possible)), aside
@@ -65,7 +67,7 @@ def choose_items(
         row = int(unreadable(values[at]).argmax())
         raise scale.refusal(table.sheet, columns[at], row, _NOT_AN_ITEM)
     if not is_item.any():
-        raise table.sheet.error("every answer is blank", "Check the file and --missing.")
+        raise table.sheet.error("every answer is blank", f"Check the file and {option('missing')}.")
     if keyed is None and not table.reading.wide_items:
         _require_one_pattern(table.sheet, columns, values, is_item)
     return is_item
@@ -104,8 +106,9 @@ def _require_one_pattern(
         return
     raise InputError(
         f"this holds what could be answers, but is not named like the items ({usual})",
-        f"If it describes the people, add --ignore-column {names[0]!r}. If it is an item, name "
-        "all the items with --wide-items, which may be repeated and takes patterns such as 'Q*'.",
+        f"If it describes the people, add {option('ignore_column', names[0])}. If it is an item, "
+        f"name all the items with {option('wide_items')}, which may be repeated and takes "
+        "patterns such as 'Q*'.",
         source=sheet.origin.name,
         place=f"column {name_some(names)}",
     )

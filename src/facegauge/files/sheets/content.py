@@ -11,10 +11,13 @@ from typing import Any
 from facegauge.data import Origin
 from facegauge.errors import InputError
 from facegauge.files.limits import require_within
+from facegauge.spelling import option
 
 # A table holds too few words to choose among more: with cp1250 here, Søren would be Sřren.
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932"]
-_NAME_ENCODING = "Save it as UTF-8 CSV or xlsx, or give its --encoding, such as cp1250 or gbk."
+_NAME_ENCODING = (
+    f"Save it as UTF-8 CSV or xlsx, or give its {option('encoding')}, such as cp1250 or gbk."
+)
 
 
 def as_path(source: object, what: str) -> Path:

@@ -18,6 +18,7 @@ from facegauge.files.sheets.content import to_utf8
 from facegauge.files.sheets.header import SEARCH_ROWS, find_header, width
 from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.numerics.arrays import row_blocks
+from facegauge.spelling import option
 
 _Type = type[pl.DataType]
 
@@ -178,7 +179,9 @@ def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
 def _about_guess(encoding: str, data: bytes) -> str:
     found = re.search(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,40}", data)
     example = found[0].decode(errors="ignore") if found else ""
-    return f"Read the text as {encoding}, which gives {example!r}; --encoding sets another."
+    return (
+        f"Read the text as {encoding}, which gives {example!r}; {option('encoding')} sets another."
+    )
 
 
 def _lines(data: bytes) -> Iterator[str]:

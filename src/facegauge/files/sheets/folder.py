@@ -14,10 +14,10 @@ from facegauge.errors import InputError
 from facegauge.files.cells.text import as_text
 from facegauge.files.columns import fold, is_known
 from facegauge.files.limits import require_within
-from facegauge.files.options import Source
 from facegauge.files.output import LEDGER
 from facegauge.files.sheets.content import as_path, sha256
 from facegauge.files.sheets.sheet import Sheet
+from facegauge.options.declaration import Source
 from facegauge.words import count
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".json", ".parquet", ".sav")

@@ -15,12 +15,13 @@ from facegauge.files.cells.coding import MANY_ROWS, categorical
 from facegauge.files.cells.text import as_text, is_blank, is_text
 from facegauge.files.columns import TOTALS
 from facegauge.files.limits import require_within
-from facegauge.files.options import Source
 from facegauge.files.sheets import frames
 from facegauge.files.sheets.content import as_path, load, sha256
 from facegauge.files.sheets.delimited import read_delimited
 from facegauge.files.sheets.npz import read_npz
 from facegauge.files.sheets.sheet import Sheet, Wanted
+from facegauge.options.declaration import Source
+from facegauge.spelling import option
 
 #: No id looks like this: a remark, a sentence, or a rule.
 _REMARK = re.compile(r"\*|#\D|\W+$|.*: |(\S+ ){4}|END OF FILE$")
@@ -87,7 +88,9 @@ def _parse(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
 
 def _refuse_sheet(wanted: Wanted, origin: Origin) -> None:
     if wanted.sheet is not None:
-        raise InputError("this is not a workbook", "Leave out --sheet.", source=origin.name)
+        raise InputError(
+            "this is not a workbook", f"Leave out {option('sheet')}.", source=origin.name
+        )
 
 
 def _code_text(sheet: Sheet, wanted: Wanted) -> None:

@@ -11,6 +11,7 @@ from facegauge.errors import InputError, name_some
 from facegauge.files.cells.text import as_text, is_blank
 from facegauge.files.columns import fold, ranked_names
 from facegauge.numerics.arrays import Bools, Ints
+from facegauge.spelling import option
 from facegauge.words import count
 
 
@@ -97,7 +98,7 @@ class Sheet:
                 empty = found[0]
         return empty
 
-    def named(self, name: str, option: str) -> pl.Series:
+    def named(self, name: str, option_name: str) -> pl.Series:
         """The column that the user named in an option."""
         found = [column for column in self.columns if column.name == name.strip()]
         found = found or [c for c in self.columns if c.name and fold(c.name) == fold(name) != ""]
@@ -107,7 +108,8 @@ class Sheet:
             close = get_close_matches(name, self.names[:2000], 5, 0.5)
             choices = name_some(dict.fromkeys([*close, *self.names]), 12)
             raise self.error(
-                f"there is no column {name!r}", f"Check {option}. The columns are {choices}."
+                f"there is no column {name!r}",
+                f"Check {option(option_name)}. The columns are {choices}.",
             )
         return self._only(found, name)
 
@@ -120,7 +122,8 @@ class Sheet:
         if not all(as_text(other).equals(as_text(found[0])) for other in found[1:]):
             raise self.error(
                 f"the columns {name_some(c.name for c in found)} could each be {role!r}",
-                "Rename or remove all but one, or name it in an option such as --person-column.",
+                "Rename or remove all but one, or name it in an option such as "
+                f"{option('person_column')}.",
             )
         return found[0]
 

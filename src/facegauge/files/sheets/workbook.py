@@ -15,6 +15,7 @@ from facegauge.files.limits import require_within
 from facegauge.files.sheets.content import refusing_damage
 from facegauge.files.sheets.header import SEARCH_ROWS, find_header, width
 from facegauge.files.sheets.sheet import Sheet, Wanted, numbered_rows
+from facegauge.spelling import option
 
 _WORKSHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
 
@@ -27,7 +28,9 @@ def read_workbook(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     top = _top_rows(cells)
     at, _ = find_header(top, wanted)
     if not width(top[at]):
-        raise InputError(f"the sheet {title!r} is empty", "Check --sheet.", source=origin.name)
+        raise InputError(
+            f"the sheet {title!r} is empty", f"Check {option('sheet')}.", source=origin.name
+        )
     named = zip(cells.slice(at + 1), tidy_names(top[at]), strict=True)
     several = len(book.sheet_names) > 1
     source = f"{origin.name}, sheet {title!r}" if several else origin.name
@@ -62,10 +65,14 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: str, wanted: Wanted) -> s
     found = {title: find_header(tops[title], first)[1] for title in filled}
     fitting = [title for title in filled if found[title] == max(found.values())]
     if len(fitting) > 1:
-        option = "Choose one with --sheet" if wanted.may_be_wide else "Save the right one alone"
+        choose = (
+            f"Choose one with {option('sheet')}"
+            if wanted.may_be_wide
+            else "Save the right one alone"
+        )
         raise InputError(
             f"the sheets {name_some(fitting, 12)} could each hold the {wanted.what}",
-            f"{option}.",
+            f"{choose}.",
             source=source,
         )
     return fitting[0]

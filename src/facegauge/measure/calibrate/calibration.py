@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from facegauge.data import DEFAULT_SEED, Analysis, Bank, Origin, Responses
+from facegauge.data import Bank, Origin, Responses
 from facegauge.data.bank import NORM_PERCENTILES
 from facegauge.data.ids import Ids, pick
 from facegauge.errors import InputError
@@ -18,6 +18,8 @@ from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.fitting import Fit, fit_model
 from facegauge.numerics.irt.standard_errors import StandardErrors, standard_errors
 from facegauge.numerics.irt.tally import Tally
+from facegauge.options.measure import CalibrateOptions
+from facegauge.spelling import option
 
 if TYPE_CHECKING:
     from facegauge.measure.calibrate.soundness import Soundness
@@ -31,7 +33,7 @@ FEW_PEOPLE = {"rasch": 50, "2pl": 200, "3pl": 500}
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration(Analysis):
+class Calibration:
     """Only the fit is computed at once; errors, scores and diagnostics wait until asked for."""
 
     #: Without the items that nobody answered.
@@ -40,13 +42,8 @@ class Calibration(Analysis):
     tally: Tally
     fit: Fit
     model: str
-    anchor: Bank | None = None
-    choices: int = 3
-    method: str = "wle"
-    seed: int = DEFAULT_SEED
-
-    table_names = ("items", "people")
-    diagnostic_names = ("item_fit", "person_fit", "dif", "scree", "models")
+    anchor: Bank | None
+    options: CalibrateOptions
 
     @cached_property
     def errors(self) -> StandardErrors:
@@ -57,7 +54,7 @@ class Calibration(Analysis):
         own = Bank(
             self.responses.items,
             self.fit.curves,
-            lambda: self.errors.difficulty,
+            self._difficulty_se,
             self.model,
             ability_mean=self.fit.point.mean,
             ability_sd=self.fit.ability_sd,
@@ -70,7 +67,7 @@ class Calibration(Analysis):
 
     @cached_property
     def scores(self) -> Scores:
-        return Scores(self.bank, self.responses, self.method)
+        return Scores.by(self.bank, self.responses, self.options.scoring)
 
     @cached_property
     def items(self) -> pl.DataFrame:
@@ -85,31 +82,6 @@ class Calibration(Analysis):
         from facegauge.measure.calibrate.soundness import Soundness
 
         return Soundness(self)
-
-    @property
-    def diagnostics(self) -> dict[str, Any]:
-        """Reliability, dimensionality and fit: the content of `diagnostics.json`."""
-        return self.soundness.summary
-
-    @property
-    def item_fit(self) -> pl.DataFrame:
-        return self.soundness.item_fit
-
-    @property
-    def person_fit(self) -> pl.DataFrame:
-        return self.soundness.person_fit
-
-    @property
-    def dif(self) -> pl.DataFrame | None:
-        return self.soundness.dif
-
-    @property
-    def scree(self) -> pl.DataFrame | None:
-        return self.soundness.scree
-
-    @property
-    def models(self) -> pl.DataFrame | None:
-        return self.soundness.models
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -132,10 +104,13 @@ class Calibration(Analysis):
             "cautions": self.bank.cautions,
         }
 
+    def _difficulty_se(self) -> Floats:
+        return self.errors.difficulty
+
     def _norms(self) -> Floats:
         # Twenty thousand people fix a hundred quantiles well enough.
         rows = np.flatnonzero(self.tally.answered)[:: self.fit.n_people // 20_000 + 1]
-        scores = Scores(self.bank, self.responses.take_rows(rows)).standard_scores()
+        scores = Scores.by(self.bank, self.responses.take_rows(rows)).standard_scores()
         return np.asarray(np.nanpercentile(scores, NORM_PERCENTILES, method="hazen")).round(5)
 
     def _cautions(self) -> tuple[str, ...]:
@@ -157,16 +132,10 @@ class Calibration(Analysis):
         return tuple(cautions)
 
 
-def calibrate(
-    responses: Responses,
-    model: str = "auto",
-    *,
-    guessing: float | str | None = None,
-    anchor: Bank | None = None,
-    choices: int = 3,
-    method: str = "wle",
-    seed: int = DEFAULT_SEED,
+def fit_calibration(
+    responses: Responses, options: CalibrateOptions, anchor: Bank | None = None
 ) -> Calibration:
+    model, guessing, choices = options.model, options.parsed_guessing, options.choices
     tally = Tally.of(responses.answers)
     unanswered = pick(responses.items, np.flatnonzero(tally.item_answered == 0))
     if unanswered:
@@ -174,14 +143,14 @@ def calibrate(
         tally = Tally.of(responses.answers)
     if anchor is None:
         choice.require_enough(responses, tally)
-        name = "rasch" if model == "auto" else model
+        name: str = "rasch" if model == "auto" else model
         chosen = choice.named_model(name, guessing, choices)
     elif model in ("auto", anchor.model) and guessing is None:
         name, chosen = anchor.model, choice.anchored_model(anchor, responses, choices)
     else:
         raise InputError(
             f"new items must take the anchor bank's own model, {anchor.model}",
-            "Leave out --model and --guessing.",
+            f"Leave out {option('model')} and {option('guessing')}.",
             source=anchor.origin.name,
         )
     choice.require_linked(responses, tally, chosen)
@@ -192,7 +161,7 @@ def calibrate(
     if np.abs(fit.curves.discrimination).max() < 0.2:
         raise InputError(
             "no item's answers go with any other's, so slopes cannot be estimated",
-            "Use --model rasch, or test more people.",
+            f"Use {option('model', 'rasch')}, or test more people.",
             source=responses.origin.name,
         )
-    return Calibration(responses, unanswered, tally, fit, name, anchor, choices, method, seed)
+    return Calibration(responses, unanswered, tally, fit, name, anchor, options)

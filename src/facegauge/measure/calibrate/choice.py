@@ -11,6 +11,7 @@ from facegauge.numerics.arrays import UNANSWERED, Answers
 from facegauge.numerics.irt.fitting import Fit, extreme_items, fit_model, promise_of_floor
 from facegauge.numerics.irt.model import Model, Role
 from facegauge.numerics.irt.tally import Tally, linked_items
+from facegauge.spelling import option
 
 # A first step's promise can understate a floor's final gain, but not by this factor.
 _SCREEN_MARGIN = 4.0
@@ -22,7 +23,7 @@ def named_model(name: str, guessing: float | str | None, choices: int) -> Model:
         if guessing is not None:
             raise InputError(
                 "the 3PL estimates a floor for each item",
-                "Leave out --guessing, or use it with --model rasch or 2pl.",
+                f"Leave out {option('guessing')}, or use it with the model rasch or 2pl.",
             )
         return Model("own", "own", 1.0 / choices)
     slope: Role = "shared" if name == "rasch" else "own"

@@ -38,7 +38,9 @@ def item_table(calibration: "Calibration") -> pl.DataFrame:
     """The whole bank in its order, then any items that nobody answered."""
     responses, tally, fit = calibration.responses, calibration.tally, calibration.fit
     item_rest = item_rest_correlations(responses.answers, tally)
-    by_luck = binomial_at_most(tally.item_right, tally.item_answered, 1.0 / calibration.choices)
+    by_luck = binomial_at_most(
+        tally.item_right, tally.item_answered, 1.0 / calibration.options.choices
+    )
     notes = {
         ALL_WRONG: tally.item_right == 0,
         BACKWARDS: item_rest * np.sqrt(tally.item_answered) < _BACKWARDS_Z,

@@ -64,7 +64,9 @@ class Soundness:
     @cached_property
     def person_fit(self) -> pl.DataFrame:
         tally, found = self.of.tally, self._misfit
-        fewer = classical.binomial_at_most(tally.right - 1, tally.answered, 1.0 / self.of.choices)
+        fewer = classical.binomial_at_most(
+            tally.right - 1, tally.answered, 1.0 / self.of.options.choices
+        )
         columns = {
             "infit": found.person_infit,
             "outfit": found.person_outfit,
@@ -80,11 +82,13 @@ class Soundness:
 
     @cached_property
     def scree(self) -> pl.DataFrame | None:
-        return dimensions.scree(self.of.responses, self.of.tally, self.of.fit, self.of.seed)
+        return dimensions.scree(self.of.responses, self.of.tally, self.of.fit, self.of.options.seed)
 
     @cached_property
     def m2(self) -> M2 | None:
-        return dimensions.margins_test(self.of.responses, self.of.tally, self.of.fit, self.of.seed)
+        return dimensions.margins_test(
+            self.of.responses, self.of.tally, self.of.fit, self.of.options.seed
+        )
 
     @cached_property
     def models(self) -> pl.DataFrame | None:
@@ -97,7 +101,7 @@ class Soundness:
         answers = np.ascontiguousarray(answers[:, Tally.of(answers).item_answered > 0])
         tally, rows = Tally.of(answers), []
         for label, (name, guessing) in track(_RIVALS.items(), "Comparing models", len(_RIVALS)):
-            fit = fit_model(answers, tally, named_model(name, guessing, self.of.choices))
+            fit = fit_model(answers, tally, named_model(name, guessing, self.of.options.choices))
             figures = ("n_people", "n_parameters", "log_likelihood", "aic", "bic", "converged")
             rows.append(
                 {"model": label, "n_items": answers.shape[1]}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis, Bank, Responses
+from facegauge.data import Bank, Responses
 from facegauge.measure.change import day_to_day
 from facegauge.measure.change.day_to_day import DayToDay
 from facegauge.measure.change.groups import Cohort, Effect
@@ -17,36 +17,18 @@ from facegauge.measure.change.regression import regression_to_the_mean
 from facegauge.measure.change.study import ABSENT, Study
 from facegauge.measure.change.trajectories import group_trajectories, person_trajectories
 from facegauge.measure.change.variation import split_variation
-from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.statistics import TTest
+from facegauge.options.measure import ChangeOptions
 
 _TEST_COLUMNS = ("se", "lower", "upper", "p")
 
 
-@dataclass(frozen=True)
-class Options:
-    #: The SD of day-to-day variation, where the user knows it.
-    occasion_sd: float | None = None
-    #: Nobody should have changed, so that everyone shows day-to-day variation.
-    untrained: bool = False
-    #: Whether people were picked for their first scores; None to tell from the data.
-    picked: bool | None = None
-    #: One-sided, as for a pass mark.
-    confidence: float = DEFAULT_CONFIDENCE
-
-    @property
-    def false_alarm_rate(self) -> float:
-        return 2 * (1 - self.confidence)
-
-
 @dataclass(frozen=True, eq=False)
-class Change(Analysis):
-    table_names = ("people", "groups", "effects", "trajectories", "occasions", "variation")
-
+class Change:
     bank: Bank
     study: Study
-    options: Options
+    options: ChangeOptions
     #: People who took both forms in one sitting, for Equation 2.
     same_day: Responses | None = None
 
@@ -54,6 +36,10 @@ class Change(Analysis):
         # Bad input is refused now, not when a table is first read.
         if self.same_day is not None:
             _ = self.variation
+
+    @property
+    def false_alarm_rate(self) -> float:
+        return 2 * (1 - self.options.confidence)
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -188,7 +174,7 @@ class Change(Analysis):
                 for verdict in (IMPROVED, DECLINED, UNDECIDED)
             },
             "confidence": self.options.confidence,
-            "expected_false_alarms": judged.height * self.options.false_alarm_rate,
+            "expected_false_alarms": judged.height * self.false_alarm_rate,
             "smallest_detectable": judged["smallest_detectable"].median(),
             "occasion_sd": self.day_to_day.sd,
             "occasion_sd_source": self.day_to_day.source,

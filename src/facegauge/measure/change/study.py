@@ -13,6 +13,8 @@ from facegauge.data.ids import Ids, positions
 from facegauge.errors import InputError, name_some
 from facegauge.measure.occasions import EARLY, in_time_order, require_occasions
 from facegauge.numerics.arrays import UNANSWERED, Bools, Ints
+from facegauge.options.measure import ChangeOptions
+from facegauge.spelling import option
 
 ABSENT = -1
 
@@ -36,20 +38,14 @@ class Study:
     control: str | None
 
     @classmethod
-    def of(
-        cls,
-        responses: Responses,
-        before: str,
-        after: str,
-        order: Sequence[str] = (),
-        control: str | None = None,
-    ) -> "Study":
+    def of(cls, responses: Responses, options: ChangeOptions) -> "Study":
+        before, after, *order = map(str, (options.before, options.after, *options.order))
         occasions = _in_order(responses, before, after, order)
         people = tuple(dict.fromkeys(responses.people))
         if len(people) * len(occasions) > _MOST_CELLS:
             raise InputError(
                 f"{len(occasions):,} different occasions are too many",
-                "Label occasions alike for everyone, or name those to use with --order.",
+                f"Label occasions alike for everyone, or name those to use with {option('order')}.",
                 source=responses.origin.name,
             )
         person = positions(responses.people, people)
@@ -65,7 +61,7 @@ class Study:
                 "Merge groups, or remove the group column.",
                 source=responses.origin.name,
             )
-        control = _control(groups, control, responses)
+        control = _control(groups, options.control, responses)
         study = cls(responses, people, occasions, before, after, rows, groups, control)
         if not study.retested.any():
             raise InputError(
@@ -108,16 +104,18 @@ class Study:
 
 
 def _in_order(responses: Responses, before: str, after: str, order: Sequence[str]) -> Ids:
-    require_occasions(responses, "--before and --after", (before, after))
-    require_occasions(responses, "--order", order)
+    require_occasions(responses, f"{option('before')} and {option('after')}", (before, after))
+    require_occasions(responses, option("order"), order)
     if before == after:
-        raise InputError(f"--before and --after are both {before!r}", "Name two occasions.")
+        raise InputError(
+            f"{option('before')} and {option('after')} are both {before!r}", "Name two occasions."
+        )
     if order:
         named = tuple(dict.fromkeys(order))
         if [name for name in named if name in (before, after)] != [before, after]:
             raise InputError(
-                f"--order must name {before!r} and, later, {after!r}",
-                "Give --order once for each occasion, earliest first.",
+                f"{option('order')} must name {before!r} and, later, {after!r}",
+                f"Give {option('order')} once for each occasion, earliest first.",
             )
         return named
     present = tuple(label for label in in_time_order(responses.occasions or ()) if label)
@@ -146,9 +144,9 @@ def _control(groups: pl.Series, named: str | None, responses: Responses) -> str 
     if named not in present:
         raise InputError(
             f"there is no group {named!r}",
-            f"Choose --control from {name_some(present, 20)}."
+            f"Choose {option('control')} from {name_some(present, 20)}."
             if present
-            else "Add a 'group' column, or name it with --group-column.",
+            else f"Add a 'group' column, or name it with {option('group_column')}.",
             source=responses.origin.name,
         )
     return named

@@ -13,6 +13,7 @@ from facegauge.measure.form_answers import form_answers
 from facegauge.numerics.arrays import UNANSWERED, Bools, Floats
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
 from facegauge.numerics.irt.tally import distinct_rows, item_sets
+from facegauge.spelling import option
 
 FEWEST = 5
 SOURCES = ("forms and occasions", "forms", "occasions")
@@ -70,8 +71,9 @@ def _both_forms(
     usual: Bools = responses.answers[rows[examples[np.bincount(kinds).argmax()]]] != UNANSWERED
     if (usual[0] & usual[1]).any():
         raise InputError(
-            "--same-day needs two forms with no item in common, but these occasions share items",
-            "Leave out --same-day, and the model will supply the forms' part.",
+            f"{option('same_day')} needs two forms with no item in common, but these occasions "
+            "share items",
+            f"Leave out {option('same_day')}, and the model will supply the forms' part.",
             source=responses.origin.name,
         )
     (first, took_first), (second, took_second) = (
@@ -81,7 +83,8 @@ def _both_forms(
     if len(takers) < FEWEST:
         raise InputError(
             f"{len(takers)} people answered both forms in one sitting, and {FEWEST} are needed",
-            "Give --same-day the answers that the bank was calibrated on, or leave it out.",
+            f"Give {option('same_day')} the answers that the bank was calibrated on, or leave it "
+            "out.",
             source=same_day.origin.name,
         )
     return [first.take_rows(takers), second.take_rows(takers)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from facegauge.data import Analysis, Bank, Responses
+from facegauge.data import Bank, Responses
 from facegauge.data.group_scores import GroupScores
 from facegauge.errors import InputError
 from facegauge.files.table import Table
@@ -15,16 +15,13 @@ from facegauge.measure.compare.forms import FormComparison, compare_forms
 from facegauge.measure.compare.other_tests import OtherTests, join_tests
 from facegauge.measure.compare.sittings import Sittings
 from facegauge.measure.compare.transfer import Transfer, try_transfer
-from facegauge.measure.score import score_table
-
-
-def _table(part: str, name: str) -> property:
-    """A table of one of the comparisons; None where that comparison was not made."""
-    return property(lambda self: getattr(getattr(self, part), name, None))
+from facegauge.measure.score import Scores
+from facegauge.options.measure import CompareOptions
+from facegauge.spelling import option
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison(Analysis):
+class Comparison:
     bank: Bank
     sittings: Sittings
     method: str
@@ -37,21 +34,6 @@ class Comparison(Analysis):
     by_test: OtherTests | None
     #: Why each comparison that needs no further input could not be made.
     skipped: dict[str, str]
-
-    groups = _table("by_group", "table")
-    group_pairs = _table("by_group", "pairs")
-    form_scores = _table("by_form", "table")
-    form_pairs = _table("by_form", "pairs")
-    bank_people = _table("by_bank", "people")
-    bank_items = _table("by_bank", "items")
-    transfer_people = _table("by_ability", "people")
-    transfer_items = _table("by_ability", "items")
-    correlations = _table("by_test", "correlations")
-
-    table_names = (
-        *("people", "groups", "group_pairs", "form_scores", "form_pairs", "bank_people"),
-        *("bank_items", "transfer_people", "transfer_items", "correlations"),
-    )
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -73,20 +55,18 @@ class Comparison(Analysis):
         }
 
 
-def compare(
+def make_comparisons(
     bank: Bank,
     responses: Responses,
-    *,
-    forms: Table | None = None,
-    other_bank: Bank | None = None,
-    scores: Sequence[Table] = (),
-    occasion: str | None = None,
-    pool_occasions: bool = False,
-    method: str = "wle",
+    options: CompareOptions,
+    forms: Table | None,
+    other_bank: Bank | None,
+    scores: Sequence[Table],
 ) -> Comparison:
-    sittings = Sittings.of(responses, occasion, pool=pool_occasions)
+    method, occasion = options.scoring, None if options.occasion is None else str(options.occasion)
+    sittings = Sittings.of(responses, occasion, pool=options.pool_occasions)
     answers = sittings.one_each
-    people = score_table(bank, answers, method)
+    people = Scores.by(bank, answers, method).people
     by_group = GroupScores.of(people, "ability")
     by_form = None if forms is None else compare_forms(bank, sittings, forms, method)
     by_bank = None if other_bank is None else compare_banks(bank, other_bank, answers, method)
@@ -105,7 +85,8 @@ def compare(
         raise InputError(
             f"there is nothing to compare: {skipped['groups']}, and as for setting high against "
             f"low ability, {skipped['transfer']}",
-            "Add a `group` column, or give --forms, --other-bank or --scores.",
+            f"Add a `group` column, or give {option('forms')}, {option('other_bank')} or "
+            f"{option('scores')}.",
             source=responses.origin.name,
         )
     return Comparison(

@@ -12,10 +12,11 @@ from scipy.special import chdtrc
 from facegauge.data import Bank, Responses
 from facegauge.data.ids import pick, positions
 from facegauge.errors import InputError, name_some
-from facegauge.measure.link import Linking, link
-from facegauge.measure.score import score_table
+from facegauge.measure.link import Linking, link_banks
+from facegauge.measure.score import Scores
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.statistics import pearson
+from facegauge.options.measure import Scoring
 
 #: An item that nearly everyone gets right has a difficulty too rough, in logits, to compare.
 ROUGH_SE = 1.0
@@ -29,10 +30,10 @@ class Agreement:
     linking: Linking
     #: Only items that both banks hold.
     responses: Responses
-    method: str
+    method: Scoring
 
     @classmethod
-    def of(cls, linking: Linking, responses: Responses, method: str) -> "Agreement":
+    def of(cls, linking: Linking, responses: Responses, method: Scoring) -> "Agreement":
         common = pick(linking.base.items, linking.in_base)
         columns = np.flatnonzero(positions(responses.items, common) >= 0)
         if not len(columns):
@@ -46,7 +47,7 @@ class Agreement:
     @cached_property
     def people(self) -> pl.DataFrame:
         base, other = (
-            score_table(bank, self.responses, self.method)
+            Scores.by(bank, self.responses, self.method).people
             for bank in (self.linking.base, self.linking.linked)
         )
         return base.select(
@@ -122,5 +123,5 @@ class Agreement:
         }
 
 
-def compare_banks(bank: Bank, other: Bank, responses: Responses, method: str) -> Agreement:
-    return Agreement.of(link(bank, other), responses, method)
+def compare_banks(bank: Bank, other: Bank, responses: Responses, method: Scoring) -> Agreement:
+    return Agreement.of(link_banks(bank, other), responses, method)

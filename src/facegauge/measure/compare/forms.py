@@ -16,10 +16,12 @@ from facegauge.errors import InputError, name_some
 from facegauge.files.table import Table
 from facegauge.measure.compare.sittings import Sittings
 from facegauge.measure.form_answers import LEAST_ANSWERED, form_answers
-from facegauge.measure.score import score_table
+from facegauge.measure.score import Scores
 from facegauge.numerics import statistics
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats
 from facegauge.numerics.roc import share
+from facegauge.options.measure import Scoring
+from facegauge.spelling import option
 
 MOST_FORMS = 30
 PAIRED = "paired"
@@ -104,7 +106,7 @@ class FormComparison:
         }
 
 
-def compare_forms(bank: Bank, sittings: Sittings, forms: Table, method: str) -> FormComparison:
+def compare_forms(bank: Bank, sittings: Sittings, forms: Table, method: Scoring) -> FormComparison:
     members = forms.frame.group_by("form").agg(pl.col("item").unique().sort()).sort("form")
     if not 2 <= members.height <= MOST_FORMS:
         raise InputError(
@@ -120,17 +122,17 @@ def compare_forms(bank: Bank, sittings: Sittings, forms: Table, method: str) -> 
         raise InputError(
             f"fewer than two people answered {LEAST_ANSWERED:.0%} of the items of "
             f"{name_some(untaken)}, which leaves no two forms to compare",
-            "Give the forms that these people took, or leave out --forms.",
+            f"Give the forms that these people took, or leave out {option('forms')}.",
             source=forms.origin.name,
         )
     return FormComparison(taken, untaken)
 
 
-def _take(bank: Bank, sittings: Sittings, items: Ids, method: str) -> Taken | None:
+def _take(bank: Bank, sittings: Sittings, items: Ids, method: Scoring) -> Taken | None:
     part, took = form_answers(sittings.pooled, items)
     if took.sum() < 2:
         return None
-    scores = score_table(bank, part, method)
+    scores = Scores.by(bank, part, method).people
     turns = sittings.turn_of_answers[:, positions(part.items, sittings.pooled.items)]
     turn = share((turns * (part.answers != UNANSWERED)).sum(axis=1), scores["n_items"].to_numpy())
     figures = (*scores["proportion_correct", "ability"].to_numpy().T, turn)

@@ -12,6 +12,7 @@ from facegauge.data.ids import Ids, pick, positions
 from facegauge.errors import InputError
 from facegauge.measure.occasions import in_time_order, require_occasions
 from facegauge.numerics.arrays import UNANSWERED, Ints
+from facegauge.spelling import option
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Sittings:
         labels = responses.occasions or ("",) * len(responses.people)
         kept = (responses.answers != UNANSWERED).any(axis=1)
         if occasion is not None:
-            require_occasions(responses, "--occasion", [occasion])
+            require_occasions(responses, option("occasion"), [occasion])
             kept &= positions(labels, [occasion]) == 0
         if not kept.any():
             raise InputError(

@@ -9,9 +9,10 @@ import polars as pl
 
 from facegauge.data import Bank, Responses
 from facegauge.errors import InputError
-from facegauge.measure.calibrate import calibrate
+from facegauge.measure.calibrate.calibration import fit_calibration
 from facegauge.measure.compare.banks import Agreement, compare_banks
 from facegauge.numerics.arrays import Floats
+from facegauge.options.measure import CalibrateOptions, Scoring
 
 FEWEST_IN_HALF = 20
 
@@ -48,7 +49,9 @@ class Transfer:
         return {"cut": self.cut, "low": self.low.summary, "high": self.high.summary}
 
 
-def try_transfer(bank: Bank, responses: Responses, ability: Floats, method: str) -> Transfer | str:
+def try_transfer(
+    bank: Bank, responses: Responses, ability: Floats, method: Scoring
+) -> Transfer | str:
     """The comparison, or the reason why these answers do not allow it."""
     levels, counts = np.unique(ability.round(9), return_counts=True)
     # People with the same score stay together, in halves as equal as that allows.
@@ -59,8 +62,9 @@ def try_transfer(bank: Bank, responses: Responses, ability: Floats, method: str)
     low, high = (responses.take_rows(np.flatnonzero(rows)) for rows in (is_low, ~is_low))
     # People picked for like scores cannot give slopes or floors, so only difficulties are fitted.
     guessing = float(np.median(bank.curves.guessing))
+    rasch = CalibrateOptions(None, "rasch", guessing=guessing)
     try:
-        on_low, on_high = (calibrate(half, "rasch", guessing=guessing).bank for half in (low, high))
+        on_low, on_high = (fit_calibration(half, rasch).bank for half in (low, high))
         return Transfer(
             compare_banks(on_low, on_high, low, method),
             compare_banks(on_high, on_low, high, method),

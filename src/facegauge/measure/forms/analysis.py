@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis, Bank, Responses
+from facegauge.data import Bank, Responses
 from facegauge.data.ids import Ids, pick
 from facegauge.measure.forms.assembly import Assembler
 from facegauge.measure.forms.attributes import Attributes
 from facegauge.measure.forms.equality import Gaps, abilities_around, gaps_between
-from facegauge.measure.forms.request import Request
 from facegauge.measure.forms.supply import (
     IMPRECISE,
     Store,
@@ -23,21 +22,17 @@ from facegauge.measure.forms.supply import (
 )
 from facegauge.measure.forms.trial import Trial, try_out
 from facegauge.numerics.arrays import Ints
+from facegauge.options.measure import FormsOptions
 
 # Where pools leave no room to match, these shares of the length are tried in turn.
 _SHORTER = (0.9, 0.8, 0.65)
 
 
 @dataclass(frozen=True, eq=False)
-class Forms(Analysis):
-    table_names = (
-        *("forms", "items", "difficulty", "information", "balance", "overlap"),
-        *("people", "accuracy", "correlations"),
-    )
-
+class Forms:
     bank: Bank
-    request: Request
-    #: Forms, in the order of `request.names`, by positions in the bank.
+    options: FormsOptions
+    #: Forms, in the order of `options.names`, by positions in the bank.
     members: Ints
     #: For each item of the bank, why no form could have it, or "".
     reasons: list[str]
@@ -48,26 +43,26 @@ class Forms(Analysis):
 
     @property
     def centre(self) -> float:
-        return Assembler(self.bank, self.request).centre
+        return Assembler(self.bank, self.options).centre
 
     @property
     def pools_apart(self) -> bool:
-        return len(self.stores) > len(self.request.levels)
+        return len(self.stores) > len(self.options.levels)
 
     @cached_property
     def gaps(self) -> Gaps:
         """The largest gaps between forms of one level."""
-        levels = np.split(self.members, len(self.request.levels))
+        levels = np.split(self.members, len(self.options.levels))
         each = [astuple(gaps_between(self.bank.curves, level, self.centre)) for level in levels]
         return Gaps(*np.max(each, axis=0).tolist())
 
     @cached_property
     def equal_length(self) -> int | None:
         """A shorter length at which forms from separate pools would be equal, if one is found."""
-        if self.gaps.equal or not self.pools_apart or self.request.method == "random":
+        if self.gaps.equal or not self.pools_apart or self.options.method == "random":
             return None
         for share in _SHORTER:
-            shorter = replace(self.request, length=max(1, int(share * self.request.length)))
+            shorter = replace(self.options, length=max(1, int(share * self.options.length)))
             if make_forms(self.bank, shorter, self.attributes).gaps.equal:
                 return shorter.length
         return None
@@ -76,7 +71,7 @@ class Forms(Analysis):
     def forms(self) -> pl.DataFrame:
         return pl.DataFrame(
             {
-                "form": np.repeat(self.request.names, self.request.length),
+                "form": np.repeat(self.options.names, self.options.length),
                 "item": pick(self.bank.items, self.members.ravel()),
             }
         )
@@ -94,10 +89,10 @@ class Forms(Analysis):
     @cached_property
     def difficulty(self) -> pl.DataFrame:
         """The paper's Table 1, with what to expect of a person at `centre`."""
-        curves, length = self.bank.curves, self.request.length
+        curves, length = self.bank.curves, self.options.length
         difficulty = curves.difficulty[self.members]
         columns = {
-            "form": self.request.names,
+            "form": self.options.names,
             "n_items": np.full(len(self.members), length),
             "mean": difficulty.mean(axis=1),
             "sd": difficulty.std(axis=1, ddof=min(1, length - 1)),
@@ -113,7 +108,7 @@ class Forms(Analysis):
         """Each form's curves over the abilities at which it was matched."""
         abilities = abilities_around(self.centre)
         tables = []
-        for form, items in zip(self.request.names, self.members, strict=True):
+        for form, items in zip(self.options.names, self.members, strict=True):
             curves = self.bank.curves[items]
             information = curves.information(abilities).sum(axis=1)
             columns = {
@@ -138,7 +133,7 @@ class Forms(Analysis):
         """How many identities each two forms both show."""
         if self._faces is None or len(self.members) == 1:
             return None
-        shown: dict[str, set[str]] = {form: set() for form in self.request.names}
+        shown: dict[str, set[str]] = {form: set() for form in self.options.names}
         for form, identity in self._faces.iter_rows():
             shown[form].add(identity)
         rows = [
@@ -156,29 +151,17 @@ class Forms(Analysis):
         return self._faces.filter(pl.col("identity").is_duplicated())["identity"].n_unique()
 
     @property
-    def people(self) -> pl.DataFrame | None:
-        return None if self.trial is None else self.trial.scores.drop("sitting")
-
-    @property
-    def accuracy(self) -> pl.DataFrame | None:
-        return None if self.trial is None else self.trial.accuracy
-
-    @property
-    def correlations(self) -> pl.DataFrame | None:
-        return None if self.trial is None else self.trial.correlations
-
-    @property
     def imprecise_used(self) -> Ids:
         return tuple(self.items.filter(pl.col("form").is_not_null(), note=IMPRECISE)["item"])
 
     @property
     def summary(self) -> dict[str, Any]:
         return {
-            "forms": self.request.names,
-            "count": self.request.count,
-            "length": self.request.length,
-            "method": self.request.method,
-            "aim": self.request.aim,
+            "forms": self.options.names,
+            "count": self.options.count,
+            "length": self.options.length,
+            "method": self.options.method,
+            "aim": self.options.aim,
             "centre": self.centre,
             "equal": self.gaps.equal,
             "difficulty_gap": self.gaps.difficulty,
@@ -201,30 +184,29 @@ class Forms(Analysis):
 
 def make_forms(
     bank: Bank,
-    request: Request,
+    options: FormsOptions,
     attributes: Attributes | None = None,
     responses: Responses | None = None,
-    scoring: str = "wle",
 ) -> Forms:
     """Assemble the forms and, where there are answers, try them out."""
-    reasons = reasons_to_leave_out(bank, request, attributes)
-    stores = stock(bank, request, attributes, np.array(reasons) == "")
-    levels = [[store for store in stores if store.level == level] for level in request.levels]
-    assembler = Assembler(bank, request)
+    reasons = reasons_to_leave_out(bank, options, attributes)
+    stores = stock(bank, options, attributes, np.array(reasons) == "")
+    levels = [[store for store in stores if store.level == level] for level in options.levels]
+    assembler = Assembler(bank, options)
 
     def assemble(balanced: Ids) -> Forms:
-        traits = [attributes.features(name, request.length) for name in balanced if attributes]
+        traits = [attributes.features(name, options.length) for name in balanced if attributes]
         parts = [
             assembler.draw(level)
-            if request.method == "random"
+            if options.method == "random"
             else assembler.optimise(level, traits)
             for level in levels
         ]
         members = np.sort(np.concatenate(parts), axis=1)
-        return Forms(bank, request, members, reasons, stores, balanced, attributes)
+        return Forms(bank, options, members, reasons, stores, balanced, attributes)
 
-    if request.balance is not None or attributes is None or request.method == "random":
-        made = assemble(request.balance or ())
+    if options.balance or attributes is None or options.method == "random":
+        made = assemble(tuple(options.balance))
     else:
         made = assemble(attributes.usual_traits)
         if made.balanced and not made.gaps.equal and (freer := assemble(())).gaps.equal:
@@ -233,6 +215,6 @@ def make_forms(
         return made
     named = {
         name: pick(bank.items, items)
-        for name, items in zip(request.names, made.members, strict=True)
+        for name, items in zip(options.names, made.members, strict=True)
     }
-    return replace(made, trial=try_out(bank, named, responses, scoring))
+    return replace(made, trial=try_out(bank, named, responses, options.scoring))

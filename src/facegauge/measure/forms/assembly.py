@@ -7,10 +7,10 @@ import numpy as np
 
 from facegauge.data import Bank
 from facegauge.measure.forms.equality import gaps_between, matching_features
-from facegauge.measure.forms.request import Request
 from facegauge.measure.forms.supply import Store, is_imprecise
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.partition import SPARE, equalise
+from facegauge.options.measure import FormsOptions
 
 # The search goes on until the gaps are within this share of their tolerances.
 _COMFORT = 0.5
@@ -21,29 +21,27 @@ class Assembler:
     """Its methods return forms by positions in the bank."""
 
     bank: Bank
-    request: Request
+    options: FormsOptions
 
     @property
     def centre(self) -> float:
         """The ability that the forms are meant for."""
-        return self.bank.ability_mean if self.request.ability is None else self.request.ability
+        return self.bank.ability_mean if self.options.target is None else self.options.target
 
     def draw(self, stores: Sequence[Store]) -> Ints:
         """The triad paper's forms: random draws from the easy half, the hard half, or both."""
         # One lot for each item makes a full form the union of that seed's easy and hard forms.
-        lot = np.random.default_rng(self.request.seed).random(len(self.bank.items))
+        lot = np.random.default_rng(self.options.seed).random(len(self.bank.items))
         forms = []
         for store in stores:
-            needed = store.count * self.request.length
-            items = (
-                store.items if self.request.ability is None else self._choose(store, store.items)
-            )
-            halved = store.level == "full" and self.request.ability is None
+            needed = store.count * self.options.length
+            items = store.items if self.options.target is None else self._choose(store, store.items)
+            halved = store.level == "full" and self.options.target is None
             parts = np.split(items, [len(items) // 2] if halved else [])
             shuffled = np.concatenate([part[np.argsort(lot[part])] for part in parts])
             turn = np.concatenate([np.arange(len(part)) for part in parts])
             forms.append(shuffled[np.argsort(turn, kind="stable")][:needed])
-        return np.concatenate(forms).reshape(-1, self.request.length)
+        return np.concatenate(forms).reshape(-1, self.options.length)
 
     def optimise(self, stores: Sequence[Store], traits: Sequence[Floats] = ()) -> Ints:
         """Forms that are as equal as swaps can make them, and balanced on the traits' features."""
@@ -70,20 +68,20 @@ class Assembler:
             return gaps_between(curves, members(owner), self.centre).worst < _COMFORT
 
         features = np.hstack([matching_features(curves, dealt, self.centre), *traits])
-        rng = np.random.default_rng(self.request.seed)
+        rng = np.random.default_rng(self.options.seed)
         return members(equalise(features, owner, store_of, good_enough, rng))
 
     def _best_known(self, store: Store) -> Ints:
         """The store without its imprecise items, but for the best of them that are needed."""
         doubt = np.where(is_imprecise(self.bank), self.bank.difficulty_se, 0.0)[store.items]
-        keep = max(store.count * self.request.length, int((doubt == 0).sum()))
+        keep = max(store.count * self.options.length, int((doubt == 0).sum()))
         return store.items[np.sort(np.argsort(doubt, kind="stable")[:keep])]
 
     def _choose(self, store: Store, items: Ints) -> Ints:
         """Just enough of the items, easiest first."""
-        needed, curves = store.count * self.request.length, self.bank.curves[items]
-        if self.request.ability is not None:
-            telling = np.argsort(-curves.information(self.request.ability), kind="stable")
+        needed, curves = store.count * self.options.length, self.bank.curves[items]
+        if self.options.target is not None:
+            telling = np.argsort(-curves.information(self.options.target), kind="stable")
             return items[np.sort(telling[:needed])]
         # One item from each equal slice of the range: the steepest, or else the middle one.
         place = (np.arange(len(items)) + 0.5) * needed / len(items)

@@ -7,8 +7,9 @@ import numpy as np
 from facegauge.data import Bank
 from facegauge.errors import InputError
 from facegauge.measure.forms.attributes import Attributes
-from facegauge.measure.forms.request import Request
 from facegauge.numerics.arrays import Bools, Ints
+from facegauge.options.measure import FormsOptions
+from facegauge.spelling import option
 
 EXCLUDED = "excluded"
 BACKWARDS = "abler people get it wrong more often"
@@ -29,15 +30,18 @@ class Store:
     count: int
 
 
-def reasons_to_leave_out(bank: Bank, request: Request, attributes: Attributes | None) -> list[str]:
+def reasons_to_leave_out(
+    bank: Bank, options: FormsOptions, attributes: Attributes | None
+) -> list[str]:
     """For each item, why no form may have it; "" if any may."""
+    excluded = set(options.exclude)
     rules = {
-        EXCLUDED: np.array([item in request.excluded for item in bank.items]),
+        EXCLUDED: np.array([item in excluded for item in bank.items]),
         BACKWARDS: bank.curves.discrimination < 0,
     }
     if attributes is not None:
         rules[UNLISTED] = ~attributes.listed
-        if attributes.pools is not None and not request.ignore_pools:
+        if attributes.pools is not None and not options.ignore_pools:
             rules[NO_POOL] = attributes.pools.is_null().to_numpy()
     return list(np.select(list(rules.values()), list(rules), "").tolist())
 
@@ -49,16 +53,16 @@ def is_imprecise(bank: Bank) -> Bools:
 
 
 def stock(
-    bank: Bank, request: Request, attributes: Attributes | None, usable: Bools
+    bank: Bank, options: FormsOptions, attributes: Attributes | None, usable: Bools
 ) -> list[Store]:
     """The stores, in the order of the forms' names. Refuses a request that they cannot fill."""
     ranked = np.flatnonzero(usable)[np.argsort(bank.curves.difficulty[usable], kind="stable")]
     half = len(ranked) // 2
     ranges = {"full": ranked, "easy": ranked[:half], "hard": ranked[half:]}
-    stores = [Store(level, ranges[level], request.count) for level in request.levels]
-    _require_enough_items(bank, request, min(len(store.items) for store in stores), len(ranked))
-    pools = None if attributes is None or request.ignore_pools else attributes.pools
-    if attributes is None or pools is None or len(request.names) == 1:
+    stores = [Store(level, ranges[level], options.count) for level in options.levels]
+    _require_enough_items(bank, options, min(len(store.items) for store in stores), len(ranked))
+    pools = None if attributes is None or options.ignore_pools else attributes.pools
+    if attributes is None or pools is None or len(options.names) == 1:
         return stores
 
     _, pool = np.unique(pools.fill_null("").to_numpy(), return_inverse=True)
@@ -70,17 +74,17 @@ def stock(
         for form, store in enumerate(wanted)
     ]
     longest = min(len(store.items) for store in apart)
-    if longest < request.length:
+    if longest < options.length:
         n_pools = len(np.unique(pool[usable]))
         possible = (
-            f"Ask for --length {longest} or less"
+            f"Ask for {option('length', longest)} or less"
             if longest
-            else f"Ask for fewer forms, build with --pools {len(apart)}"
+            else f"Ask for fewer forms, build with {option('pools', len(apart))}"
         )
         raise InputError(
-            f"{n_pools:,} identity pools cannot give {len(apart)} forms of {request.length:,} "
+            f"{n_pools:,} identity pools cannot give {len(apart)} forms of {options.length:,} "
             "items that share no pool",
-            f"{possible}, or let forms share faces with --ignore-pools.",
+            f"{possible}, or let forms share faces with {option('ignore_pools', True)}.",
             source=attributes.origin.name,
         )
     return apart
@@ -97,25 +101,27 @@ def _share_out(sizes: Ints) -> Ints:
     return holder
 
 
-def _require_enough_items(bank: Bank, request: Request, available: int, usable: int) -> None:
-    needed = request.count * request.length
+def _require_enough_items(bank: Bank, options: FormsOptions, available: int, usable: int) -> None:
+    needed = options.count * options.length
     if needed <= available:
         return
     held = f"the bank has {len(bank.items):,}"
     if usable < len(bank.items):
         held += f", of which {usable:,} are not excluded, unlisted or of negative slope"
-    if request.aim != "full":
+    if options.aim != "full":
         held += f"; a median split leaves {available:,}"
-    sizes = {request.count: available // request.count, available // request.length: request.length}
-    possible = [
-        f"--count {count} --length {length}" for count, length in sizes.items() if count * length
-    ]
+    sizes = {options.count: available // options.count, available // options.length: options.length}
+    possible = [_size(count, length) for count, length in sizes.items() if count * length]
     if available and not possible:
-        possible = [f"--count 1 --length {available}"]
+        possible = [_size(1, available)]
     raise InputError(
-        f"--count {request.count} --length {request.length} needs {needed:,} items, but {held}",
+        f"{_size(options.count, options.length)} needs {needed:,} items, but {held}",
         f"The most it can give is {' or '.join(possible)}."
         if possible
         else "Calibrate more items.",
         source=bank.origin.name,
     )
+
+
+def _size(count: int, length: int) -> str:
+    return f"{option('count', count)} {option('length', length)}"

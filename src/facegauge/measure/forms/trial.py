@@ -12,9 +12,11 @@ from facegauge.data import Bank, Responses
 from facegauge.data.ids import Ids
 from facegauge.errors import InputError
 from facegauge.measure.form_answers import LEAST_ANSWERED, form_answers
-from facegauge.measure.score import score_table
+from facegauge.measure.score import Scores
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.statistics import pearson
+from facegauge.options.measure import Scoring
+from facegauge.spelling import option
 
 #: Stands in the `form` column for all of the items in the responses.
 FULL = "full"
@@ -25,7 +27,11 @@ MEASURES = ("proportion_correct", "ability")
 class Trial:
     #: One row for each sitting and form; `sitting` is the row of the responses.
     scores: pl.DataFrame
-    method: str
+    method: Scoring
+
+    @property
+    def people(self) -> pl.DataFrame:
+        return self.scores.drop("sitting")
 
     @cached_property
     def accuracy(self) -> pl.DataFrame:
@@ -59,14 +65,14 @@ class Trial:
         return {form: wide[form].to_numpy() for form in wide.columns}
 
 
-def try_out(bank: Bank, forms: Mapping[str, Ids], responses: Responses, method: str) -> Trial:
+def try_out(bank: Bank, forms: Mapping[str, Ids], responses: Responses, method: Scoring) -> Trial:
     """Score each sitting on each form alone, and on the full test."""
     tables = {}
     for form, items in {**forms, FULL: responses.items}.items():
         part, took = form_answers(responses, items)
         takers = np.flatnonzero(took)
         if len(takers):
-            tables[form] = score_table(bank, part.take_rows(takers), method).select(
+            tables[form] = Scores.by(bank, part.take_rows(takers), method).people.select(
                 *part.row_labels().columns,
                 pl.lit(form).alias("form"),
                 *("n_items", *MEASURES, "se"),
@@ -75,7 +81,7 @@ def try_out(bank: Bank, forms: Mapping[str, Ids], responses: Responses, method: 
     if tables.keys() <= {FULL}:
         raise InputError(
             f"nobody answered {LEAST_ANSWERED:.0%} of any form's items",
-            "Give answers to the whole bank, or leave out --responses.",
+            f"Give answers to the whole bank, or leave out {option('responses')}.",
             source=responses.origin.name,
         )
     return Trial(pl.concat(tables.values()), method)

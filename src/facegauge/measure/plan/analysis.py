@@ -10,50 +10,33 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from facegauge.data import DEFAULT_SEED, Analysis, Bank
+from facegauge.data import Bank
 from facegauge.errors import InputError
 from facegauge.measure.adaptive import StoppingRule
 from facegauge.measure.change.day_to_day import assumed_sd
-from facegauge.measure.forms import Request, make_forms
-from facegauge.measure.pass_mark import DEFAULT_CONFIDENCE
+from facegauge.measure.forms.analysis import make_forms
 from facegauge.measure.plan.outcomes import Outcomes
 from facegauge.measure.plan.power import GroupRetest, PersonRetest, spread_of
 from facegauge.measure.plan.savings import pass_mark_length, precision_savings
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.curves import Curves
+from facegauge.options.measure import (
+    MOST_PLANNED_ITEMS,
+    MOST_PLANNED_PEOPLE,
+    FormsOptions,
+    PlanOptions,
+)
 from facegauge.progress import track
-
-MOST_ITEMS = 2_000
-MOST_PEOPLE = 100_000
 
 _USUAL_LENGTH = 72
 _LENGTHS = (10, 15, 20, 25, 36, 50, 72, 100, 150, 225, 300)
 _LONGEST_ADAPTIVE = 300
 
 
-@dataclass(frozen=True)
-class Goal:
-    gain: float = 0.5
-    power: float = 0.8
-    confidence: float = DEFAULT_CONFIDENCE
-    #: Items in each form, and people in each group, where they are already settled.
-    length: int | None = None
-    people: int | None = None
-    #: The mean ability of those to be tested, where it is not the bank's.
-    ability: float | None = None
-    occasion_sd: float | None = None
-    pass_mark: float | None = None
-    #: People at least this far from the pass mark should get a verdict.
-    margin: float = 0.5
-    seed: int = DEFAULT_SEED
-
-
 @dataclass(frozen=True, eq=False)
-class Plan(Analysis):
-    table_names = ("lengths", "adaptive")
-
+class Plan:
     bank: Bank
-    goal: Goal
+    options: PlanOptions
     #: True where `bank` only stands in for one that does not exist yet.
     typical: bool = False
 
@@ -72,22 +55,22 @@ class Plan(Analysis):
 
     @property
     def length(self) -> int:
-        return self.goal.length or max(1, min(_USUAL_LENGTH, len(self.usable) // 2))
+        return self.options.length or max(1, min(_USUAL_LENGTH, len(self.usable) // 2))
 
     @property
     def mean(self) -> float:
-        return self.bank.ability_mean if self.goal.ability is None else self.goal.ability
+        return self.bank.ability_mean if self.options.ability is None else self.options.ability
 
     @property
     def occasion_sd(self) -> float:
-        given = self.goal.occasion_sd
+        given = self.options.occasion_sd
         return assumed_sd(self.bank.curves) if given is None else given
 
     @property
     def limited_by_days(self) -> bool:
         """Whether day-to-day variation would hide one person's gain even on a perfect test."""
-        needed = ndtri(self.goal.confidence) + ndtri(self.goal.power)
-        return bool(abs(self.goal.gain) < needed * np.sqrt(2) * self.occasion_sd)
+        needed = ndtri(self.options.confidence) + ndtri(self.options.power)
+        return bool(abs(self.options.gain) < needed * np.sqrt(2) * self.occasion_sd)
 
     @cached_property
     def population(self) -> Floats:
@@ -95,25 +78,28 @@ class Plan(Analysis):
 
     def person_retest(self, length: int) -> PersonRetest:
         form = self._form(length, count=2)
-        return PersonRetest.on(form, self.population, self.occasion_sd, self.goal.confidence)
+        return PersonRetest.on(form, self.population, self.occasion_sd, self.options.confidence)
 
     def group_retest(self, length: int) -> GroupRetest:
-        form, goal = self._form(length, count=2), self.goal
-        return GroupRetest.on(form, self.population, goal.gain, self.occasion_sd, goal.seed)
+        form, options = self._form(length, count=2), self.options
+        return GroupRetest.on(form, self.population, options.gain, self.occasion_sd, options.seed)
 
     def verdict_chances(self, form: Curves, abilities: Floats) -> dict[str, Floats]:
         """The chance of each verdict at the pass mark, for each true ability."""
-        outcomes, mark = Outcomes.of(form, abilities, self.goal.seed), self.goal.pass_mark or 0.0
+        outcomes, mark = (
+            Outcomes.of(form, abilities, self.options.seed),
+            self.options.pass_mark or 0.0,
+        )
         verdicts = ("pass", "fail", "undecided")
-        return {each: outcomes.chance_of(each, mark, self.goal.confidence) for each in verdicts}
+        return {each: outcomes.chance_of(each, mark, self.options.confidence) for each in verdicts}
 
     def pass_form(self, length: int) -> Curves:
-        return self._form(length, count=1, ability=self.goal.pass_mark)
+        return self._form(length, count=1, ability=self.options.pass_mark)
 
     def ideal_pass_form(self, length: int) -> Curves:
         """A form of new items, each as hard as the pass mark is high."""
         slope, floor = np.median([self.usable.discrimination, self.usable.guessing], axis=1)
-        return Curves(*(np.full(length, value) for value in (slope, self.goal.pass_mark, floor)))
+        return Curves(*(np.full(length, value) for value in (slope, self.options.pass_mark, floor)))
 
     @cached_property
     def lengths(self) -> pl.DataFrame:
@@ -126,27 +112,29 @@ class Plan(Analysis):
     def adaptive(self) -> pl.DataFrame | None:
         if not self._adaptable:
             return None
-        return precision_savings(self.bank, self.mean, self.length, self.goal.seed)
+        return precision_savings(self.bank, self.mean, self.length, self.options.seed)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        goal = self.goal
+        options = self.options
         summary = {
-            "gain": goal.gain,
-            "power": goal.power,
-            "confidence": goal.confidence,
+            "gain": options.gain,
+            "power": options.power,
+            "confidence": options.confidence,
             "occasion_sd": self.occasion_sd,
             "ability": self.mean,
             "typical_bank": self.typical,
             **self.lengths.filter(n_items=self.length).row(0, named=True),
-            "items_for_person": self._items_for(lambda n: self.person_retest(n).power(goal.gain)),
+            "items_for_person": self._items_for(
+                lambda n: self.person_retest(n).power(options.gain)
+            ),
             "person_gain": self._person_gain(),
         }
-        if (n := goal.people) is not None:
+        if (n := options.people) is not None:
             for name, control in (("alone", False), ("with_control", True)):
                 summary[f"items_{name}"] = self._items_for_group(n, control=control)
-        if goal.pass_mark is not None:
-            summary |= {"pass_mark": goal.pass_mark, "margin": goal.margin}
+        if options.pass_mark is not None:
+            summary |= {"pass_mark": options.pass_mark, "margin": options.margin}
             summary["items_for_pass_mark"] = self._items_for_pass_mark(self.pass_form)
             summary["ideal_items_for_pass_mark"] = self._items_for_pass_mark(self.ideal_pass_form)
             summary["adaptive_items_for_pass_mark"] = self._adaptive_pass_length()
@@ -155,21 +143,21 @@ class Plan(Analysis):
         return {**summary, "cautions": self.bank.cautions}
 
     def _row(self, length: int) -> dict[str, Any]:
-        goal, person, group = self.goal, self.person_retest(length), self.group_retest(length)
+        options, person, group = self.options, self.person_retest(length), self.group_retest(length)
         spread, error = self.bank.ability_sd**2, person.variance(self.population).mean()
         row = {
             "n_items": length,
             "se": float(np.sqrt(person.variance(self.mean))),
             "reliability": spread / (spread + error),
             "smallest_detectable": float(person.smallest_change(self.mean)),
-            "person_power": person.power(goal.gain),
+            "person_power": person.power(options.gain),
             "people_alone": self._people_for(group, control=False),
             "people_per_group": self._people_for(group, control=True),
         }
-        if goal.people is not None:
-            row["power_alone"] = group.power(goal.people, control=False)
-            row["power_with_control"] = group.power(goal.people, control=True)
-        if goal.pass_mark is not None:
+        if options.people is not None:
+            row["power_alone"] = group.power(options.people, control=False)
+            row["power_with_control"] = group.power(options.people, control=True)
+        if options.pass_mark is not None:
             aimed = self.pass_form(length)
             row["pass_mark_power"] = self._pass_power(aimed)
             undecided = self.verdict_chances(aimed, self.population)["undecided"]
@@ -178,15 +166,17 @@ class Plan(Analysis):
 
     def _pass_power(self, form: Curves) -> float:
         """The chance of the right verdict at the margin, on the harder side of the mark."""
-        either_side = (self.goal.pass_mark or 0.0) + self.goal.margin * np.array([-1.0, 1.0])
+        either_side = (self.options.pass_mark or 0.0) + self.options.margin * np.array([-1.0, 1.0])
         chances = self.verdict_chances(form, either_side)
         return float(min(chances["fail"][0], chances["pass"][1]))
 
     def _people_for(self, group: GroupRetest, *, control: bool) -> int | None:
-        return _fewest(lambda n: group.power(n, control=control), self.goal.power, 3, MOST_PEOPLE)
+        return _fewest(
+            lambda n: group.power(n, control=control), self.options.power, 3, MOST_PLANNED_PEOPLE
+        )
 
     def _items_for(self, power_at: Callable[[int], float]) -> int | None:
-        return _fewest(power_at, self.goal.power, _LENGTHS[0], MOST_ITEMS)
+        return _fewest(power_at, self.options.power, _LENGTHS[0], MOST_PLANNED_ITEMS)
 
     def _items_for_group(self, n: int, *, control: bool) -> int | None:
         return self._items_for(lambda length: self.group_retest(length).power(n, control=control))
@@ -196,17 +186,19 @@ class Plan(Analysis):
 
     def _person_gain(self) -> float | None:
         """The smallest change that one person shows with the power asked for."""
-        person, way = self.person_retest(self.length), np.sign(self.goal.gain)
+        person, way = self.person_retest(self.length), np.sign(self.options.gain)
         # Power falls again where a gain takes people past the hardest items, so this is a scan.
         sizes = np.arange(1, 121) / 20
-        return next((size for size in sizes if person.power(way * size) >= self.goal.power), None)
+        return next(
+            (size for size in sizes if person.power(way * size) >= self.options.power), None
+        )
 
     def _adaptive_pass_length(self) -> float | None:
         if not self._adaptable:
             return None
-        goal = self.goal
-        rule = StoppingRule(self.length, pass_mark=goal.pass_mark, confidence=goal.confidence)
-        return pass_mark_length(self.bank, self.mean, rule, goal.seed)
+        options = self.options
+        rule = StoppingRule(self.length, pass_mark=options.pass_mark, confidence=options.confidence)
+        return pass_mark_length(self.bank, self.mean, rule, options.seed)
 
     @property
     def _adaptable(self) -> bool:
@@ -218,8 +210,8 @@ class Plan(Analysis):
 
         Past the end of the bank, further items are taken to be like those in it.
         """
-        request = Request(1, min(count * length, len(self.usable)), ability=ability)
-        chosen = self.bank.curves[make_forms(self.bank, request).members[0]]
+        options = FormsOptions(None, 1, min(count * length, len(self.usable)), ability=ability)
+        chosen = self.bank.curves[make_forms(self.bank, options).members[0]]
         places = (np.arange(length) + 0.5) * len(chosen) / length
         return chosen[np.argsort(chosen.difficulty, kind="stable")[places.astype(np.intp)]]
 

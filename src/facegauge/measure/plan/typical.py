@@ -8,12 +8,10 @@ from facegauge.measure.plan.power import spread_of
 from facegauge.numerics.irt.curves import Curves
 from facegauge.simulate.responses import ABILITY_SD, DIFFICULTY_SD, numbered
 
-#: The triad paper's.
-PROPORTION_CORRECT = 0.69
 _N_ITEMS = 225
 
 
-def typical_bank(proportion_correct: float = PROPORTION_CORRECT, guessing: float = 0.0) -> Bank:
+def typical_bank(proportion_correct: float, guessing: float) -> Bank:
     """Items and people spread like the triad paper's, with this mean score and this floor."""
     # A floor flattens the curves, so the same spread of scores needs a wider scale.
     stretch = 1 / (1 - guessing)

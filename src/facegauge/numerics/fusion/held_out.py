@@ -17,7 +17,6 @@ C = TypeVar("C")
 FEWEST_OF_A_KIND = 3
 #: A short test loses more by setting a fifth of its items aside, so it is cut finer.
 _FOLDS, _FOLDS_IF_SHORT, _SHORT = 5, 8, 50
-MOST_REPEATS = 100
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,6 @@ from facegauge.numerics.irt.lattice import Lattice, first_crossing
 from facegauge.numerics.irt.posterior import posterior, sum_answered, sum_right
 from facegauge.numerics.irt.tally import Tally, alike_rows
 
-METHODS = ("wle", "eap", "map", "ml")
-
 # Above this standard error the likelihood can be too lopsided for a symmetric interval.
 _LOPSIDED = 0.35
 # The score test's limits for what an interval must and may include. The first keeps exact

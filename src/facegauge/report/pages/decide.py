@@ -10,6 +10,7 @@ from facegauge import words
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
 from facegauge.report.pages.partnership.outlook import area, listed
 from facegauge.report.palette import BLUE, GREY, ORANGE
+from facegauge.spelling import option
 from facegauge.teams.decide.decisions import CALLS, Decisions
 
 if TYPE_CHECKING:
@@ -68,8 +69,8 @@ def _points(made: Decisions) -> list[str]:
         points.append("The policy's test was too short to support same or different calls.")
     else:
         points.append(
-            "For same, different or refer calls, add --false-match-rate. The policy's test "
-            f"supports {ceil(lowest * 1e4) / 1e4:g} and above."
+            f"For same, different or refer calls, add {option('false_match_rate')}. The policy's "
+            f"test supports {ceil(lowest * 1e4) / 1e4:g} and above."
         )
     if summary.get("auc") is not None:
         expected = summary["held_out_auc"]

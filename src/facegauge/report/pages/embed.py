@@ -1,8 +1,7 @@
 """What became of each photograph."""
 
-from functools import partial
-
 from facegauge import words
+from facegauge.files.stimuli import Stimuli
 from facegauge.report.page import (
     Block,
     Card,
@@ -14,7 +13,6 @@ from facegauge.report.page import (
     Table,
     Tile,
 )
-from facegauge.report.pages.build.sheets import Thumbnails
 from facegauge.stimuli.faces.embed import Embedded
 from facegauge.stimuli.faces.reading import NO_FACE, SEVERAL_FACES
 
@@ -53,16 +51,16 @@ def findings(embedded: Embedded) -> Findings:
     return Findings(headline, points, cautions, tiles)
 
 
-def sections(embedded: Embedded, thumbnails: Thumbnails) -> list[Section]:
+def sections(embedded: Embedded) -> list[Section]:
     counts = Table("Usable images, fewest first", embedded.identities, file="identities.csv")
-    return [Section("Left out", _skipped(embedded, thumbnails)), Section("Identities", [counts])]
+    return [Section("Left out", _skipped(embedded)), Section("Identities", [counts])]
 
 
-def _skipped(embedded: Embedded, thumbnails: Thumbnails) -> list[Block]:
+def _skipped(embedded: Embedded) -> list[Block]:
     if embedded.skipped.is_empty():
         return ["Every image shows exactly one face."]
     blocks: list[Block] = [Table("Images and reasons", embedded.skipped, file="skipped.csv")]
-    cards = []
+    cards, thumbnails = [], Stimuli(embedded.photos.folder).thumbnails
     for reason in (SEVERAL_FACES, NO_FACE):
         matching = embedded.skipped["reason"].str.starts_with(reason)
         images = embedded.skipped["image"].filter(matching).head(_SKIPPED_SHOWN).to_list()
@@ -77,5 +75,4 @@ def _skipped(embedded: Embedded, thumbnails: Thumbnails) -> list[Block]:
     return blocks
 
 
-def page(thumbnails: Thumbnails) -> Page[Embedded]:
-    return Page("Faces as vectors", findings, partial(sections, thumbnails=thumbnails))
+PAGE = Page("Faces as vectors", findings, sections)

@@ -82,12 +82,14 @@ def sections(fusion: Fusion) -> list[Section]:
 
 
 def _how(fusion: Fusion) -> str:
-    if fusion.aim.method == "threshold":
+    if fusion.options.method == "threshold":
         kept = "Everyone is averaged with the machine, to keep a person in every decision."
-        return kept if fusion.aim.keep_person else _rule(fusion)
+        return kept if fusion.options.keep_person else _rule(fusion)
     weights = fusion.people["weight"].drop_nulls().to_numpy()
     floor = (
-        f" Nobody gets less than {words.percent(KEPT_WEIGHT)}." if fusion.aim.keep_person else ""
+        f" Nobody gets less than {words.percent(KEPT_WEIGHT)}."
+        if fusion.options.keep_person
+        else ""
     )
     return (
         f"People get {words.percent(weights.min())} to {words.percent(weights.max())} of the say, "
@@ -100,7 +102,7 @@ def _rule(fusion: Fusion) -> str:
     everyone = f"Averaging everyone with it gives {outlook.area(summary['generic_auc'])} in sample"
     if isnan(summary["threshold"]):
         return f"The paper's rule leaves every decision to the machine. {everyone}."
-    gap = "within" if fusion.aim.gap == "absolute" else "behind by at most"
+    gap = "within" if fusion.options.gap == "absolute" else "behind by at most"
     return (
         f"The paper's rule averages {summary['n_within_threshold']:,} of "
         f"{words.count(summary['n_people'], 'person')} with the machine: those whose AUC is {gap} "

@@ -16,16 +16,16 @@ if TYPE_CHECKING:
 
 def findings(pairing: Pairing) -> Findings:
     summary, found = pairing.summary, pairing.outlook
-    noun = "pair" if pairing.aim.team_size == 2 else "team"
+    noun = "pair" if pairing.options.team_size == 2 else "team"
     n_teams = summary["n_teams"]
     subject = f"this {noun}" if n_teams == 1 else f"these {n_teams:,} {noun}s"
     how = (
         "Each person's ratings are weighted by their skill, and partners are matched so that "
         "their errors differ."
-        if pairing.aim.method == "weighted"
+        if pairing.options.method == "weighted"
         else "Partners' ratings are averaged, as in the partnership paper."
     )
-    if pairing.aim.team_size > 2:
+    if pairing.options.team_size > 2:
         how += " Teams of three or more come from a heuristic: good, but not proven the best."
     return Findings(
         outlook.headline(found, subject, "random", f"random {noun}s averaging their ratings"),
@@ -88,7 +88,7 @@ def _partners_chart(pairing: Pairing) -> Chart:
         axes = figure.subplots()
         placed = pairing.people.drop_nulls("team")
         paper.scatter(axes, placed["auc"].to_numpy(), placed["weight"].to_numpy(), color=BLUE)
-        axes.axhline(1 / pairing.aim.team_size, color=GREY, linewidth=0.9)
+        axes.axhline(1 / pairing.options.team_size, color=GREY, linewidth=0.9)
         axes.set(xlabel="Own AUC", ylabel="Weight in the team", ylim=(-0.04, 1.04))
 
     return Chart(

@@ -18,6 +18,7 @@ from facegauge.server.authoring.practice import drawn_practice
 from facegauge.server.store.catalogue import StoredTest, checked_label, load_test, names_of_tests
 from facegauge.server.store.database import Database
 from facegauge.server.store.schema import images, items, now, sittings, tests
+from facegauge.spelling import option
 
 
 def create_test(database: Database, name: str, materials: Materials) -> int:
@@ -38,7 +39,7 @@ def create_test(database: Database, name: str, materials: Materials) -> int:
         _require_unused(connection, name)
         row = {
             "name": name,
-            "kind": materials.kind,
+            "kind": materials.kind.name,
             "settings": asdict(settings),
             "forms": materials.forms,
             "bank": materials.bank and bank_bytes(materials.bank).decode(),
@@ -61,7 +62,8 @@ def ensure_test(database: Database, name: str, materials: Materials) -> StoredTe
     if not is_new and (difference := _difference(test, materials)):
         raise InputError(
             f"a test named {test.name!r} already exists, with other {difference}",
-            "Choose another --test name, or leave the items out to serve it as it is.",
+            f"Choose another name with {option('test')}, or leave the items out to serve it as it "
+            "is.",
             source=database.name,
         )
     return test
@@ -161,4 +163,4 @@ def _difference(test: StoredTest, materials: Materials) -> str:
     if materials.bank and bank_bytes(materials.bank) != (test.bank and bank_bytes(test.bank)):
         return "item difficulties"
     settings = test.settings if materials.bank else replace(test.settings, pass_mark=None)
-    return "settings" if settings != materials.settings else ""
+    return "settings" if vars(settings) != vars(materials.settings) else ""

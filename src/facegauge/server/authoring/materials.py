@@ -8,16 +8,21 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from facegauge.data import Bank, Origin
 from facegauge.data.ids import require_unique
+from facegauge.data.item_kinds import KINDS, ItemKind
 from facegauge.errors import InputError, name_some
 from facegauge.files.bank import read_bank
+from facegauge.files.cells.values import Values, same_or_different
 from facegauge.files.images import image_bytes
-from facegauge.files.options import Source
 from facegauge.files.table import read_table
 from facegauge.measure.adaptive import require_adaptable
-from facegauge.server.settings import PAIRS, TRIADS, Settings
-from facegauge.verbs.result import earlier
+from facegauge.options.declaration import Source
+from facegauge.options.server import Settings
+from facegauge.spelling import option
 
 ITEMS_FILE = "items.csv"
 PRACTICE_FORM = "practice"
@@ -25,17 +30,12 @@ MOST_ITEMS = 20_000
 
 _NUMBERS = (1, 2, 3)
 _OPTIONAL = ("image_3", "answer", "same", "pool", "chosen_by", *(f"identity_{n}" for n in _NUMBERS))
-_ANSWERS = {
-    TRIADS: {"1": 1, "2": 2, "3": 3},
-    PAIRS: {"same": 1, "different": 0, "1": 1, "0": 0, "true": 1, "false": 0},
-}
 
 
 @dataclass(frozen=True)
 class Item:
     name: str
     images: tuple[str, ...]
-    #: Triads: the odd image's number. Pairs: 1 for the same identity, else 0.
     answer: int
     identities: tuple[str, ...] = ()
     pool: str | None = None
@@ -44,7 +44,7 @@ class Item:
 
 @dataclass(frozen=True, eq=False)
 class Materials:
-    kind: str
+    kind: ItemKind
     settings: Settings
     items: Sequence[Item]
     #: The lab's own practice items, if it named any.
@@ -67,13 +67,13 @@ def read_materials(
     if not isinstance(items, str | PathLike):
         raise InputError(
             "the items must be a path, so that their images can be found",
-            "Save the result of build, and pass its folder.",
+            "Pass the folder that build wrote, or its result.",
         )
     path = Path(items) / ITEMS_FILE if Path(items).is_dir() else Path(items)
     kind, by_name, origin = _read_items(path)
     members = {} if forms is None else _read_forms(forms, by_name, origin)
     practice = [by_name.pop(name) for name in members.pop(PRACTICE_FORM, ())]
-    calibrated = None if bank is None else read_bank(earlier(bank, "bank"))
+    calibrated = None if bank is None else read_bank(bank)
     _check_scoring(kind, settings, calibrated)
     if settings.adaptive and calibrated:
         known = set(calibrated.items)
@@ -93,17 +93,16 @@ def read_materials(
     _check_no_pattern(kind, chosen, settings, origin)
     if practice:
         settings = replace(settings, practice=min(settings.practice, len(practice)))
+    settings = replace(settings, exposure=settings.exposure or kind.exposure)
     opener = open_image or partial(_read_file, path.parent)
-    return Materials(
-        kind, settings.for_kind(kind), chosen, practice, members, calibrated, opener, origin
-    )
+    return Materials(kind, settings, chosen, practice, members, calibrated, opener, origin)
 
 
 def _read_file(folder: Path, name: str) -> bytes:
     return image_bytes(folder / name.replace("\\", "/"))
 
 
-def _read_items(path: Path) -> tuple[str, dict[str, Item], Origin]:
+def _read_items(path: Path) -> tuple[ItemKind, dict[str, Item], Origin]:
     required = ("item", "image_1", "image_2")
     table = read_table(
         path, what="table of items", text=(*required, *_OPTIONAL), optional=_OPTIONAL
@@ -114,32 +113,45 @@ def _read_items(path: Path) -> tuple[str, dict[str, Item], Origin]:
             f"there are {frame.height:,} items", f"Give at most {MOST_ITEMS:,}.", source=origin.name
         )
     require_unique(frame["item"].to_list(), "item", origin)
-    rows = frame.to_dicts()
-    kind = TRIADS if any(row.get("image_3") for row in rows) else PAIRS
-    return kind, {row["item"]: _item(row, kind, origin) for row in rows}, origin
+    n_images = 3 if "image_3" in frame and frame["image_3"].count() else 2
+    kind = next(kind for kind in KINDS.values() if kind.n_images == n_images)
+    keys = {name: _keys(kind, frame[name]) for name in kind.key_columns if name in frame}
+    items = [
+        _item(
+            row, {row[name]: int(own[at]) for name, own in keys.items() if row[name]}, kind, origin
+        )
+        for at, row in enumerate(frame.to_dicts())
+    ]
+    return kind, {item.name: item for item in items}, origin
 
 
-def _item(row: Mapping[str, Any], kind: str, origin: Origin) -> Item:
+def _keys(kind: ItemKind, column: pl.Series) -> Values:
+    """Below 0 where a cell holds none."""
+    if kind.is_rated:
+        return same_or_different(column)
+    numbers = column.cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.isin(numbers, _NUMBERS[: kind.n_images]), numbers, -1)
+
+
+def _item(row: Mapping[str, Any], keys: Mapping[str, int], kind: ItemKind, origin: Origin) -> Item:
+    """`keys` holds each cell that gives the item's key, with what it was read as."""
+
     def refuse(cause: str, remedy: str) -> InputError:
         return InputError(cause, remedy, source=origin.name, place=f"item {row['item']!r}")
 
-    numbers = _NUMBERS if kind == TRIADS else _NUMBERS[:2]
+    numbers = _NUMBERS[: kind.n_images]
     images = tuple(row[f"image_{n}"] for n in numbers)
     if not all(images):
         raise refuse("it has fewer images than other items", "Give triads and pairs as two tests.")
-    columns = ("answer",) if kind == TRIADS else ("answer", "same")
-    given = [row[column].strip().lower() for column in columns if row.get(column)]
-    answers = [_ANSWERS[kind].get(text.removesuffix(".0")) for text in given]
-    if len(set(answers)) != 1 or answers[0] is None:
-        need = "the odd image's number: 1, 2 or 3" if kind == TRIADS else "same or different"
-        cause = f"its answer cannot be {' and '.join(map(repr, given))}" if given else "no answer"
-        raise refuse(cause, f"In the column 'answer', give {need}.")
+    if len(set(keys.values())) != 1 or (key := min(keys.values())) < 0:
+        cause = f"its answer cannot be {' and '.join(map(repr, keys))}" if keys else "no answer"
+        raise refuse(cause, f"In the column 'answer', give {kind.key_words}.")
     identities = tuple(filter(None, (row.get(f"identity_{n}") for n in numbers)))
-    return Item(row["item"], images, answers[0], identities, row.get("pool"), row.get("chosen_by"))
+    return Item(row["item"], images, key, identities, row.get("pool"), row.get("chosen_by"))
 
 
 def _read_forms(source: Source, items: Mapping[str, Item], origin: Origin) -> dict[str, list[str]]:
-    table = read_table(earlier(source, "forms"), what="table of forms", text=("form", "item"))
+    table = read_table(source, what="table of forms", text=("form", "item"))
     members: dict[str, list[str]] = {}
     for form, item in table.frame.select("form", "item").unique(maintain_order=True).iter_rows():
         members.setdefault(PRACTICE_FORM if form.lower() == PRACTICE_FORM else form, []).append(
@@ -164,7 +176,7 @@ def _pools(items: Mapping[str, Item], settings: Settings, origin: Origin) -> dic
     if settings.pool_forms and not usable:
         raise InputError(
             "the items are not split into pools",
-            "Build them with --pools, or give forms.",
+            f"Build them with {option('pools')}, or give forms.",
             source=origin.name,
         )
     roomy = usable and min(map(len, pools.values())) >= settings.max_items
@@ -173,7 +185,7 @@ def _pools(items: Mapping[str, Item], settings: Settings, origin: Origin) -> dic
     )
 
 
-def _check_scoring(kind: str, settings: Settings, bank: Bank | None) -> None:
+def _check_scoring(kind: ItemKind, settings: Settings, bank: Bank | None) -> None:
     if bank is None and (settings.adaptive or settings.pass_mark is not None):
         raise InputError(
             "an adaptive test or a pass mark needs a bank",
@@ -184,7 +196,7 @@ def _check_scoring(kind: str, settings: Settings, bank: Bank | None) -> None:
             "a target standard error applies only to an adaptive test",
             "Make the test adaptive, or leave the target out.",
         )
-    if bank is not None and not settings.has_right_answers(kind):
+    if bank is not None and not kind.has_right_answers(settings.scale):
         raise InputError(
             f"a bank scores right and wrong answers, not ratings on {settings.scale} points",
             "Use a rating scale of 2, or leave the bank out.",
@@ -193,9 +205,11 @@ def _check_scoring(kind: str, settings: Settings, bank: Bank | None) -> None:
         require_adaptable(bank)
 
 
-def _check_no_pattern(kind: str, items: Sequence[Item], settings: Settings, origin: Origin) -> None:
+def _check_no_pattern(
+    kind: ItemKind, items: Sequence[Item], settings: Settings, origin: Origin
+) -> None:
     """A table sorted by its key is harmless only while it is shuffled."""
-    unshuffled = settings.fixed_positions if kind == TRIADS else settings.fixed_order
+    unshuffled = settings.fixed_order if kind.is_rated else settings.fixed_positions
     runs = sum(1 for _ in groupby(item.answer for item in items))
     if unshuffled and len(items) >= 12 and runs <= len(items[0].images):
         raise InputError(

@@ -144,7 +144,7 @@ _bank_index = lru_cache(maxsize=32)(_BankIndex)
 def _trial(
     test: StoredTest, item: StoredItem, sitting_id: int, person_id: int, number: int
 ) -> dict[str, Any]:
-    order = list("123"[: test.n_images])
+    order = list("123"[: test.kind.n_images])
     if not test.settings.fixed_positions:
         _CHANCE.shuffle(order)
     return {

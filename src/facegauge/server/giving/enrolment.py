@@ -9,8 +9,8 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from facegauge.data.ids import require_unique
 from facegauge.errors import InputError
-from facegauge.files.options import Source
 from facegauge.files.table import read_table
+from facegauge.options.declaration import Source
 from facegauge.progress import track
 from facegauge.server.giving.assignment import Past, choose_form, opening_trials
 from facegauge.server.store.catalogue import StoredTest, checked_label

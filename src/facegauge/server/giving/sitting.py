@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
 from facegauge.server.giving.assignment import adaptive_trial
-from facegauge.server.settings import SCALES, TRIADS
 from facegauge.server.store.catalogue import NotFoundError, StoredTest, load_test
 from facegauge.server.store.schema import (
     ANSWERED,
@@ -80,14 +79,14 @@ class Sittings:
             "person": connection.scalar(person),
             # Names what the browser keeps between reloads, and opens nothing.
             "memory": sitting.link_hash[:16],
-            "images": test.n_images,
-            "scale": None if test.kind == TRIADS else SCALES[given.scale],
+            "images": test.kind.n_images,
+            "scale": test.kind.scale(given.scale),
             "length": sitting.length,
             "adaptive": given.adaptive,
             "practice": len(test.practice),
             "exposure": given.exposure,
             "answer_limit": given.answer_limit,
-            "early_finish": given.early_finish or test.kind != TRIADS,
+            "early_finish": given.early_finish or test.kind.is_rated,
             "break_every": given.break_every,
             "consent": given.consent,
             "instructions": given.instructions,
@@ -131,12 +130,8 @@ class Sittings:
             connection.execute(_CHANGE_TRIAL, this | observed | saved)
         reply: dict[str, Any] = {"next": _next(connection, sitting, test)}
         if (item := test.by_id[trial.item_id]).practice:
-            is_triad = test.kind == TRIADS
-            reply["feedback"] = {
-                "right": None if response is None else test.is_right(item, response),
-                "odd": trial.positions.index(str(item.answer)) + 1 if is_triad else None,
-                "same": None if is_triad else bool(item.answer),
-            }
+            right = None if response is None else test.is_right(item, response)
+            reply["feedback"] = {"right": right, **test.kind.feedback(item.answer, trial.positions)}
         return reply
 
     def _open(self, connection: Connection, token: str) -> tuple[Row[Any], StoredTest]:
@@ -173,4 +168,4 @@ def _response(test: StoredTest, positions: str, report: Report) -> int | None:
         return None
     if report.choice is None or not 1 <= report.choice <= test.n_choices:
         raise OutOfStepError
-    return int(positions[report.choice - 1]) if test.kind == TRIADS else report.choice
+    return test.kind.response(report.choice, positions)

@@ -10,15 +10,15 @@ from facegauge.errors import name_some
 from facegauge.measure.adaptive import PASS_MARK_SETTLED
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
+from facegauge.server.results.export import Export
 from facegauge.server.results.records import MANY_BLANK
+from facegauge.spelling import option
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from facegauge.server.exporting import Export
 
-
-def _findings(export: "Export") -> Findings:
+def _findings(export: Export) -> Findings:
     found = export.summary
     headline = (
         f"{found['n_finished']:,} of {words.count(found['n_sittings'], 'sitting')} of "
@@ -34,7 +34,9 @@ def _findings(export: "Export") -> Findings:
             f"to {export.test.settings.scale} (same)."
         )
         if len(found["occasions"]) > 1:
-            points.append("It pools each person's occasions. Use --occasion to export only one.")
+            points.append(
+                f"It pools each person's occasions. Use {option('occasion')} to export only one."
+            )
     if found["n_faults"] or found["n_timed_out"]:
         points.append(
             f"Left blank, and not counted as wrong: {words.count(found['n_faults'], 'item')} "
@@ -58,7 +60,7 @@ def _findings(export: "Export") -> Findings:
     return Findings(headline, points if found["n_answered"] else (), _cautions(export), tiles)
 
 
-def _cautions(export: "Export") -> list[str]:
+def _cautions(export: Export) -> list[str]:
     found, cautions = export.summary, []
     if not found["n_answered"]:
         cautions.append("Nobody has answered yet, so the tables of answers are empty.")
@@ -67,7 +69,7 @@ def _cautions(export: "Export") -> list[str]:
     if found["n_part_way"]:
         cautions.append(
             f"The answers of {words.count(found['n_part_way'], 'unfinished sitting')} are "
-            "included. Use --finished-only to leave them out."
+            f"included. Use {option('finished_only', True)} to leave them out."
         )
     if names := export.sittings.filter(MANY_BLANK)["person"].unique(maintain_order=True).to_list():
         cautions.append(
@@ -87,7 +89,7 @@ def _cautions(export: "Export") -> list[str]:
     return cautions
 
 
-def _sections(export: "Export") -> list[Section]:
+def _sections(export: Export) -> list[Section]:
     labels = ("person", "group", "occasion", "form", "status")
     columns = (name for name in labels if export.sittings[name].count() or name == "person")
     counts = {"n_answered": "answered", "n_timed_out": "timed out", "n_faults": "faults"}
@@ -124,4 +126,4 @@ def _seconds(milliseconds: float | None, decimals: int) -> str:
     return words.DASH if milliseconds is None else f"{milliseconds / 1000:.{decimals}f} s"
 
 
-PAGE: Page["Export"] = Page("Test records", _findings, _sections)
+PAGE: Page[Export] = Page("Test records", _findings, _sections)

@@ -8,7 +8,6 @@ from sqlalchemy import Connection, DateTime, Select, Text, case, cast, func, sel
 
 from facegauge.files.cells.ids import natural_order
 from facegauge.progress import track
-from facegauge.server.settings import TRIADS
 from facegauge.server.store.catalogue import NotFoundError, StoredTest
 from facegauge.server.store.schema import (
     ANSWERED,
@@ -117,7 +116,7 @@ def trials_table(connection: Connection, test: StoredTest, expected: int) -> pl.
     )
     # Joined here, where a name is not read again for every answer.
     names = frame_of(connection, shown)
-    response = ("response", "chosen_image") if test.kind == TRIADS else ("rating",)
+    response = ("rating",) if test.kind.is_rated else ("response", "chosen_image")
     return (
         frame_of(connection, stored, expected)
         .join(names.select("item_id", "item").unique(), on="item_id")

@@ -13,10 +13,12 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from facegauge.errors import InputError
+from facegauge.options import as_label
+from facegauge.options.server import ExportOptions
 from facegauge.server.exporting import export_test
-from facegauge.server.settings import PAIRS
 from facegauge.server.store.catalogue import NotFoundError, StoredTest, find_test
 from facegauge.server.store.database import Database, open_database
+from facegauge.spelling import spelt
 from facegauge.verbs.accuracy import accuracy
 from facegauge.verbs.calibrate import calibrate
 from facegauge.verbs.change import change
@@ -47,7 +49,7 @@ def reports_for(test: StoredTest) -> dict[str, tuple[str, str]]:
     linked = len(test.forms) < 2 or sum(map(len, test.forms.values())) > len(test.items)
     if test.has_right_answers and linked and not test.settings.adaptive:
         offered["calibrate"] = ("Is the test sound?", "Item difficulties, and a bank to score on.")
-    if test.kind == PAIRS:
+    if test.kind.is_rated:
         offered["accuracy"] = ("Accuracy", "How well each person tells same from different.")
         offered["pair"] = ("Partners", "Who should work with whom.")
     return offered
@@ -75,7 +77,7 @@ def report(database: Database, test: StoredTest, order: Order) -> bytes:
 
 def _result(database: Database, test: StoredTest, order: Order) -> Result[Any]:
     """Of the finished sittings; `export` alone has the unfinished ones too."""
-    exported = export_test(database, test, finished_only=order.command != "export")
+    exported = export_test(database, test, ExportOptions(finished_only=order.command != "export"))
     if order.command != "export" and not exported.summary["n_answered"]:
         raise InputError("nobody has finished this test yet", "Come back when someone has.")
     match order.command:
@@ -118,4 +120,5 @@ def _main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_main())
+    with spelt(as_label):
+        sys.exit(_main())

@@ -1,20 +1,20 @@
 """The stored tests, found by name and loaded."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from sqlalchemy import Connection, select
 
 from facegauge.data import Bank
+from facegauge.data.item_kinds import KINDS, ItemKind
 from facegauge.errors import InputError
-from facegauge.files.bank import read_bank
+from facegauge.files.bank import bank_from_bytes
 from facegauge.measure.adaptive import StoppingRule
-from facegauge.server.settings import TRIADS, Settings
+from facegauge.options.server import Settings
 from facegauge.server.store.database import Database
 from facegauge.server.store.schema import items, tests
+from facegauge.spelling import option
 
 
 class NotFoundError(LookupError):
@@ -38,7 +38,7 @@ class StoredTest:
 
     id: int
     name: str
-    kind: str
+    kind: ItemKind
     settings: Settings
     items: Sequence[StoredItem]
     practice: Sequence[StoredItem]
@@ -47,12 +47,8 @@ class StoredTest:
     image_bytes: int
 
     @property
-    def n_images(self) -> int:
-        return 3 if self.kind == TRIADS else 2
-
-    @property
     def n_choices(self) -> int:
-        return self.n_images if self.kind == TRIADS else self.settings.scale
+        return self.settings.scale if self.kind.is_rated else self.kind.n_images
 
     @property
     def exposure_ms(self) -> float:
@@ -60,7 +56,7 @@ class StoredTest:
 
     @property
     def has_right_answers(self) -> bool:
-        return self.settings.has_right_answers(self.kind)
+        return self.kind.has_right_answers(self.settings.scale)
 
     @cached_property
     def by_id(self) -> dict[int, StoredItem]:
@@ -80,11 +76,7 @@ class StoredTest:
         return StoppingRule(given.max_items, given.min_items, given.target_se, given.pass_mark)
 
     def is_right(self, item: StoredItem, response: int) -> bool | None:
-        """None for the middle of a rating scale, which takes no side."""
-        if self.kind == TRIADS:
-            return response == item.answer
-        lean = 2 * response - (self.settings.scale + 1)
-        return (lean > 0) == bool(item.answer) if lean else None
+        return self.kind.is_right(item.answer, response, self.settings.scale)
 
 
 def names_of_tests(connection: Connection) -> dict[str, int]:
@@ -103,7 +95,7 @@ def find_test(database: Database, name: str | None) -> StoredTest:
         raise InputError("it holds no test", "Create one with serve.", source=database.name)
     raise InputError(
         f"it holds {len(known)} tests" if name is None else f"it holds no test named {name!r}",
-        f"Choose one with --test: {', '.join(map(repr, known))}.",
+        f"Choose one with {option('test')}: {', '.join(map(repr, known))}.",
         source=database.name,
     )
 
@@ -118,12 +110,12 @@ def load_test(connection: Connection, test_id: int) -> StoredTest:
     return StoredTest(
         test_id,
         row.name,
-        row.kind,
+        KINDS[row.kind],
         Settings(**row.settings),
         [item for item in stored if not item.practice],
         [item for item in stored if item.practice],
         row.forms,
-        row.bank and _read_stored_bank(row.bank),
+        row.bank and bank_from_bytes(row.bank.encode()),
         row.image_bytes,
     )
 
@@ -136,12 +128,3 @@ def checked_label(given: object, what: str) -> str:
             f"the {what} cannot be {text[:40]!r}", "Give 1 to 200 characters, on one line."
         )
     return text
-
-
-def _read_stored_bank(text: str) -> Bank:
-    """Through the same reader as any other bank, so that its version is checked."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "bank.json"
-        path.write_text(text, encoding="utf-8")
-        bank = read_bank(path)
-    return replace(bank, origin=replace(bank.origin, paths=()))

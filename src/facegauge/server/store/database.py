@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, m
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from facegauge.errors import InputError, missing_extra
+from facegauge.spelling import option
 
 Location = str | PathLike[str]
 
@@ -96,7 +97,7 @@ def open_database(location: Location, *, create: bool = False) -> Iterator[Datab
 
 
 def _prepare(database: Database, create: bool) -> None:
-    def refuse(cause: str, remedy: str = "Check --database.") -> InputError:
+    def refuse(cause: str, remedy: str = f"Check {option('database')}.") -> InputError:
         return InputError(cause, remedy, source=database.name)
 
     try:
@@ -151,7 +152,7 @@ def _url(location: str) -> URL:
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return _url(str(url.database))
     raise InputError(
-        "--database is neither a file nor a PostgreSQL URL",
+        f"{option('database')} is neither a file nor a PostgreSQL URL",
         "Give a path such as facegauge.db, or postgresql://user@host/name.",
     )
 

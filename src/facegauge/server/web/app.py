@@ -17,6 +17,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from facegauge.errors import InputError
+from facegauge.options import as_label
 from facegauge.report.render import templates
 from facegauge.server.giving.sitting import OutOfStepError
 from facegauge.server.store.catalogue import NotFoundError
@@ -24,6 +25,7 @@ from facegauge.server.store.database import Database, Location
 from facegauge.server.web import login, people, taking, tests
 from facegauge.server.web.guard import Guard
 from facegauge.server.web.rendering import page
+from facegauge.spelling import spelt
 
 _log = logging.getLogger("uvicorn.error")
 
@@ -78,7 +80,8 @@ def _refuse(request: Request, error: Exception) -> Response:
 def _describe(error: Exception) -> tuple[int, str]:
     match error:
         case InputError():
-            return 400, str(error)
+            with spelt(as_label):
+                return 400, str(error)
         case NotFoundError() | HTTPException(status_code=404):
             return 404, "There is nothing at this address, or there is no longer."
         case HTTPException():

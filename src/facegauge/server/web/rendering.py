@@ -13,9 +13,11 @@ from fastapi.responses import HTMLResponse, Response
 
 from facegauge import words
 from facegauge.files.encode import csv_bytes
+from facegauge.options import as_label
 from facegauge.report.render import templates
 from facegauge.server.giving.enrolment import Link, links_table
 from facegauge.server.store.database import Database
+from facegauge.spelling import spelt
 
 ROWS_A_PAGE = 100
 
@@ -32,8 +34,9 @@ Id = Annotated[int, Path(ge=1, lt=2**31)]
 def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
     """`csrf` is set once the login has been checked, and pages then show the navigation."""
     csrf = getattr(request.state, "csrf", None)
-    content = _templates().get_template(template).render(csrf=csrf, path=request.url.path, **values)
-    return HTMLResponse(content, status)
+    values |= {"csrf": csrf, "path": request.url.path}
+    with spelt(as_label):
+        return HTMLResponse(_templates().get_template(template).render(values), status)
 
 
 def site_of(request: Request) -> str:

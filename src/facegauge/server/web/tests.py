@@ -1,8 +1,6 @@
 """The administrator's pages for tests: create, add people, watch, score and download."""
 
 import mimetypes
-from dataclasses import fields
-from itertools import groupby
 from typing import Annotated
 
 import polars as pl
@@ -11,10 +9,10 @@ from fastapi.responses import RedirectResponse, Response
 
 from facegauge.errors import InputError
 from facegauge.files.bank import read_bank
+from facegauge.options.server import Settings
 from facegauge.server.authoring import creation
 from facegauge.server.giving import enrolment
 from facegauge.server.results import records, reports, scores
-from facegauge.server.settings import SCALES, Settings
 from facegauge.server.store import catalogue
 from facegauge.server.store.catalogue import StoredTest
 from facegauge.server.web import uploads
@@ -46,9 +44,7 @@ def overview(request: Request, database: Store) -> Response:
 
 @router.get("/new")
 def new_test(request: Request) -> Response:
-    groups = groupby(fields(Settings), lambda each: each.metadata["group"])
-    settings = {group: list(members) for group, members in groups}
-    return page(request, "new.html", settings=settings, scales=SCALES)
+    return page(request, "new.html", settings=Settings.declared().values())
 
 
 @router.post("/tests")

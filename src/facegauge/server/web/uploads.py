@@ -6,20 +6,16 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import polars as pl
 from starlette.datastructures import FormData, UploadFile
 
 from facegauge.errors import InputError
 from facegauge.files.images import UnusableImageError
+from facegauge.options.server import Settings
 from facegauge.server.authoring.materials import ITEMS_FILE, Materials, read_materials
 from facegauge.server.giving.enrolment import read_people
-from facegauge.server.settings import Settings
-
-_LABELS = {each.name.replace("_", "-"): each.metadata["label"] for each in fields(Settings)}
 
 
 def materials_from(form: FormData) -> Materials:
@@ -48,21 +44,12 @@ def materials_from(form: FormData) -> Materials:
 
 
 def settings_from(form: FormData) -> Settings:
-    """A blank field keeps its default. Errors name the field as the form labels it."""
-    given: dict[str, Any] = {}
-    for each in fields(Settings):
-        if text := str(form.get(each.name, "")).strip().replace("\r\n", "\n"):
-            kind: Any = each.type if each.type in (bool, int, str) else float
-            try:
-                given[each.name] = kind(text)
-            except ValueError:
-                need = "Give a whole number." if kind is int else "Give a number."
-                raise InputError(f"“{each.metadata['label']}” cannot be {text!r}", need) from None
-    try:
-        return Settings(**given)
-    except InputError as error:
-        cause = re.sub(r"--([a-z-]+)", lambda found: f"“{_LABELS[found[1]]}”", error.cause)
-        raise InputError(cause, error.remedy) from None
+    """A blank field keeps its default."""
+    given = {}
+    for name, each in Settings.declared().items():
+        text = str(form.get(name, "")).strip().replace("\r\n", "\n")
+        given[name] = each.checked(text or None, as_text=True)
+    return Settings.checked(**given)
 
 
 def people_from(form: FormData) -> dict[str, str | None]:

@@ -5,12 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis
 from facegauge.data.photos import BOX_COLUMNS, Photos, Reading
 from facegauge.errors import InputError
 from facegauge.files.images import UnusableImageError, image_bytes
@@ -21,9 +20,7 @@ from facegauge.stimuli.faces.weights import Weights
 
 
 @dataclass(frozen=True, eq=False)
-class Embedded(Analysis):
-    table_names: ClassVar = ("faces", "skipped", "identities")
-
+class Embedded:
     photos: Photos
     model: str
     #: One for each of the photos.

@@ -8,6 +8,7 @@ from pathlib import Path
 from facegauge.data.photos import Reading
 from facegauge.errors import InputError
 from facegauge.files.images import UnusableImageError, decode, image_bytes
+from facegauge.spelling import option
 from facegauge.stimuli.faces.models import DlibResNet, SFace
 from facegauge.stimuli.faces.weights import Weights
 
@@ -36,7 +37,8 @@ def read_photographs(
         yield from pool(delayed(_read)(weights, path.absolute()) for path in paths)
     except BrokenExecutor as error:
         raise InputError(
-            "a worker was stopped, perhaps for lack of memory", "Run again with fewer --workers."
+            "a worker was stopped, perhaps for lack of memory",
+            f"Run again with fewer {option('workers')}.",
         ) from error
 
 

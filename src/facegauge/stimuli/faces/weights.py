@@ -6,8 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from facegauge.errors import InputError, missing_extra
-
-MODELS = ("sface", "dlib")
+from facegauge.spelling import option
 
 #: Each file, with its repository on Hugging Face.
 SFACE_FILES = {
@@ -16,7 +15,7 @@ SFACE_FILES = {
 }
 DLIB_FILES = ("shape_predictor_5_face_landmarks.dat", "dlib_face_recognition_resnet_model_v1.dat")
 
-_THEN = "put them in one folder, and name it with --weights."
+_THEN = f"put them in one folder, and name it with {option('weights')}."
 _WHERE_FROM = {
     "sface": "On any computer, download "
     + " and ".join(f"{file} from huggingface.co/{repo}" for file, repo in SFACE_FILES.items())

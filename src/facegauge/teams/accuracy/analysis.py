@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis, Machine, Ratings
+from facegauge.data import Machine, Ratings
 from facegauge.data.group_scores import GroupScores
 from facegauge.numerics.arrays import Z95, Bools
 from facegauge.numerics.delong import Areas
 from facegauge.numerics.roc import share
+from facegauge.options.teams import AccuracyOptions
 from facegauge.teams.accuracy.against_machines import Contest, hold_contests
 from facegauge.teams.accuracy.crowd import Crowd, describe_crowd
 from facegauge.teams.accuracy.error_rates import ErrorRates
-from facegauge.teams.accuracy.scale_use import ScaleUse
+from facegauge.teams.accuracy.scale_use import ScaleUse, declared_ends
 from facegauge.teams.panel import own_auc
 
 ABOVE_CHANCE, BELOW_CHANCE = "above chance", "below chance"
@@ -27,24 +28,13 @@ _TELLING_AUC = 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class Accuracy(Analysis):
+class Accuracy:
     ratings: Ratings
     areas: Areas
     #: Why each person without an AUC has none.
     left_out: Mapping[str, str]
     scale_use: ScaleUse
     contests: tuple[Contest, ...] = ()
-
-    table_names = (
-        "people",
-        "items",
-        "scale",
-        "rates",
-        "groups",
-        "group_pairs",
-        "machines",
-        "versus",
-    )
 
     @cached_property
     def people(self) -> pl.DataFrame:
@@ -95,10 +85,6 @@ class Accuracy(Analysis):
             nan_to_null=True,
         )
 
-    @property
-    def scale(self) -> pl.DataFrame:
-        return self.scale_use.table
-
     @cached_property
     def errors(self) -> ErrorRates | None:
         leaning = self.scale_use.leaning
@@ -120,14 +106,6 @@ class Accuracy(Analysis):
     @cached_property
     def by_group(self) -> GroupScores | None:
         return GroupScores.of(self.people, "auc")
-
-    @property
-    def groups(self) -> pl.DataFrame | None:
-        return self.by_group.table if self.by_group else None
-
-    @property
-    def group_pairs(self) -> pl.DataFrame | None:
-        return self.by_group.pairs if self.by_group else None
 
     @cached_property
     def machines(self) -> pl.DataFrame | None:
@@ -185,13 +163,10 @@ class Accuracy(Analysis):
         )
 
 
-def accuracy(
-    ratings: Ratings,
-    machines: Sequence[Machine] = (),
-    neutral: float | None = None,
-    ends: tuple[float, float] | None = None,
+def measure_accuracy(
+    ratings: Ratings, machines: Sequence[Machine], options: AccuracyOptions
 ) -> Accuracy:
-    """`neutral`, the rating for "cannot tell", and the scale's `ends` are as the file has them."""
     same, _, left_out = own_auc(ratings)
-    areas, scale_use = Areas(ratings.values, same), ScaleUse(ratings, same, neutral, ends)
+    areas = Areas(ratings.values, same)
+    scale_use = ScaleUse(ratings, same, options.neutral, declared_ends(options.steps))
     return Accuracy(ratings, areas, left_out, scale_use, hold_contests(ratings, machines))

@@ -1,5 +1,6 @@
 """Which ratings people give, and where the scale's neutral point lies."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import polars as pl
 from facegauge.data import Ratings
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats
+from facegauge.spelling import option
 
 _MOST_LEVELS = 21
 _BINS = 20
@@ -28,8 +30,8 @@ class ScaleUse:
         low, high = self.ends or self.levels[[0, -1]]
         if self.stated_neutral is not None and not low <= self.stated_neutral <= high:
             raise InputError(
-                f"--neutral is {self.stated_neutral:g}, but the ratings run from {low:g} to "
-                f"{high:g}",
+                f"{option('neutral')} is {self.stated_neutral:g}, but the ratings run from "
+                f"{low:g} to {high:g}",
                 "Give the rating that means 'cannot tell', or a value between the two sides.",
                 source=self.ratings.origin.name,
             )
@@ -76,3 +78,14 @@ class ScaleUse:
     @property
     def is_binned(self) -> bool:
         return len(self.levels) > _MOST_LEVELS
+
+
+def declared_ends(steps: Sequence[str]) -> tuple[float, float] | None:
+    """The ends of a declared scale. Words are read as steps of 1 around 0."""
+    if not steps:
+        return None
+    try:
+        low, *_, high = map(float, steps[0].split("..") if len(steps) == 1 else steps)
+    except ValueError:
+        low, high = (1 - len(steps)) / 2, (len(steps) - 1) / 2
+    return low, high

@@ -12,6 +12,7 @@ from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.roc import share
 from facegauge.numerics.statistics import pearson
+from facegauge.spelling import option
 from facegauge.teams.direction import require_right_way_round
 from facegauge.teams.partners import aligned_scores, is_named
 from facegauge.teams.policy.scale import require_machine_on, require_ratings_on
@@ -48,9 +49,10 @@ def line_up(
     tables: list[Ratings | Machine] = [ratings, *matched]
     for scale, given in zip(recorded, tables, strict=True):
         if given.reversed and not scale.reversed:
-            option = "--reverse" if given is ratings else "--machine-reverse"
+            flag = "reverse" if given is ratings else "machine_reverse"
             raise InputError(
-                f"{option} was given, but in the policy's test higher values meant same",
+                f"{option(flag, True)} was given, but in the policy's test higher values meant "
+                "same",
                 _TURN_ROUND,
                 source=given.origin.name,
             )
@@ -66,13 +68,13 @@ def _match(policy: Policy, machines: Sequence[Machine]) -> list[Machine]:
     if not wanted and machines:
         raise InputError(
             "this policy was made by `pair`, and gives a machine no say",
-            "Leave out --machine, or use a policy from `fuse`.",
+            f"Leave out {option('machine')}, or use a policy from `fuse`.",
             source=policy.origin.name,
         )
     if wanted and not machines:
         raise InputError(
             f"this policy combines each person with {name_some(wanted)}",
-            "Give the scores of the new cases with --machine.",
+            f"Give the scores of the new cases with {option('machine')}.",
             source=policy.origin.name,
         )
     if len(wanted) == len(machines) == 1 and not (policy.machines[0].named and is_named(*machines)):
@@ -110,6 +112,6 @@ def _require_same_scales(policy: Policy, cases: Cases, machines: Sequence[Machin
             raise InputError(
                 f"the ratings fall as the scores of {machine.name!r} rise (r = {agreement.r:.2f}), "
                 "so one of the two scales seems to run backwards",
-                f"{_TURN_ROUND} If they are, add --same-scale.",
+                f"{_TURN_ROUND} If they are, add {option('same_scale', True)}.",
                 source=ratings.origin.name,
             )

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis
 from facegauge.data.policy import Policy
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.roc import auc
+from facegauge.options.teams import HIGHEST_RATE, DecideOptions
+from facegauge.spelling import option
 from facegauge.teams.decide.cases import Cases
-from facegauge.teams.policy.calls import HIGHEST_RATE, cut_offs, lowest_rate, worst_rate
+from facegauge.teams.policy.calls import cut_offs, lowest_rate, worst_rate
 from facegauge.teams.policy.scale import beyond_the_test
 
 CALLS = ("same", "different", "refer")
@@ -27,9 +28,7 @@ class Rates:
 
 
 @dataclass(frozen=True, eq=False)
-class Decisions(Analysis):
-    table_names = ("decisions", "teams", "unused")
-
+class Decisions:
     policy: Policy
     cases: Cases
     #: None for scores without calls.
@@ -167,13 +166,15 @@ class Decisions(Analysis):
         ).to_series()
 
 
-def make_decisions(policy: Policy, cases: Cases, rates: Rates | None) -> Decisions:
+def make_decisions(policy: Policy, cases: Cases, options: DecideOptions) -> Decisions:
+    rate = options.false_match_rate
+    rates = Rates(rate, options.miss_rate or rate) if rate else None
     if rates and np.isnan(cut_offs(policy.different_tails, rates.false_match)).all():
         best = max(policy.different_tails, key=lambda tail: tail.n_items)
         offer = (
             f"Choose {ceil(lowest_rate(best) * 1e4) / 1e4:g} to {HIGHEST_RATE}"
             if len(best.scores)
-            else "Leave out --false-match-rate to get scores alone"
+            else f"Leave out {option('false_match_rate')} to get scores alone"
         )
         raise InputError(
             f"a false-match rate of {rates.false_match:g} needs held-out scores on at least "

@@ -10,19 +10,11 @@ from facegauge.numerics.fusion.machines import fit_machines, person_shares
 from facegauge.numerics.fusion.raters import fit_raters
 from facegauge.numerics.fusion.rule import Rule
 from facegauge.numerics.roc import auc
+from facegauge.options.teams import FuseOptions
 from facegauge.teams.fuse.threshold import sweep
 
-METHODS = ("weighted", "threshold")
 #: The least say that a person keeps, where one must be in every decision.
 KEPT_WEIGHT = 0.25
-
-
-@dataclass(frozen=True)
-class Aim:
-    method: str = "weighted"
-    scaling: str = "sd"
-    gap: str = "signed"
-    keep_person: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +25,13 @@ class Choice:
     weakest: Ints
 
 
-def choose_weights(ratings: Floats, machines: Floats, same: Bools, aim: Aim) -> Choice:
-    if aim.method == "weighted":
-        rule = _weigh(ratings, machines, same, KEPT_WEIGHT if aim.keep_person else 0.0)
+def choose_weights(ratings: Floats, machines: Floats, same: Bools, options: FuseOptions) -> Choice:
+    if options.method == "weighted":
+        rule = _weigh(ratings, machines, same, KEPT_WEIGHT if options.keep_person else 0.0)
     else:
-        found = sweep(ratings, machines, same, aim.scaling, aim.gap)
+        found = sweep(ratings, machines, same, options.scaling, options.gap)
         rule = replace(
-            found.generic, weights=np.where(found.fused | aim.keep_person, 0.5, 0.0)[:, None]
+            found.generic, weights=np.where(found.fused | options.keep_person, 0.5, 0.0)[:, None]
         )
     # Fused AUCs lie close together, and alone would mostly name an unlucky person.
     looks = auc(rule.scores(ratings, machines), same) + auc(ratings, same)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis
-from facegauge.data.ids import Ids
 from facegauge.data.policy import Policy
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.fusion.held_out import Trial, run_trial, usual_repeats
 from facegauge.numerics.roc import auc, share
-from facegauge.teams.fuse.choice import Aim, Choice, choose_weights
+from facegauge.options.teams import FuseOptions
+from facegauge.teams.fuse.choice import Choice, choose_weights
 from facegauge.teams.fuse.evaluation import Scorer, assess, referrals
 from facegauge.teams.fuse.threshold import Sweep, sweep
 from facegauge.teams.outlook import Outlook
@@ -36,16 +35,10 @@ MOST_IN_DYADS = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Fusion(Analysis):
-    table_names = ("people", "machines", "gains", "sweep")
-    diagnostic_names = ("referrals", "proximal_rule", "systems", "tests")
-
+class Fusion:
     partners: Partners
-    aim: Aim
+    options: FuseOptions
     trial: Trial[Choice]
-    #: The rating scale, if it was given in words.
-    words: Ids
-    seed: int
 
     @property
     def panel(self) -> Panel:
@@ -57,30 +50,34 @@ class Fusion(Analysis):
 
     @cached_property
     def paper(self) -> Sweep:
-        panel, aim = self.panel, self.aim
-        return sweep(panel.values, self.partners.scores, panel.same, aim.scaling, aim.gap)
+        panel, options = self.panel, self.options
+        return sweep(panel.values, self.partners.scores, panel.same, options.scaling, options.gap)
 
     @cached_property
     def rule(self) -> ProximalRule:
         found = self.paper
         dyads = Dyads(found.person_auc, found.machine_auc, found.fused_auc)
-        return ProximalRule(self.panel.values, self.panel.same, dyads, self._draw, self.seed)
+        return ProximalRule(
+            self.panel.values, self.panel.same, dyads, self._draw, self.options.seed
+        )
 
     @cached_property
     def human_dyads(self) -> HumanDyads:
         panel, count = self.panel, len(self.panel.auc)
         if count > MOST_IN_DYADS:
-            rows = np.sort(np.random.default_rng(self.seed).permutation(count)[:MOST_IN_DYADS])
+            rows = np.sort(
+                np.random.default_rng(self.options.seed).permutation(count)[:MOST_IN_DYADS]
+            )
             panel = replace(panel, ratings=panel.ratings.take_people(rows), auc=panel.auc[rows])
-        return HumanDyads(panel, self.seed)
+        return HumanDyads(panel, self.options.seed)
 
     @cached_property
     def policy(self) -> Policy:
         return freeze(
             self.panel,
             self.trial.final.rule,
-            method=self.aim.method,
-            words=self.words,
+            method=self.options.method,
+            words=self.options.steps,
             held_out_scores=self.trial.held_out_scores(Scorer(self.partners).fused),
             in_sample_scores=self._scores,
             held_out_auc=self.outlook.expected.value,
@@ -124,21 +121,9 @@ class Fusion(Analysis):
             }
         ).fill_nan(None)
 
-    @property
-    def gains(self) -> pl.DataFrame:
-        return self.outlook.table
-
-    @property
-    def sweep(self) -> pl.DataFrame:
-        return self.paper.table
-
     @cached_property
     def referrals(self) -> pl.DataFrame | None:
         return referrals(self.partners, self.trial)
-
-    @property
-    def proximal_rule(self) -> pl.DataFrame:
-        return self.rule.table
 
     @cached_property
     def distributions(self) -> dict[str, Floats]:
@@ -158,10 +143,10 @@ class Fusion(Analysis):
         panel, paper, final = self.panel, self.paper, self.trial.final
         joint = final.rule.machine_scores(self.partners.scores)
         return {
-            "method": self.aim.method,
-            "scaling": self.aim.scaling,
-            "gap": self.aim.gap,
-            "keep_person": self.aim.keep_person,
+            "method": self.options.method,
+            "scaling": self.options.scaling,
+            "gap": self.options.gap,
+            "keep_person": self.options.keep_person,
             "n_people": len(panel.auc),
             "n_items": len(panel.same),
             "n_folds": len(self.trial.folds),
@@ -197,14 +182,14 @@ class Fusion(Analysis):
         return Dyads(auc(ratings, same), auc(alone, same), auc(ratings + machine, same))
 
 
-def fuse_with_machines(
-    partners: Partners, aim: Aim, words: Ids, repeats: int | None, seed: int
-) -> Fusion:
+def fuse_with_machines(partners: Partners, options: FuseOptions) -> Fusion:
     values, same = partners.panel.values, partners.panel.same
     trial = run_trial(
-        lambda items: choose_weights(values[:, items], partners.scores[:, items], same[items], aim),
+        lambda items: choose_weights(
+            values[:, items], partners.scores[:, items], same[items], options
+        ),
         same,
-        repeats or usual_repeats(*values.shape),
-        seed,
+        options.repeats or usual_repeats(*values.shape),
+        options.seed,
     )
-    return Fusion(partners, aim, trial, words, seed)
+    return Fusion(partners, options, trial)

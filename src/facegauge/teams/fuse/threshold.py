@@ -11,9 +11,6 @@ from facegauge.numerics.fusion.curves import Curve
 from facegauge.numerics.fusion.rule import Rule, as_given
 from facegauge.numerics.roc import auc
 
-SCALINGS = ("sd", "printed")
-GAPS = ("signed", "absolute")
-
 
 @dataclass(frozen=True, eq=False)
 class Sweep:

@@ -13,22 +13,10 @@ from facegauge.numerics.fusion.raters import fit_raters
 from facegauge.numerics.fusion.rule import Rule, as_given, shares
 from facegauge.numerics.matching import best_pairs, best_weakest_pairs
 from facegauge.numerics.roc import auc
+from facegauge.options.teams import PairOptions
 from facegauge.teams.pair.staffing import Staffing
 
-METHODS = ("weighted", "average")
-OBJECTIVES = ("mean", "weakest")
-ODD_ONES = ("spare", "join")
-LARGEST_TEAM = 12
-
 _NOBODY = np.full(1, -1)
-
-
-@dataclass(frozen=True)
-class Aim:
-    method: str = "weighted"
-    team_size: int = 2
-    objective: str = "mean"
-    odd: str = "spare"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +32,8 @@ class Choice:
         return replace(self.rule, members=teams, weights=shares(self.weights, teams))
 
 
-def choose_teams(ratings: Floats, same: Bools, staffing: Staffing, aim: Aim) -> Choice:
-    if aim.method == "weighted":
+def choose_teams(ratings: Floats, same: Bools, staffing: Staffing, options: PairOptions) -> Choice:
+    if options.method == "weighted":
         curve = rating_curve(ratings, same)
         model = fit_raters(curve(ratings), same)
         centres, weights = model.centre, model.weights
@@ -55,10 +43,10 @@ def choose_teams(ratings: Floats, same: Bools, staffing: Staffing, aim: Aim) -> 
         model = fit_raters(IDENTITY.standardised(ratings[~np.isnan(ratings)])(ratings), same)
     predict = partial(model.predict, weights)
 
-    width = aim.team_size + (aim.team_size - 1) * (aim.odd == "join")
+    width = options.team_size + (options.team_size - 1) * (options.odd == "join")
     teams = np.full((0, width), -1)
     for site in staffing.sites:
-        teams = np.vstack([teams, _staff(site, ratings, same, predict, staffing, aim, width)])
+        teams = np.vstack([teams, _staff(site, ratings, same, predict, staffing, options, width)])
     teams = _in_order(teams)
 
     rule = Rule(curve, centres, teams, shares(weights, teams))
@@ -73,26 +61,26 @@ def _staff(
     same: Bools,
     predict: Worth,
     staffing: Staffing,
-    aim: Aim,
+    options: PairOptions,
     width: int,
 ) -> Ints:
     def worth(teams: Ints, joiners: Ints) -> Floats:
         areas = predict(teams, joiners)
         # A steep penalty on errors stands in for the minimum, which does not add up over teams.
-        return areas if aim.objective == "mean" else -((1 - areas) ** 4)
+        return areas if options.objective == "mean" else -((1 - areas) ** 4)
 
     fixed = staffing.fixed[np.isin(staffing.fixed[:, 0], site)]
-    if aim.team_size > 2:
-        teams = form_teams(worth, staffing.allowed, site, aim.team_size, fixed)
+    if options.team_size > 2:
+        teams = form_teams(worth, staffing.allowed, site, options.team_size, fixed)
     else:
         free = np.setdiff1d(site, fixed)
-        weighted = aim.method == "weighted"
+        weighted = options.method == "weighted"
         areas = predict(free[:, None], free) if weighted else dyad_auc(ratings[free], same)
         areas[~staffing.allowed[np.ix_(free, free)]] = np.nan
-        pairs = (best_pairs if aim.objective == "mean" else best_weakest_pairs)(areas)
+        pairs = (best_pairs if options.objective == "mean" else best_weakest_pairs)(areas)
         teams = np.vstack([fixed, free[np.array(pairs, np.intp).reshape(-1, 2)]])
-    teams = np.pad(teams, [(0, 0), (0, width - aim.team_size)], constant_values=-1)
-    for place in range(aim.team_size, width):
+    teams = np.pad(teams, [(0, 0), (0, width - options.team_size)], constant_values=-1)
+    for place in range(options.team_size, width):
         fill_place(worth, staffing.allowed, teams, place, site)
     return teams
 

@@ -10,9 +10,10 @@ from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.fusion.grouping import random_teams
 from facegauge.numerics.fusion.held_out import Estimate, Trial, mean_auc
 from facegauge.numerics.fusion.rule import Rule
+from facegauge.options.teams import PairOptions
 from facegauge.progress import track
 from facegauge.teams.outlook import Outlook
-from facegauge.teams.pair.choice import Aim, Choice
+from facegauge.teams.pair.choice import Choice
 from facegauge.teams.pair.staffing import Staffing
 from facegauge.teams.panel import Panel
 
@@ -31,23 +32,25 @@ def weighted_scorer(panel: Panel, teams: Ints) -> Callable[[Choice, Ints], Float
 
 
 def assess(
-    panel: Panel, staffing: Staffing, aim: Aim, trial: Trial[Choice], dyads: Floats, seed: int
+    panel: Panel, staffing: Staffing, options: PairOptions, trial: Trial[Choice], dyads: Floats
 ) -> Outlook:
     """`dyads` holds the AUC of every two people's averaged ratings."""
     allowed = staffing.allowed.copy()
-    if aim.team_size == 2:
+    if options.team_size == 2:
         first, second = staffing.fixed.T
         allowed[staffing.fixed.ravel()] = allowed[:, staffing.fixed.ravel()] = False
         allowed[first, second] = allowed[second, first] = True
-    teams = _random_teams(panel, allowed, aim.team_size, np.random.default_rng([seed, 4]))
+    teams = _random_teams(
+        panel, allowed, options.team_size, np.random.default_rng([options.seed, 4])
+    )
     sampled = random = _averaging(panel, teams)
-    if aim.team_size == 2 and (usable := allowed & panel.overlap).any():
+    if options.team_size == 2 and (usable := allowed & panel.overlap).any():
         partners = usable.sum(axis=1)
         totals = dyads.sum(axis=1, where=usable)
         random = sampled.moved_to(float((totals[partners > 0] / partners[partners > 0]).mean()))
 
     baselines = {"alone": _alone(panel, staffing, teams), "random": random}
-    if aim.method == "weighted":
+    if options.method == "weighted":
         weighted = trial.held_out(weighted_scorer(panel, teams))
         # The luck of which teams were drawn is the same with and without weights.
         baselines["random_weighted"] = weighted - sampled + random
@@ -63,19 +66,19 @@ def assess(
     )
 
 
-def team_sizes(panel: Panel, aim: Aim, trial: Trial[Choice], seed: int) -> pl.DataFrame:
+def team_sizes(panel: Panel, options: PairOptions, trial: Trial[Choice]) -> pl.DataFrame:
     """The AUC of teams drawn at random, for as long as their members share enough items."""
-    rng, rows = np.random.default_rng([seed, 5]), []
+    rng, rows = np.random.default_rng([options.seed, 5]), []
     # Hundreds of teams make one round of folds enough.
     trial = replace(trial, folds=trial.first_round)
-    sizes = range(1, min(max(_LARGEST_SIZE, aim.team_size), len(panel.auc)) + 1)
+    sizes = range(1, min(max(_LARGEST_SIZE, options.team_size), len(panel.auc)) + 1)
     for size in track(sizes, "Trying team sizes", len(sizes)):
         everyone = np.arange(len(panel.auc))[:, None]
         teams = _random_teams(panel, panel.overlap, size, rng) if size > 1 else everyone
         if size > 1 and len(teams) < _FEWEST_TEAMS // 10:
             break
         row = {"size": size, "average_auc": _averaging(panel, teams).value}
-        if aim.method == "weighted":
+        if options.method == "weighted":
             row["weighted_auc"] = trial.held_out(weighted_scorer(panel, teams)).value
         rows.append(row)
     return pl.DataFrame(rows).fill_nan(None)

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data import Analysis
 from facegauge.data.ids import Ids, pick
 from facegauge.data.policy import Policy
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.fusion.held_out import Trial, run_trial, usual_repeats
 from facegauge.numerics.roc import auc
+from facegauge.options.teams import PairOptions
+from facegauge.spelling import option
 from facegauge.teams.outlook import Outlook
-from facegauge.teams.pair.choice import Aim, Choice, choose_teams
+from facegauge.teams.pair.choice import Choice, choose_teams
 from facegauge.teams.pair.evaluation import assess, team_sizes, weighted_scorer
 from facegauge.teams.pair.staffing import Staffing
 from facegauge.teams.panel import Panel
@@ -33,25 +34,19 @@ _LARGEST_TRIAL_SITE = 600
 
 
 @dataclass(frozen=True, eq=False)
-class Pairing(Analysis):
-    table_names = ("pairs", "people", "gains")
-    diagnostic_names = ("team_sizes", "proximal_rule", "systems", "tests")
-
+class Pairing:
     panel: Panel
     staffing: Staffing
-    aim: Aim
+    options: PairOptions
     trial: Trial[Choice]
-    #: The rating scale, if it was given in words.
-    words: Ids
-    seed: int
 
     @cached_property
     def paper(self) -> HumanDyads:
-        return HumanDyads(self.panel, self.seed)
+        return HumanDyads(self.panel, self.options.seed)
 
     @cached_property
     def outlook(self) -> Outlook:
-        return assess(self.panel, self.staffing, self.aim, self.trial, self.paper.matrix, self.seed)
+        return assess(self.panel, self.staffing, self.options, self.trial, self.paper.matrix)
 
     @cached_property
     def policy(self) -> Policy:
@@ -63,8 +58,8 @@ class Pairing(Analysis):
         return freeze(
             self.panel,
             rule,
-            method=self.aim.method,
-            words=self.words,
+            method=self.options.method,
+            words=self.options.steps,
             held_out_scores=without_luck(reweighted, folds, self.panel.same),
             in_sample_scores=self._scores,
             held_out_auc=self.outlook.expected.value,
@@ -122,17 +117,9 @@ class Pairing(Analysis):
         }
         return pl.DataFrame(rows, schema, orient="row")
 
-    @property
-    def gains(self) -> pl.DataFrame:
-        return self.outlook.table
-
     @cached_property
     def team_sizes(self) -> pl.DataFrame:
-        return team_sizes(self.panel, self.aim, self.trial, self.seed)
-
-    @property
-    def proximal_rule(self) -> pl.DataFrame:
-        return self.paper.rule.table
+        return team_sizes(self.panel, self.options, self.trial)
 
     @property
     def distributions(self) -> dict[str, Floats]:
@@ -149,9 +136,9 @@ class Pairing(Analysis):
     @cached_property
     def summary(self) -> dict[str, Any]:
         return {
-            "method": self.aim.method,
-            "team_size": self.aim.team_size,
-            "objective": self.aim.objective,
+            "method": self.options.method,
+            "team_size": self.options.team_size,
+            "objective": self.options.objective,
             "n_people": len(self.panel.auc),
             "n_items": len(self.panel.same),
             "n_teams": self.pairs.height,
@@ -174,28 +161,30 @@ class Pairing(Analysis):
         return self.trial.final.rule.scores(self.panel.values)
 
 
-def form_pairs(
-    panel: Panel, staffing: Staffing, aim: Aim, words: Ids, repeats: int | None, seed: int
-) -> Pairing:
-    _require_team(panel, staffing, aim, any(len(site) >= aim.team_size for site in staffing.sites))
-    in_parts = staffing.split(_LARGEST_TRIAL_SITE, np.random.default_rng([seed, 6]))
+def form_pairs(panel: Panel, staffing: Staffing, options: PairOptions) -> Pairing:
+    _require_team(
+        panel, staffing, options, any(len(site) >= options.team_size for site in staffing.sites)
+    )
+    in_parts = staffing.split(_LARGEST_TRIAL_SITE, np.random.default_rng([options.seed, 6]))
 
     def choose(items: Ints) -> Choice:
         sites = staffing if len(items) == len(panel.same) else in_parts
-        return choose_teams(panel.values[:, items], panel.same[items], sites, aim)
+        return choose_teams(panel.values[:, items], panel.same[items], sites, options)
 
-    trial = run_trial(choose, panel.same, repeats or usual_repeats(*panel.values.shape), seed)
-    _require_team(panel, staffing, aim, len(trial.final.rule.members) > 0)
-    return Pairing(panel, staffing, aim, trial, words, seed)
+    trial = run_trial(
+        choose, panel.same, options.repeats or usual_repeats(*panel.values.shape), options.seed
+    )
+    _require_team(panel, staffing, options, len(trial.final.rule.members) > 0)
+    return Pairing(panel, staffing, options, trial)
 
 
-def _require_team(panel: Panel, staffing: Staffing, aim: Aim, possible: bool) -> None:
+def _require_team(panel: Panel, staffing: Staffing, options: PairOptions, possible: bool) -> None:
     if not possible:
         reasons = "".join(f"; {name!r}: {why}" for name, why in [*staffing.unavailable.items()][:3])
         raise InputError(
-            f"no team of {aim.team_size} can be formed{reasons}",
-            f"A team needs {aim.team_size} available people who may work together, and who rated "
-            f"at least {panel.needed[0]} same-identity and {panel.needed[1]} different-identity "
-            "items in common (see --min-shared).",
+            f"no team of {options.team_size} can be formed{reasons}",
+            f"A team needs {options.team_size} available people who may work together, and who "
+            f"rated at least {panel.needed[0]} same-identity and {panel.needed[1]} "
+            f"different-identity items in common (see {option('min_shared')}).",
             source=panel.ratings.origin.name,
         )

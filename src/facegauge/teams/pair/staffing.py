@@ -10,6 +10,8 @@ from facegauge.data.ids import Ids, positions, require_unique
 from facegauge.errors import InputError, name_some
 from facegauge.files.table import Table
 from facegauge.numerics.arrays import Bools, Ints
+from facegauge.options.teams import PairOptions
+from facegauge.spelling import option
 from facegauge.teams.panel import Panel
 
 #: A roster's columns that bound a team unless others are named.
@@ -18,19 +20,8 @@ _YES, _NO = ("1", "1.0", "yes", "y", "true", "x"), ("", "0", "0.0", "no", "n", "
 
 
 @dataclass(frozen=True, eq=False)
-class Wishes:
-    """The manager's constraints, as given."""
-
-    roster: Table | None = None
-    within: Sequence[str] = ()
-    absent: Sequence[str] = ()
-    forbid: Table | None = None
-    fix: Table | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class Staffing:
-    """The same constraints, on the rows of a panel."""
+    """The manager's constraints, on the rows of a panel."""
 
     #: The available people, by site. No team crosses two.
     sites: list[Ints]
@@ -56,26 +47,32 @@ class Staffing:
         )
 
 
-def plan_staffing(panel: Panel, wishes: Wishes) -> Staffing:
+def plan_staffing(
+    panel: Panel,
+    options: PairOptions,
+    roster: Table | None,
+    forbid: Table | None,
+    fix: Table | None,
+) -> Staffing:
     people = panel.ratings.people
-    within, site_of = _sites(panel, wishes)
+    within, site_of = _sites(panel, options, roster)
     known = {*people, *panel.left_out, *site_of}
-    _require_known(wishes.absent, known, "--absent")
+    _require_known(options.absent, known, option("absent"))
     unavailable = {name: "not on the roster" for name in people if name not in site_of}
     unavailable |= dict.fromkeys(sorted(known - {*people}), "not in the ratings") | panel.left_out
-    unavailable |= dict.fromkeys((*wishes.absent, *_absent(wishes.roster)), "absent")
+    unavailable |= dict.fromkeys((*options.absent, *_absent(roster)), "absent")
 
     available = np.array([name not in unavailable for name in people])
     codes = {site: code for code, site in enumerate(sorted({*site_of.values()}))}
     site = np.array([codes.get(site_of.get(name, ()), -1) for name in people])
     permitted = (site[:, None] == site) & available[:, None] & available
-    first, second = _rows(_named_pairs(wishes.forbid, known), people, available).T
+    first, second = _rows(_named_pairs(forbid, known), people, available).T
     permitted[first, second] = permitted[second, first] = False
 
-    wanted = _named_pairs(wishes.fix, known)
+    wanted = _named_pairs(fix, known)
     fixed = _rows(wanted, people, available)
-    if wishes.fix is not None:
-        _require_possible(wishes.fix, wanted, people, fixed[~permitted[fixed[:, 0], fixed[:, 1]]])
+    if fix is not None:
+        _require_possible(fix, wanted, people, fixed[~permitted[fixed[:, 0], fixed[:, 1]]])
     allowed = permitted & panel.overlap
     allowed[fixed[:, 0], fixed[:, 1]] = allowed[fixed[:, 1], fixed[:, 0]] = True
     np.fill_diagonal(permitted, False)
@@ -97,15 +94,15 @@ def plan_staffing(panel: Panel, wishes: Wishes) -> Staffing:
     )
 
 
-def _sites(panel: Panel, wishes: Wishes) -> tuple[Ids, dict[str, Ids]]:
+def _sites(panel: Panel, options: PairOptions, roster: Table | None) -> tuple[Ids, dict[str, Ids]]:
     """The columns that bound a team, and their values for everyone on the roster."""
     ratings = panel.ratings
-    if wishes.roster is None:
+    if roster is None:
         frame, origin = pl.DataFrame({"person": ratings.people}), ratings.origin
         if ratings.groups is not None:
             frame = frame.with_columns(group=pl.Series(ratings.groups))
     else:
-        frame, origin = wishes.roster.frame, wishes.roster.origin
+        frame, origin = roster.frame, roster.origin
     require_unique(frame["person"].to_list(), "person", origin)
     if {*frame["person"]}.isdisjoint(ratings.people):
         raise InputError(
@@ -114,18 +111,18 @@ def _sites(panel: Panel, wishes: Wishes) -> tuple[Ids, dict[str, Ids]]:
             "Give people the same names in both tables.",
             source=origin.name,
         )
-    within = [_column(frame, name) for name in wishes.within or _USUAL_BOUNDS]
-    for name, column in zip(wishes.within, within, strict=False):
+    within = [_column(frame, name) for name in options.within or _USUAL_BOUNDS]
+    for name, column in zip(options.within, within, strict=False):
         if column is None:
             raise InputError(
-                f"there is no column {name!r} for --within",
-                "Give a --roster with one row for each person and that column.",
+                f"there is no column {name!r} for {option('within')}",
+                f"Give {option('roster')} a table with one row for each person and that column.",
                 source=origin.name,
             )
     columns = tuple(
         dict.fromkeys(column for column in within if column not in (None, "person") and column)
     )
-    absent = {*wishes.absent, *_absent(wishes.roster)}
+    absent = {*options.absent, *_absent(roster)}
     site_of = {}
     for name, *site in frame.select("person", *columns).iter_rows():
         if not all(site) and name not in absent:

@@ -12,9 +12,7 @@ from scipy.special import betaincinv
 from facegauge.data.policy import Tail
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.statistics import midranks
-
-#: A policy keeps enough scores for rates up to this.
-HIGHEST_RATE = 0.25
+from facegauge.options.teams import HIGHEST_RATE
 
 
 def tails(

@@ -8,6 +8,7 @@ from facegauge.data.policy import Scale
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats
 from facegauge.numerics.fusion.curves import Curve
+from facegauge.spelling import option
 
 #: A short scale has few levels, each used several times on average.
 _MOST_LEVELS, _USES_OF_A_LEVEL = 15, 4
@@ -22,7 +23,10 @@ _MANY_CASES, _SLIVER, _SLIVER_OF_EVIDENCE = 20, 0.1, 0.25
 #: Machines have long tails, so one far score proves nothing.
 _MOST_STRAY_SCORES = 0.25
 
-_REMEDY = "Use the test's scale, or make a new policy. If it is the same scale, add --same-scale."
+_REMEDY = (
+    "Use the test's scale, or make a new policy. If it is the same scale, add "
+    f"{option('same_scale', True)}."
+)
 
 
 def describe_ratings(ratings: Ratings, words: Ids = ()) -> Scale:

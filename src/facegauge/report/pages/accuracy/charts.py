@@ -103,7 +103,7 @@ def roc_curves(found: Accuracy) -> Chart:
 
 
 def scale_use(found: Accuracy) -> Chart:
-    rating, of_same, of_different = found.scale.to_numpy().T
+    rating, of_same, of_different = found.scale_use.table.to_numpy().T
     binned = found.scale_use.is_binned
 
     def draw(figure: "Figure") -> None:

@@ -9,6 +9,7 @@ import polars as pl
 from facegauge.errors import name_some
 from facegauge.report.groups import Measure, group_points
 from facegauge.report.page import Findings, Tile
+from facegauge.spelling import option
 from facegauge.teams.accuracy.analysis import ABOVE_CHANCE, BELOW_CHANCE, FEW_ITEMS, Accuracy
 from facegauge.teams.accuracy.error_rates import RATES
 from facegauge.words import count, number, percent, span
@@ -135,10 +136,10 @@ def _error_rates(found: Accuracy) -> Iterator[str]:
 def _cautions(found: Accuracy) -> Iterator[str]:
     people = found.people
     if found.crowd.mean < 0.5:
-        option = "leave out --reverse" if found.ratings.reversed else "add --reverse"
+        change = "leave out" if found.ratings.reversed else "add"
         yield (
             f"The mean AUC is below 0.5, though not clearly. If the scale runs the other way, "
-            f"{option}."
+            f"{change} {option('reverse', True)}."
         )
     if len(below := people.filter(verdict=BELOW_CHANCE)["person"]):
         yield (

@@ -7,7 +7,8 @@ from facegauge.report.groups import group_blocks
 from facegauge.report.page import Block, Section, Table
 from facegauge.report.pages.accuracy import charts
 from facegauge.report.pages.accuracy.findings import AUC
-from facegauge.teams.accuracy import Accuracy
+from facegauge.spelling import option
+from facegauge.teams.accuracy.analysis import Accuracy
 from facegauge.words import count
 
 _HARDEST_SHOWN = 10
@@ -40,7 +41,7 @@ def _error_rates(found: Accuracy) -> list[Block]:
     if found.rates is None:
         return [
             "The scale's middle is not plain from these ratings. For error rates, give the rating "
-            "that means 'cannot tell' with --neutral."
+            f"that means 'cannot tell' with {option('neutral')}."
         ]
     note = (
         "False matches are a share of the different-identity pairs, misses of the same-identity "

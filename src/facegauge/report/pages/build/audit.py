@@ -1,11 +1,9 @@
 """The audit of a built test."""
 
-from dataclasses import replace
-from functools import partial
-
 from facegauge import words
 from facegauge.report.page import Block, Findings, Page, Section, Table, Tile
 from facegauge.report.pages.build import charts, sheets
+from facegauge.spelling import option
 from facegauge.stimuli.build import Build
 
 _TRICKS = {"middle": "pick the middling pair", "least_alike": "pick the least alike"}
@@ -18,16 +16,16 @@ _DOMINANT = 0.25
 
 
 def findings(test: Build) -> Findings:
-    summary, recipe = test.summary, test.recipe
+    summary, options = test.summary, test.options
     accuracy, chance = words.percent(summary["machine_accuracy"]), words.percent(test.chance)
-    items = words.count(summary["n_items"], recipe.kind.removesuffix("s"))
+    items = words.count(summary["n_items"], test.kind.noun)
     identities = words.count(summary["n_identities"], "identity", "identities")
     headline = f"Built {items} that show {identities}."
     if summary["machine_accuracy"] is not None:
         headline += f" The model that chose them gets {accuracy} right; guessing gets {chance}."
     trick, trick_accuracy = _best_trick(test)
     tiles = [
-        Tile(recipe.kind.capitalize(), f"{summary['n_items']:,}", f"method: {recipe.method}"),
+        Tile(options.kind.capitalize(), f"{summary['n_items']:,}", f"method: {options.method}"),
         Tile(
             "Identities",
             f"{summary['n_identities']:,}",
@@ -47,16 +45,16 @@ def _best_trick(test: Build) -> tuple[str, float | None]:
 
 
 def _points(test: Build) -> list[str]:
-    summary, recipe = test.summary, test.recipe
+    summary, options = test.summary, test.options
     most = words.count(summary["most_items_per_identity"], "item")
     points = [f"No image is used twice, and no identity appears in more than {most}."]
-    if not recipe.triads:
+    if test.kind.is_rated:
         points.append(
             f"{summary['n_same']:,} of the pairs show one identity. The model's AUC is "
             f"{words.number(summary['machine_auc'])}."
         )
-    if recipe.pools > 1:
-        points.append(f"The {recipe.pools} pools share no identity.")
+    if options.pools > 1:
+        points.append(f"The {options.pools} pools share no identity.")
     if test.groups is None:
         points.append("The gallery has no groups, so foils were not matched on sex or ethnicity.")
     if test.earlier.items:
@@ -71,7 +69,7 @@ def _points(test: Build) -> list[str]:
         )
     points.append(
         f"The items were chosen against {summary['chosen_by']}, so they cannot measure that model"
-        + ("." if recipe.triads else ", and fuse will refuse it as a partner on them.")
+        + (", and fuse will refuse it as a partner on them." if test.kind.is_rated else ".")
     )
     return points
 
@@ -79,7 +77,7 @@ def _points(test: Build) -> list[str]:
 def _cautions(test: Build) -> list[str]:
     summary, cautions = test.summary, []
     trick, trick_accuracy = _best_trick(test)
-    if test.recipe.method == "hardest" and (trick_accuracy or 0) > test.chance + _EDGE:
+    if test.options.method == "hardest" and (trick_accuracy or 0) > test.chance + _EDGE:
         cautions.append(
             f"Someone who sees as this model does scores {words.percent(trick_accuracy)} with a "
             f"trick: {trick}. The balanced method closes that gap."
@@ -97,7 +95,8 @@ def _cautions(test: Build) -> list[str]:
     if summary["most_items_per_identity"] > max(5, _DOMINANT * summary["n_items"]):
         cautions.append(
             f"{test.identities['identity'][0]} appears in {summary['most_items_per_identity']:,} "
-            "items, so people will learn that face. Add identities, or set --max-per-identity."
+            "items, so people will learn that face. Add identities, or set "
+            f"{option('max_per_identity')}."
         )
     if unknown := test.chosen.height - test.chosen.drop("group").drop_nulls().height:
         cautions.append(
@@ -107,7 +106,7 @@ def _cautions(test: Build) -> list[str]:
     return cautions
 
 
-def sections(test: Build, thumbnails: sheets.Thumbnails | None = None) -> list[Section]:
+def sections(test: Build) -> list[Section]:
     coverage: list[Block] = [charts.appearances(test)]
     if test.groups is not None:
         coverage.append(Table("Groups", test.groups, file="groups.csv", decimals=2))
@@ -117,13 +116,9 @@ def sections(test: Build, thumbnails: sheets.Thumbnails | None = None) -> list[S
             [charts.strategies(test), charts.similarities(test)],
         ),
         Section("Who is shown", coverage),
-        Section("Duplicates and label errors", sheets.suspects(test, thumbnails)),
-        Section("Review the items", sheets.items(test, thumbnails)),
+        Section("Duplicates and label errors", sheets.suspects(test)),
+        Section("Review the items", sheets.items(test)),
     ]
 
 
 PAGE: Page[Build] = Page("A test built from a gallery", findings, sections)
-
-
-def with_pictures(thumbnails: sheets.Thumbnails) -> Page[Build]:
-    return replace(PAGE, sections=partial(sections, thumbnails=thumbnails))

@@ -1,6 +1,7 @@
 """The figures in the audit of a built test."""
 
 import math
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,7 +40,9 @@ def strategies(test: Build) -> Chart:
         axes.grid(False, axis="x")
         axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97))
 
-    taken = ", middle or least alike pair" if test.recipe.triads else " or least alike pairs"
+    taken = (
+        ", middle or least alike pair" if "middle" in test.accuracies else " or least alike pairs"
+    )
     caption = (
         "Each bar is someone who sees only the model's similarities, and takes the most "
         f"alike{taken} to be one person."
@@ -51,10 +54,8 @@ def strategies(test: Build) -> Chart:
 
 def similarities(test: Build) -> Chart:
     scores = test.similarities
-    if test.recipe.triads:
-        is_same = np.arange(3) == test.chosen["answer"].to_numpy()[:, None] - 1
-    else:
-        is_same = test.chosen["same"].to_numpy()[:, None] == 1
+    pairs = list(combinations(test.gallery.identity[test.shown].T, 2))[::-1]
+    is_same = np.column_stack([one == other for one, other in pairs])
     usual = (test.gallery.mates.typical, test.gallery.ordinary_foils)
 
     def draw(figure: "Figure") -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from facegauge import words
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table
 from facegauge.report.pages.build.charts import draw_score_distributions
+from facegauge.spelling import option
 from facegauge.stimuli.scoring import ScoredPairs
 
 if TYPE_CHECKING:
@@ -25,9 +26,13 @@ def findings(scored: ScoredPairs) -> Findings:
         cautions.append(
             "These pairs were chosen against this very model, so they cannot measure it, and fuse "
             "will refuse it. Score them with another model. (If this is another model under the "
-            "same name, rename it with --model.)"
+            f"same name, rename it with {option('model')}.)"
         )
-    points = [] if scored.chose_the_items else ["Give machine.csv to fuse or decide as --machine."]
+    points = (
+        []
+        if scored.chose_the_items
+        else [f"Give machine.csv to fuse or decide as {option('machine')}."]
+    )
     return Findings(headline, points, cautions)
 
 

@@ -1,28 +1,26 @@
 """Contact sheets: the items to review, and the images under suspicion."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from facegauge import words
 from facegauge.report.page import Block, Card, Findings, Gallery, Link, Picture, Section, Table
+from facegauge.spelling import option
 from facegauge.stimuli.build import Build
-
-#: Makes a small JPEG of each image id.
-Thumbnails = Callable[[Sequence[str]], list[bytes]]
 
 _ITEMS_PER_PAGE = 240
 _SUSPECTS_SHOWN = 60
 _HOW_TO_REVIEW = (
     "Check that each key is right, and that nothing but the face gives it away: clothes, "
     "background or image quality. To replace an item, write yes in the reject column of "
-    "review.csv. Then repeat the command with --review and that file, and a new --out. This page "
-    "shows the answers, so keep it from test-takers."
+    f"review.csv. Then repeat the command with {option('review')} and that file, and a new "
+    f"{option('out')}. This page shows the answers, so keep it from test-takers."
 )
 
 
-def suspects(test: Build, thumbnails: Thumbnails | None) -> list[Block]:
+def suspects(test: Build) -> list[Block]:
     blocks: list[Block] = []
     if test.gallery.similarity.copy_distance is None:
         blocks.append("Near-duplicates cannot be told from scores alone, and were not looked for.")
@@ -32,9 +30,13 @@ def suspects(test: Build, thumbnails: Thumbnails | None) -> list[Block]:
         "These are the model's suspicions. Where one is right, correct the label and build again."
     )
     blocks.append(Table("Suspect images", test.suspects, note, file="suspects.csv"))
-    if thumbnails:
+    if test.stimuli:
         rows = test.suspects.head(_SUSPECTS_SHOWN).rows(named=True)
-        jpegs = iter(thumbnails([row[name] for row in rows for name in ("image", "other_image")]))
+        jpegs = iter(
+            test.stimuli.thumbnails(
+                [row[name] for row in rows for name in ("image", "other_image")]
+            )
+        )
         cards = [
             Card(
                 row["problem"].capitalize(),
@@ -50,25 +52,28 @@ def suspects(test: Build, thumbnails: Thumbnails | None) -> list[Block]:
     return blocks
 
 
-def items(test: Build, thumbnails: Thumbnails | None) -> list[Block]:
-    if thumbnails is None:
+def items(test: Build) -> list[Block]:
+    if test.stimuli is None:
         table = test.chosen.drop("chosen_by", r"^identity_\d$")
-        hint = "Add --images with the folder of photographs to get a contact sheet and stimuli."
+        hint = (
+            f"Add {option('images')} with the folder of photographs to get a contact sheet and "
+            "stimuli."
+        )
         return [hint, Table("Items", table, file="items.csv")]
     first, *others = _pages(test)
     links = [
         Link(f"Contact sheet {number}", _page_name(number), words.count(page.height, "more item"))
         for number, page in enumerate(others, 2)
     ]
-    return [_HOW_TO_REVIEW, _sheet(test, first, thumbnails), *links]
+    return [_HOW_TO_REVIEW, _sheet(test, first), *links]
 
 
-def further_pages(test: Build, thumbnails: Thumbnails) -> Iterator[tuple[str, bytes]]:
+def further_pages(test: Build) -> Iterator[tuple[str, bytes]]:
     """The sheets of the items that do not fit in the report."""
     from facegauge.report.render import report_html
 
-    for number, page in enumerate(_pages(test)[1:], 2):
-        section = Section("Review the items", [_HOW_TO_REVIEW, _sheet(test, page, thumbnails)])
+    for number, page in enumerate(_pages(test)[1:] if test.stimuli else (), 2):
+        section = Section("Review the items", [_HOW_TO_REVIEW, _sheet(test, page)])
         opening = Findings(f"{words.count(page.height, 'more item')} to review.")
         html = report_html(f"Contact sheet {number}", opening, [section], [test.gallery.origin])
         yield _page_name(number), html.encode()
@@ -88,18 +93,19 @@ def _pages(test: Build) -> list[pl.DataFrame]:
     return list(ordered.iter_slices(_ITEMS_PER_PAGE))
 
 
-def _sheet(test: Build, page: pl.DataFrame, thumbnails: Thumbnails) -> Gallery:
-    rows, places = page.rows(named=True), range(1, test.recipe.width + 1)
-    jpegs = iter(thumbnails([row[f"image_{at}"] for row in rows for at in places]))
+def _sheet(test: Build, page: pl.DataFrame) -> Gallery:
+    assert test.stimuli
+    rows, places = page.rows(named=True), range(1, test.kind.n_images + 1)
+    jpegs = iter(test.stimuli.thumbnails([row[f"image_{at}"] for row in rows for at in places]))
     cards = [
         Card(
-            row["item"] if test.recipe.triads else f"{row['item']}: {row['answer']}",
+            f"{row['item']}: {row['answer']}" if test.kind.is_rated else row["item"],
             [Picture(next(jpegs), row[f"identity_{at}"], row["answer"] == at) for at in places],
             _card_note(test, row),
         )
         for row in rows
     ]
-    return Gallery("Contact sheet", cards, "The odd one is outlined." if test.recipe.triads else "")
+    return Gallery("Contact sheet", cards, "" if test.kind.is_rated else "The odd one is outlined.")
 
 
 def _card_note(test: Build, row: dict[str, Any]) -> str:
@@ -107,6 +113,6 @@ def _card_note(test: Build, row: dict[str, Any]) -> str:
         f"Check {row['note']}" if row["note"] else "",
         "new" if test.earlier.items and not row["seen"] else "",
         row["group"],
-        f"pool {row['pool']}" if test.recipe.pools > 1 else "",
+        f"pool {row['pool']}" if test.options.pools > 1 else "",
     ]
     return " · ".join(filter(None, parts))

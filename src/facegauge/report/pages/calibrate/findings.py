@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from facegauge.errors import name_some
-from facegauge.measure.calibrate import Calibration, items
-from facegauge.measure.calibrate.calibration import MIXED_SIGNS
+from facegauge.measure.calibrate import items
+from facegauge.measure.calibrate.calibration import MIXED_SIGNS, Calibration
 from facegauge.report.page import Findings, Tile
 from facegauge.report.pages.calibrate import soundness
 from facegauge.words import count, number, percent, span

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from facegauge.measure.calibrate import Calibration
+from facegauge.measure.calibrate.calibration import Calibration
 from facegauge.report import scale_charts
 from facegauge.report.page import Section, Table
 from facegauge.report.pages.calibrate import soundness
@@ -11,7 +11,9 @@ from facegauge.report.pages.score.sections import whole_percentiles
 
 def sections(calibration: Calibration) -> list[Section]:
     ability, curves = calibration.scores.estimates.ability, calibration.fit.curves
-    item_table = calibration.items.join(calibration.item_fit.drop("misfits"), "item", "left")
+    item_table = calibration.items.join(
+        calibration.soundness.item_fit.drop("misfits"), "item", "left"
+    )
     hidden = ["discrimination_se", "guessing_se"]
     hidden += ["discrimination", "guessing"] * (calibration.model == "rasch")
     item_table = item_table.select(pl.exclude(*hidden, "note"), "note").sort("difficulty", "item")
@@ -40,7 +42,7 @@ def sections(calibration: Calibration) -> list[Section]:
                 Table(
                     "People, ablest first",
                     whole_percentiles(people),
-                    f"Scored by {calibration.method.upper()}, with 95% intervals.",
+                    f"Scored by {calibration.options.scoring.upper()}, with 95% intervals.",
                     "people.csv",
                     decimals=2,
                 ),

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from facegauge.errors import name_some
-from facegauge.measure.calibrate import Calibration
-from facegauge.measure.calibrate.calibration import FEW_PEOPLE, MIXED_SIGNS
+from facegauge.measure.calibrate.calibration import FEW_PEOPLE, MIXED_SIGNS, Calibration
 from facegauge.measure.calibrate.dimensions import FEWEST_M2_PEOPLE
 from facegauge.measure.calibrate.soundness import GOOD_RMSEA
 from facegauge.report.page import Block, Chart, Section, Table
@@ -67,7 +66,9 @@ def points(calibration: Calibration) -> list[str]:
             .to_list()
         ):
             people = count(len(names), "person")
-            found.append(text.format(people, name_some(names, 4), choices=calibration.choices))
+            found.append(
+                text.format(people, name_some(names, 4), choices=calibration.options.choices)
+            )
     if checks.dif is not None:
         names = checks.dif.filter("flagged")["item"].unique(maintain_order=True).to_list()
         found.append(
@@ -152,7 +153,7 @@ def _scree(scree: pl.DataFrame) -> Chart:
 
 def _item_fit(calibration: Calibration) -> Chart:
     def draw(figure: "Figure") -> None:
-        axes, table = figure.subplots(), calibration.item_fit
+        axes, table = figure.subplots(), calibration.soundness.item_fit
         x, y = calibration.fit.curves.difficulty.clip(-8, 8), table["infit"].to_numpy()
         bad = table["misfits"].to_numpy()
         axes.plot(

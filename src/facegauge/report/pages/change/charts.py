@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from facegauge.measure.change import Change
+from facegauge.measure.change.analysis import Change
 from facegauge.measure.change.groups import Cohort
 from facegauge.measure.change.pairs import DECLINED, IMPROVED, UNDECIDED
 from facegauge.report.palette import BLUE, GREY, INK, SERIES, VERMILION

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import polars as pl
 
 from facegauge.errors import name_some
-from facegauge.measure.change import Change
+from facegauge.measure.change.analysis import Change
 from facegauge.measure.change.day_to_day import ASSUMED, ESTIMATED, GIVEN, RAISED
 from facegauge.measure.change.groups import Cohort, Effect
 from facegauge.measure.change.pairs import UNDECIDED
 from facegauge.measure.occasions import regrouped
 from facegauge.numerics.statistics import TTest
 from facegauge.report.page import Findings, Tile
+from facegauge.spelling import option
 from facegauge.words import count, number, percent, span
 
 # With fewer verdicts than this, one's own false-alarm rate is all there is to say.
@@ -102,14 +103,14 @@ def _group_points(found: Change) -> Iterator[str]:
     elif len(found.cohorts) > 1:
         yield (
             f"The groups {name_some(cohort.name for cohort in found.cohorts)} are taken together. "
-            "If one had no training, name it with --control."
+            f"If one had no training, name it with {option('control')}."
         )
     if main.regression.picked:
         detected = "seem to have been" if found.options.picked is None else "were"
         yield (
             f"These people {detected} picked for their first scores. Such scores are partly luck, "
             f"so a change of {number(main.regression.if_picked, signed=True)} was to be expected "
-            "anyway. Every verdict allows for that (--not-picked does not)."
+            f"anyway. Every verdict allows for that ({option('picked', False)} does not)."
         )
 
 
@@ -125,7 +126,7 @@ def _people_points(found: Change) -> Iterator[str]:
         alarms = summary["expected_false_alarms"]
         text += f" Expect up to {number(alarms, int(alarms < 3))} false alarms among so many."
         if summary["n_undecided"] < judged.height:
-            firm = judged.filter(pl.col("adjusted_p") < found.options.false_alarm_rate).height
+            firm = judged.filter(pl.col("adjusted_p") < found.false_alarm_rate).height
             standing = count(firm, "verdict stands", "verdicts stand") if firm else "none stands"
             text += f" Allowing for that, {standing}."
     yield text
@@ -141,9 +142,10 @@ def _day_to_day(found: Change) -> str:
     days = found.day_to_day
     sources = {
         GIVEN: "as you gave it",
-        ASSUMED: "assumed from the triad paper. A control group, or --untrained, would measure it",
+        ASSUMED: f"assumed from the triad paper. A control group, or {option('untrained', True)}, "
+        "would measure it",
         RAISED: "more than the triad paper's, because changes spread widely in both directions. "
-        "If that spread is real change, set --occasion-sd",
+        f"If that spread is real change, set {option('occasion_sd')}",
         ESTIMATED: f"estimated from {count(days.n_people, 'untrained person', 'untrained people')} "
         "and the triad paper's figure",
     }
@@ -178,7 +180,8 @@ def _design_cautions(found: Change) -> Iterator[str]:
         yield (
             f"The first scores were unusually {'low' if regression.if_picked > 0 else 'high'}. If "
             "that is why these people were retested, regression to the mean alone would give a "
-            f"change of {number(regression.if_picked, signed=True)}: run again with --picked."
+            f"change of {number(regression.if_picked, signed=True)}: run again with "
+            f"{option('picked', True)}."
         )
 
 

@@ -4,10 +4,11 @@ from functools import partial
 
 import polars as pl
 
-from facegauge.measure.change import Change
+from facegauge.measure.change.analysis import Change
 from facegauge.measure.change.variation import SOURCES
 from facegauge.report.page import Block, Chart, Section, Table
 from facegauge.report.pages.change import charts
+from facegauge.spelling import option
 from facegauge.words import number
 
 _FEWEST_FOR_REGRESSION = 8
@@ -54,13 +55,16 @@ def _groups(found: Change) -> Section:
         )
         blocks.append(Table("Against the control group", found.effects, note, "effects.csv"))
     if len(found.study.occasions) > 2:
-        note = "Occasions are in the order shown; --order sets it. People are in trajectories.csv."
+        note = (
+            f"Occasions are in the order shown; {option('order')} sets it. People are in "
+            "trajectories.csv."
+        )
         blocks.append(Table("Every occasion", found.occasions, note, "occasions.csv", decimals=2))
     return Section("The group", blocks)
 
 
 def _people(found: Change) -> Section:
-    coverage = 100 * (1 - found.options.false_alarm_rate)
+    coverage = 100 * (1 - found.false_alarm_rate)
     table = found.people.drop_nulls("change").drop(
         "se", "p", "adjusted_p", "regression", "repeated_items"
     )

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from facegauge.errors import name_some
-from facegauge.measure.compare import Comparison
+from facegauge.measure.compare.analysis import Comparison
 from facegauge.measure.occasions import regrouped
 from facegauge.report.page import Findings, Page, Section, Table
 from facegauge.report.pages.compare import banks, forms, groups, other_tests, transfer
+from facegauge.spelling import option
 from facegauge.words import count
 
 _MOST_IN_HEADLINE = 3
@@ -88,7 +89,8 @@ def _counted_once(found: Comparison) -> str:
     labels = found.people["occasion"].unique().sort()
     return (
         f"Each counts once, by the first ({name_some(labels, 3)}). To choose otherwise, use "
-        "--occasion or --pool-occasions; to measure a gain, use the change command."
+        f"{option('occasion')} or {option('pool_occasions', True)}; to measure a gain, use the "
+        "change command."
     )
 
 

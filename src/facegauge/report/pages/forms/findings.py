@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from facegauge.errors import name_some
-from facegauge.measure.forms import Forms
+from facegauge.measure.forms.analysis import Forms
 from facegauge.measure.forms.equality import (
     DIFFICULTY_TOLERANCE,
     INFORMATION_TOLERANCE,
@@ -16,6 +16,7 @@ from facegauge.measure.forms.equality import (
 from facegauge.measure.forms.supply import BACKWARDS, EXCLUDED, NO_POOL, UNLISTED
 from facegauge.measure.forms.trial import FULL
 from facegauge.report.page import Findings, Tile
+from facegauge.spelling import option
 from facegauge.words import count, number, percent, span
 
 # Within this many tolerances, a gap is far below any one person's error of measurement.
@@ -32,31 +33,31 @@ def findings(made: Forms) -> Findings:
 
 
 def _headline(made: Forms) -> str:
-    request, gaps = made.request, made.gaps
-    kinds = [f"{level} form".removeprefix("full ") for level in request.levels]
-    what = " and ".join(count(request.count, kind) for kind in kinds)
-    what += f" of {count(request.length, 'item')}"
-    if request.ability is not None:
-        what += f", aimed at ability {number(request.ability)}"
-    if request.count == 1:
+    options, gaps = made.options, made.gaps
+    kinds = [f"{level} form".removeprefix("full ") for level in options.levels]
+    what = " and ".join(count(options.count, kind) for kind in kinds)
+    what += f" of {count(options.length, 'item')}"
+    if options.target is not None:
+        what += f", aimed at ability {number(options.target)}"
+    if options.count == 1:
         return f"Made {what}."
     grade = "equal" if gaps.equal else "nearly equal" if gaps.worst < _CLOSE else "not equal"
-    who = "The forms of each kind are" if request.aim == "split" else "They are"
+    who = "The forms of each kind are" if options.aim == "split" else "They are"
     if gaps.worst < _CLOSE and _doubt(made) > _ROUGH:
         return (
             f"Made {what}, with no item in common. {who} {grade} as far as a rough calibration can "
             f"tell: their true difficulties may differ by about {number(_doubt(made))} logit."
         )
-    items = max(0.01, gaps.score * request.length)
+    items = max(0.01, gaps.score * options.length)
     return (
         f"Made {what}, with no item in common. {who} {grade}: a person's expected score differs "
-        f"between them by at most {number(items, 2 if items < 1 else 1)} of {request.length:,}."
+        f"between them by at most {number(items, 2 if items < 1 else 1)} of {options.length:,}."
     )
 
 
 def _tiles(made: Forms) -> list[Tile]:
     tiles = []
-    if made.request.count > 1:
+    if made.options.count > 1:
         abilities = span(made.centre - REACH, made.centre + REACH, 1)
         tiles += [
             Tile("Gap in mean difficulty", number(made.gaps.difficulty, 3), "logits, as estimated"),
@@ -71,12 +72,12 @@ def _tiles(made: Forms) -> list[Tile]:
 
 def _precision(made: Forms) -> Iterator[str]:
     table = made.difficulty
-    who = "An average person" if made.request.ability is None else "A person of that ability"
+    who = "An average person" if made.options.target is None else "A person of that ability"
     yield (
         f"{who} should get {_range(table['expected_correct'], 0, share=True)} right, and be "
         f"measured with a standard error of {_range(table['ability_se'], 2)} logit."
     )
-    if made.request.count > 1 and _doubt(made) > 0:
+    if made.options.count > 1 and _doubt(made) > 0:
         yield (
             f"Item difficulties are estimates, so two forms' true means may be about "
             f"{number(_doubt(made))} logit further apart. In a training study, give half of the "
@@ -92,7 +93,10 @@ def _contents(made: Forms) -> Iterator[str]:
     elif made.pools_apart:
         yield "No two forms draw on the same identity pool."
     if len(made.members) > 1 and made.shared_identities is None and not made.pools_apart:
-        yield "Forms with no item in common can still show the same faces. --items checks that."
+        yield (
+            f"Forms with no item in common can still show the same faces. {option('items')} "
+            "checks that."
+        )
     if excluded := made.reasons.count(EXCLUDED):
         yield f"Excluded as asked: {count(excluded, 'item')}."
     spared = made.items.filter(pl.col("form").is_null(), pl.Series(made.reasons) == "")
@@ -123,7 +127,7 @@ def _cautions(made: Forms) -> Iterator[str]:
             f"{_remedy(made)}"
         )
     typical = float(made.difficulty["mean"].to_numpy().mean())
-    if made.request.ability is not None and abs(typical - made.centre) > _OFF_TARGET:
+    if made.options.target is not None and abs(typical - made.centre) > _OFF_TARGET:
         yield (
             f"The bank has too few items near ability {number(made.centre)}: those chosen have a "
             f"mean difficulty of {number(typical)}, and measure less well there."
@@ -131,8 +135,8 @@ def _cautions(made: Forms) -> Iterator[str]:
     if made.shared_identities:
         yield (
             f"{count(made.shared_identities, 'identity', 'identities')} appear in more than one "
-            "form. Someone who remembers a face can seem to have improved. To prevent it, make "
-            f"the items with build --pools {len(made.members)} and keep the pools apart."
+            "form. Someone who remembers a face can seem to have improved. To prevent it, build "
+            f"the items with {option('pools', len(made.members))}, and keep the pools apart."
         )
     for reason in (BACKWARDS, UNLISTED, NO_POOL):
         names = made.items.filter(note=reason)["item"]
@@ -156,13 +160,14 @@ def _excesses(gaps: Gaps) -> Iterator[str]:
 
 
 def _remedy(made: Forms) -> str:
-    if made.request.method == "random":
-        return "--method optimised matches the forms."
+    if made.options.method == "random":
+        return f"{option('method', 'optimised')} matches the forms."
     if made.equal_length:
-        return f"The pools differ; forms of --length {made.equal_length} would be equal."
+        return f"The pools differ; forms of {option('length', made.equal_length)} would be equal."
     if made.pools_apart:
         return (
-            "The pools differ too much to match; --ignore-pools would, at the cost of shared faces."
+            f"The pools differ too much to match; {option('ignore_pools', True)} would, at the "
+            "cost of shared faces."
         )
     return "Fewer, longer forms, with less to balance, are easier to match."
 

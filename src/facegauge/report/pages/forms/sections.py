@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from facegauge.measure.forms import Forms
+from facegauge.measure.forms.analysis import Forms
 from facegauge.measure.forms.trial import FULL, Trial
 from facegauge.numerics.arrays import Floats
 from facegauge.report.page import Block, Chart, Section, Table
@@ -37,7 +37,7 @@ def sections(made: Forms) -> list[Section]:
 
 def _equality(made: Forms) -> Section:
     difficulties = dict(
-        zip(made.request.names, made.bank.curves.difficulty[made.members], strict=True)
+        zip(made.options.names, made.bank.curves.difficulty[made.members], strict=True)
     )
     return Section(
         "How alike the forms are",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from facegauge.measure.plan import Plan
-from facegauge.measure.plan.analysis import MOST_ITEMS, MOST_PEOPLE
+from facegauge.measure.plan.analysis import Plan
+from facegauge.options.measure import MOST_PLANNED_ITEMS, MOST_PLANNED_PEOPLE
 from facegauge.report.page import Findings, Tile
 from facegauge.words import count, number, percent
 
@@ -18,16 +18,16 @@ def findings(plan: Plan) -> Findings:
 
 
 def _change(plan: Plan) -> str:
-    gain = plan.goal.gain
+    gain = plan.options.gain
     return f"{'gain' if gain > 0 else 'decline'} of {number(abs(gain))} logit"
 
 
 def _items(n: int | None) -> str:
-    return f"more than {MOST_ITEMS:,} items" if n is None else count(n, "item")
+    return f"more than {MOST_PLANNED_ITEMS:,} items" if n is None else count(n, "item")
 
 
 def _people(n: int | None) -> str:
-    return f"more than {MOST_PEOPLE:,} people" if n is None else count(n, "person")
+    return f"more than {MOST_PLANNED_PEOPLE:,} people" if n is None else count(n, "person")
 
 
 def _chance(share: float) -> str:
@@ -44,13 +44,13 @@ def _group(plan: Plan) -> str:
 
 
 def _pass_mark(plan: Plan) -> Iterator[str]:
-    found, goal = plan.summary, plan.goal
-    if goal.pass_mark is None:
+    found, options = plan.summary, plan.options
+    if options.pass_mark is None:
         return
     yield (
-        f"A pass mark of {number(goal.pass_mark)} needs {_items(found['items_for_pass_mark'])} to "
-        f"give a verdict to {percent(goal.power)} of the people who are {number(goal.margin)} "
-        "logit above or below it."
+        f"A pass mark of {number(options.pass_mark)} needs {_items(found['items_for_pass_mark'])} "
+        f"to give a verdict to {percent(options.power)} of the people who are "
+        f"{number(options.margin)} logit above or below it."
     )
     text = (
         f"With the best {_items(plan.length)} for that mark, {percent(found['pass_mark_power'])} "
@@ -58,24 +58,26 @@ def _pass_mark(plan: Plan) -> Iterator[str]:
         "takers are undecided."
     )
     ideal = found["ideal_items_for_pass_mark"]
-    if ideal is not None and ideal < _WORTH_SAYING * (found["items_for_pass_mark"] or MOST_ITEMS):
+    if ideal is not None and ideal < _WORTH_SAYING * (
+        found["items_for_pass_mark"] or MOST_PLANNED_ITEMS
+    ):
         text += f" If every item's difficulty were near the mark, {ideal:,} would be enough."
     yield text
 
 
 def _settled_group(plan: Plan) -> Iterator[str]:
     found = plan.summary
-    if plan.goal.people is not None:
+    if plan.options.people is not None:
         yield (
-            f"With {_people(plan.goal.people)} and as many controls, the chance of showing it is "
-            f"{_chance(found['power_with_control'])}; {percent(plan.goal.power)} takes forms of "
-            f"{_items(found['items_with_control'])}. With no controls it is "
+            f"With {_people(plan.options.people)} and as many controls, the chance of showing it "
+            f"is {_chance(found['power_with_control'])}; {percent(plan.options.power)} takes "
+            f"forms of {_items(found['items_with_control'])}. With no controls it is "
             f"{_chance(found['power_alone'])}, and takes {_items(found['items_alone'])}."
         )
 
 
 def _person(plan: Plan) -> str:
-    found, power = plan.summary, percent(plan.goal.power)
+    found, power = plan.summary, percent(plan.options.power)
     needed = f"Reaching {power} takes forms of {_items(found['items_for_person'])}."
     if found["items_for_person"] is None:
         needed = f"No practical length reaches {power}."
@@ -106,11 +108,11 @@ def _adaptive(plan: Plan) -> Iterator[str]:
 
 
 def _terms(plan: Plan) -> Iterator[str]:
-    mean, gain = plan.mean, plan.goal.gain
+    mean, gain = plan.mean, plan.options.gain
     start, end = (plan.usable.probability(at).mean() for at in (mean, mean + gain))
     yield (
         f"A {_change(plan)} takes an average person from {percent(start)} to {percent(end)} right. "
-        f"The plan is for {percent(plan.goal.power)} power, forms given in both orders, and "
+        f"The plan is for {percent(plan.options.power)} power, forms given in both orders, and "
         f"day-to-day variation with an SD of {number(plan.occasion_sd)}."
     )
 
@@ -141,7 +143,7 @@ def _tiles(plan: Plan) -> list[Tile]:
         Tile("Smallest detectable change", number(found["smallest_detectable"]), "for one person"),
         Tile("Standard error", number(found["se"]), forms),
     ]
-    if plan.goal.pass_mark is not None:
+    if plan.options.pass_mark is not None:
         items = number(found["items_for_pass_mark"], 0)
         tiles.insert(0, Tile("Items for the pass mark", items, "aimed at the mark"))
     return tiles

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from facegauge.measure.plan import Plan
+from facegauge.measure.plan.analysis import Plan
 from facegauge.report.page import Chart, Section, Table
 from facegauge.report.palette import BLUE, GREEN, GREY, ORANGE, VERMILION
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def sections(plan: Plan) -> list[Section]:
     parts = [_change(plan)]
-    if plan.goal.pass_mark is not None:
+    if plan.options.pass_mark is not None:
         parts.insert(0, _pass_mark(plan))
     if plan.adaptive is not None:
         note = (
@@ -79,7 +79,7 @@ def _pass_mark(plan: Plan) -> Section:
             Table(
                 "What each length gives",
                 plan.lengths.select(columns),
-                f"Power is the chance of the right verdict {plan.goal.margin:g} logit from the "
+                f"Power is the chance of the right verdict {plan.options.margin:g} logit from the "
                 "mark. The cut falls on a whole score, so it rises unevenly with length.",
                 decimals=2,
             ),
@@ -88,14 +88,14 @@ def _pass_mark(plan: Plan) -> Section:
 
 
 def _finish(axes: "Axes", plan: Plan, label: str) -> None:
-    axes.axhline(plan.goal.power, color=GREY, linewidth=1, linestyle=":")
+    axes.axhline(plan.options.power, color=GREY, linewidth=1, linestyle=":")
     axes.set(xlabel=label, ylabel="Power", ylim=(0, 1.02), xlim=(0, None))
     axes.legend(loc="lower right")
 
 
 def _draw_group(plan: Plan, figure: "Figure") -> None:
     axes, group = figure.subplots(), plan.group_retest(plan.length)
-    most = max(2 * (plan.summary["people_per_group"] or 100), plan.goal.people or 0)
+    most = max(2 * (plan.summary["people_per_group"] or 100), plan.options.people or 0)
     sizes = np.unique(np.linspace(2, most, 50).astype(int))
     for label, control in (("With a control group", True), ("With none", False)):
         powers = [group.power(n, control=control) for n in sizes]
@@ -106,18 +106,18 @@ def _draw_group(plan: Plan, figure: "Figure") -> None:
 
 def _draw_person(plan: Plan, figure: "Figure") -> None:
     axes = figure.subplots()
-    sizes = np.linspace(0, max(2.5, abs(plan.goal.gain) + 0.5), 40)
+    sizes = np.linspace(0, max(2.5, abs(plan.options.gain) + 0.5), 40)
     lengths = ((plan.length + 1) // 2, plan.length, 2 * plan.length)
     for length, colour, dash in zip(lengths, (ORANGE, BLUE, GREEN), (":", "-", "--"), strict=True):
         person = plan.person_retest(length)
-        powers = [person.power(size * np.sign(plan.goal.gain)) for size in sizes]
+        powers = [person.power(size * np.sign(plan.options.gain)) for size in sizes]
         axes.plot(sizes, powers, dash, color=colour, label=f"{length:,} items")
     _finish(axes, plan, "Size of the true change (logits)")
 
 
 def _draw_verdicts(plan: Plan, figure: "Figure") -> None:
-    axes, form, mark = figure.subplots(), plan.pass_form(plan.length), plan.goal.pass_mark or 0.0
-    reach = max(1.5, 2 * plan.goal.margin)
+    axes, form, mark = figure.subplots(), plan.pass_form(plan.length), plan.options.pass_mark or 0.0
+    reach = max(1.5, 2 * plan.options.margin)
     abilities = np.linspace(mark - reach, mark + reach, 81)
     chances = plan.verdict_chances(form, abilities)
     axes.plot(abilities, chances["pass"], color=BLUE, label="Pass")

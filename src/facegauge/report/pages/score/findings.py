@@ -20,7 +20,7 @@ def findings(scores: Scores) -> Findings:
     unit = "person" if scored["person"].n_unique() == scored.height else "sitting"
     who, margin = count(scored.height, unit), 1.96 * summary["median_se"]
     tiles = [Tile("Scored", f"{scored.height:,}", f"on up to {count(summary['n_items'], 'item')}")]
-    if scores.pass_mark is not None:
+    if scores.options.pass_mark is not None:
         headline = (
             f"Of {who}, {summary['n_pass']:,} passed, {summary['n_fail']:,} failed, and "
             f"{summary['n_undecided']:,} came too close to the pass mark to call."
@@ -51,18 +51,20 @@ def findings(scores: Scores) -> Findings:
     )
     if perfect := scored.filter(pl.col("proportion_correct") == 1).height:
         points.append(f"{count(perfect, unit)} got everything right; a harder test would say more.")
-    if scores.method in ("eap", "map"):
+    if scores.options.method in ("eap", "map"):
         cautions.append(
-            f"{scores.method.upper()} pulls each score towards the calibration group's mean, which "
-            "understates strong people and flatters weak ones. Percentiles and verdicts use WLE."
+            f"{scores.options.method.upper()} pulls each score towards the calibration group's "
+            "mean, which understates strong people and flatters weak ones. Percentiles and "
+            "verdicts use WLE."
         )
     return Findings(headline, points, cautions, tiles)
 
 
 def mark_in_words(scores: Scores) -> str:
-    share = float(scores.bank.curves.probability(scores.pass_mark or 0.0).mean())
+    share = float(scores.bank.curves.probability(scores.options.pass_mark or 0.0).mean())
     return (
-        f"The pass mark is an ability of {number(scores.pass_mark)}, or about {percent(share)} "
-        f"right on the whole bank. A pass or a fail is given only where the chance of a wrong "
-        f"call is under {100 * (1 - scores.confidence):.3g}%; more items would settle more cases."
+        f"The pass mark is an ability of {number(scores.options.pass_mark)}, or about "
+        f"{percent(share)} right on the whole bank. A pass or a fail is given only where the "
+        f"chance of a wrong call is under {100 * (1 - scores.options.confidence):.3g}%; more "
+        "items would settle more cases."
     )

@@ -21,8 +21,9 @@ _VERDICT_MARKS = {"pass": (BLUE, "^"), "undecided": (GREY, "o"), "fail": (VERMIL
 def sections(scores: Scores) -> list[Section]:
     ranked = scores.people.sort("ability", "person", descending=[True, False], nulls_last=True)
     note = (
-        f"Scored by {scores.method.upper()}; lower and upper bound a 95% interval. The percentile "
-        "is the share of the calibration group that would score lower on the same items."
+        f"Scored by {scores.options.method.upper()}; lower and upper bound a 95% interval. The "
+        "percentile is the share of the calibration group that would score lower on the same "
+        "items."
     )
     table = Section(
         "People", [Table("Ablest first", whole_percentiles(ranked), note, "people.csv", decimals=2)]
@@ -49,7 +50,7 @@ def _intervals(scores: Scores, scored: pl.DataFrame) -> Chart:
 
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
-        kinds = _VERDICT_MARKS if scores.pass_mark is not None else {"": (BLUE, "o")}
+        kinds = _VERDICT_MARKS if scores.options.pass_mark is not None else {"": (BLUE, "o")}
         for verdict, (colour, marker) in kinds.items():
             part = shown.filter(pl.col("verdict") == verdict) if verdict else shown
             rank, ability, lower, upper = part["rank", "ability", "lower", "upper"].to_numpy().T
@@ -59,14 +60,18 @@ def _intervals(scores: Scores, scored: pl.DataFrame) -> Chart:
             size = 5 if named else 2
             axes.plot(ability, rank, marker, color=colour, markersize=size, label=verdict or None)
         axes.axvline(scores.bank.ability_mean, color=GREY, linestyle=":", label="calibration mean")
-        if scores.pass_mark is not None:
-            axes.axvline(scores.pass_mark, color=INK, linewidth=1.2, label="pass mark")
+        if scores.options.pass_mark is not None:
+            axes.axvline(scores.options.pass_mark, color=INK, linewidth=1.2, label="pass mark")
         if named:
             names = pl.concat_str(pl.col("^(person|occasion)$").str.slice(0, 24), separator=" ")
             axes.set_yticks(shown["rank"].to_list(), shown.select(names).to_series().to_list())
         low, high = axes.get_xlim()
         ends = np.quantile(shown["ability"].to_numpy(), [0, 1])
-        mark = scores.bank.ability_mean if scores.pass_mark is None else scores.pass_mark
+        mark = (
+            scores.bank.ability_mean
+            if scores.options.pass_mark is None
+            else scores.options.pass_mark
+        )
         axes.set_xlim(max(low, min(ends[0], mark) - 3), min(high, max(ends[1], mark) + 3))
         axes.set(xlabel=scale_charts.ABILITY_AXIS, ylabel="" if named else "Rank")
         axes.invert_yaxis()

@@ -21,14 +21,14 @@ def sheet_files(scores: Scores) -> Iterator[tuple[str, bytes]]:
     from facegauge.report.render import templates
 
     template, taken = templates().get_template("sheet.html"), set[str]()
-    mark = [] if scores.pass_mark is None else [mark_in_words(scores)]
+    mark = [] if scores.options.pass_mark is None else [mark_in_words(scores)]
     by_person = scores.people.rows_by_key("person", named=True)
     for person, rows in track(by_person.items(), "Writing sheets", len(by_person)):
         page = template.render(
             person=person,
             sittings=[(row.get("occasion"), _findings(row), _ruler(row, scores)) for row in rows],
             notes=[*mark, *scores.bank.cautions],
-            method=scores.method.upper(),
+            method=scores.options.method.upper(),
             scale=scores.bank.scale,
         )
         yield f"sheets/{_file_name(person, taken)}.html", page.encode()
@@ -73,7 +73,7 @@ def _ruler(row: dict[str, Any], scores: Scores) -> dict[str, float] | None:
     mean, reach = scores.bank.ability_mean, 1.645 * scores.bank.ability_sd
     marks = {name: row[name] for name in ("ability", "lower", "upper")}
     marks |= {"group_low": mean - reach, "group_high": mean + reach}
-    if scores.pass_mark is not None:
-        marks["mark"] = scores.pass_mark
+    if scores.options.pass_mark is not None:
+        marks["mark"] = scores.options.pass_mark
     low, high = min(marks.values()), max(marks.values())
     return {name: round(8 + 84 * (at - low) / (high - low), 2) for name, at in marks.items()}

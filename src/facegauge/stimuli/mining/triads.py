@@ -1,19 +1,37 @@
-"""Triads whose similarities do not give the answer away.
+"""Mines triads: the triad paper's hardest, or ones whose similarities do not give the answer away.
 
 A triad has three similarities, and the same-identity pair ranks first, middle or last among
-them. Triads are taken in sets, one of each rank, that share nearly the same three values. Someone
-who sees only those values then cannot tell which pair is the right one.
+them. Balanced triads come in sets, one of each rank, that share nearly the same three values.
+Someone who sees only those values then cannot tell which pair is the right one.
 """
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
-from facegauge.stimuli.mining.sampling import FOIL_COLUMNS, ROUND, sample_foils, sample_mated_pairs
+from facegauge.options.stimuli import BuildOptions
+from facegauge.stimuli import audit
+from facegauge.stimuli.gallery import Gallery
+from facegauge.stimuli.mining.candidates import (
+    FOIL_COLUMNS,
+    ROUND,
+    closest_foils,
+    each_group,
+    least_alike_mate,
+    sample_foils,
+    sample_mated_pairs,
+    share_out,
+)
 from facegauge.stimuli.mining.stock import Item, Stock
 
+BALANCE = (
+    "A balanced triad needs three known and unequal similarities, and in a third of them the "
+    "same-identity pair must be the most alike."
+)
 FIRST, MIDDLE, LAST = 0, 1, 2
 
 _PAIRS_PER_BLOCK = 64
@@ -31,7 +49,91 @@ class _Triad:
     profile: Floats
 
 
-def balanced_triads(
+def n_mated(options: BuildOptions, pool: int) -> int:
+    return options.pool_count(pool)
+
+
+def room(stock: Stock, options: BuildOptions) -> int:
+    return int(each_group(stock, stock.triad_room).sum())
+
+
+def fill(
+    stock: Stock, options: BuildOptions, pool: int, kept: list[Item], rng: np.random.Generator
+) -> Iterator[Item]:
+    need = options.pool_count(pool) - len(kept)
+    if options.method == "hardest":
+        return islice(_hardest_triads(stock), need)
+    return _balanced(stock, need, kept, rng)
+
+
+def is_balanced(gallery: Gallery, items: Ints) -> bool:
+    """Ranks are held to their shares as the triads are taken."""
+    return True
+
+
+def shuffled(items: Ints, pools: Ints, rng: np.random.Generator) -> Ints:
+    items[:, :2] = rng.permuted(items[:, :2], axis=1)
+    # Each position is the answer equally often, in every pool.
+    turns = np.argsort(np.lexsort((rng.random(len(items)), pools))) + rng.integers(3)
+    return np.take_along_axis(items, (np.arange(3) + turns[:, None]) % 3, axis=1)
+
+
+def accuracies(scores: Floats, keys: Ints) -> dict[str, float | None]:
+    credit = audit.rank_credit(scores, keys - 1)
+    by_rank = zip(
+        ("most_alike", "middle", "least_alike"), credit.mean(axis=0).tolist(), strict=True
+    )
+    return {**dict(by_rank), "learnt": audit.learnt_accuracy(np.sort(scores, axis=1), credit)}
+
+
+def _hardest_triads(stock: Stock) -> Iterator[Item]:
+    """The most alike foils, with the least alike mate of whichever has the less alike one."""
+    can_be_mated = stock.n_free[stock.gallery.identity] >= 2
+    for image, foil in closest_foils(stock, can_be_mated):
+        score, mate = least_alike_mate(stock, image)
+        if score < np.inf:
+            foil_score, foil_mate = least_alike_mate(stock, foil)
+            yield stock.take(
+                (foil, foil_mate, image) if foil_score < score else (image, mate, foil)
+            )
+
+
+def _same_ranks(gallery: Gallery, triads: Ints) -> Ints:
+    """How many of each triad's different-identity pairs are more alike than its same pair."""
+    one, mate, odd = triads.T
+    same, between = gallery.similarity.between(one, mate), gallery.similarity.between
+    return (between(one, odd) > same).astype(np.intp) + (between(mate, odd) > same)
+
+
+def _balanced(
+    stock: Stock, need: int, kept: list[Item], rng: np.random.Generator
+) -> Iterator[Item]:
+    gallery = stock.gallery
+    in_pool: Counter[int] = Counter()
+    in_group: list[Counter[int]] = [Counter() for _ in gallery.group_names]
+
+    def count(ranked: Iterable[tuple[Item, int]]) -> None:
+        for item, rank in ranked:
+            in_pool[rank] += 1
+            in_group[gallery.group[item[0]]][rank] += 1
+
+    def take(group: int, n: int) -> list[Item]:
+        # A third of the pool at most, and no group makes up for another's lack.
+        pool_third, group_third = (in_pool.total() + n) // 3, (in_group[group].total() + n + 2) // 3
+        allowed = {
+            rank: min(pool_third - in_pool[rank], group_third - in_group[group][rank])
+            for rank in (MIDDLE, LAST)
+        }
+        ranked = _matched_sets(stock, group, n, Counter(allowed), rng)
+        count(ranked)
+        return [item for item, _ in ranked]
+
+    ranks = _same_ranks(gallery, np.array(kept, np.intp).reshape(-1, 3))
+    count(zip(kept, ranks.tolist(), strict=True))
+    return share_out(need, each_group(stock, stock.triad_room), take, rng)
+
+
+def _matched_sets(
     stock: Stock, group: int, count: int, allowed: Counter[int], rng: np.random.Generator
 ) -> list[tuple[Item, int]]:
     """Up to `count` triads with their ranks, no more of them MIDDLE and LAST than `allowed`."""

@@ -1,0 +1,105 @@
+"""A test's answers, as the tables that the other commands read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from facegauge.server.results import records
+from facegauge.server.store.catalogue import StoredTest
+from facegauge.server.store.schema import ANSWERED
+
+#: An exposure further than this from the set time is counted as off. Six frames at 60 Hz.
+EXPOSURE_TOLERANCE_MS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    """A snapshot of one test. Answers meet the key only here."""
+
+    test: StoredTest
+    _progress: pl.DataFrame
+    _stored: pl.DataFrame
+    _n_left_out: int
+
+    @property
+    def sittings(self) -> pl.DataFrame:
+        return _in_utc(self._progress.drop("sitting_id", "person_id"))
+
+    @cached_property
+    def trials(self) -> pl.DataFrame:
+        labels = self._progress.select("sitting_id", "person", "group", "occasion", "form")
+        joined = labels.join(self._stored, on="sitting_id", maintain_order="right")
+        return _in_utc(joined.drop("sitting_id"))
+
+    @cached_property
+    def key(self) -> pl.DataFrame:
+        truth = self.test.kind.key_columns[-1]
+        rows = [(item.name, item.answer, item.chosen_by) for item in self.test.items]
+        schema = {"item": pl.String, truth: pl.Int64, "chosen_by": pl.String}
+        return _without_blank(pl.DataFrame(rows, schema, orient="row"), "chosen_by")
+
+    @cached_property
+    def responses(self) -> pl.DataFrame | None:
+        if not self.test.has_right_answers:
+            return None
+        answers = self._answered.rename({"rating": "response"}, strict=False)
+        return records.marked(answers, self.test).drop("response")
+
+    @cached_property
+    def ratings(self) -> pl.DataFrame | None:
+        if not self.test.kind.is_rated:
+            return None
+        # No item comes twice, so a person's occasions add up to one longer test.
+        return self._answered.drop("occasion").join(self.key, on="item", maintain_order="left")
+
+    @property
+    def _answered(self) -> pl.DataFrame:
+        given = "rating" if self.test.kind.is_rated else "response"
+        answered = self.trials.filter(outcome=ANSWERED)
+        return _without_blank(
+            answered.select("person", "group", "occasion", "item", given), "group"
+        )
+
+    @cached_property
+    def full_exposures(self) -> pl.Series:
+        """Milliseconds on screen, for the trials that no answer cut short."""
+        shown = self.trials.drop_nulls("exposure_ms")
+        if self.test.kind.is_rated or self.test.settings.early_finish:
+            later = pl.col("response_ms").fill_null(float("inf")) > self.test.exposure_ms
+            shown = shown.filter(later, ~pl.col("tab_hidden"))
+        return shown["exposure_ms"]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        sittings = self._progress
+        off = (self.full_exposures - self.test.exposure_ms).abs() > EXPOSURE_TOLERANCE_MS
+        finished = sittings["status"] == records.FINISHED
+        totals = ("n_answered", "n_timed_out", "n_faults", "n_tab_hidden")
+        return {
+            "test": self.test.name,
+            "kind": self.test.kind.name,
+            "adaptive": self.test.settings.adaptive,
+            "occasions": sittings["occasion"].unique(maintain_order=True).to_list(),
+            "n_people": sittings["person"].n_unique(),
+            "n_sittings": sittings.height,
+            "n_finished": finished.sum(),
+            "n_left_out": self._n_left_out,
+            "n_part_way": (~finished & (sittings["n_answered"] > 0)).sum(),
+            **{name: sittings[name].sum() for name in totals},
+            "exposure_set_ms": self.test.exposure_ms,
+            "median_exposure_ms": self.full_exposures.median(),
+            "n_exposures_off": off.sum(),
+            "median_response_ms": self.trials["response_ms"].median(),
+        }
+
+
+def _without_blank(table: pl.DataFrame, column: str) -> pl.DataFrame:
+    return table.drop(column) if table[column].null_count() == table.height else table
+
+
+def _in_utc(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        pl.col(pl.Datetime).dt.cast_time_unit("ms").dt.replace_time_zone("UTC")
+    )

@@ -1,0 +1,16 @@
+"""The readers, taking their options as the verbs do."""
+
+from facegauge.files import machine, ratings, responses
+from facegauge.options.shared import RatingOptions, ResponseOptions
+
+
+def read_responses(source, **options):
+    return responses.read_responses(source, ResponseOptions.checked(**options))
+
+
+def read_ratings(source, need_truth=True, **options):
+    return ratings.read_ratings(source, RatingOptions.checked(**options), need_truth=need_truth)
+
+
+def read_machines(sources, **options):
+    return machine.read_machines(sources if isinstance(sources, list) else [sources], **options)
