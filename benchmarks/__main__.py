@@ -75,7 +75,8 @@ def section(area):
     used = [at for at in range(len(headers)) if any(line[at] for line in lines)]
     kept = [[line[at] for at in used] for line in [headers, *lines]]
     notes = f"{module.NOTES.strip()}\n\n" if hasattr(module, "NOTES") else ""
-    return f"{notes}{markdown_table(kept[0], kept[1:])}"
+    after = f"\n\n{module.start_up()}" if area == "commands" else ""
+    return f"{notes}{markdown_table(kept[0], kept[1:]).rstrip()}{after}"
 
 
 def main(areas):

@@ -12,8 +12,7 @@ from scipy.special import logsumexp
 import facegauge as fg
 from benchmarks import irt_peers
 from benchmarks.timing import Row, best_time, peak_mb
-from facegauge.numerics.irt.curves import Curves
-from facegauge.numerics.irt.posterior import log_likelihood
+from facegauge.numerics.irt.parameters import ItemParameters, log_likelihood
 from facegauge.simulate.responses import ABILITY_SD, draw_answers, triad_test
 
 NOTES = """Ours is `fg.calibrate(array, model=...)` up to a usable bank, or `fg.score`. The peers
@@ -38,15 +37,17 @@ CASES = (
 def simulate(model, n_people, n_items, filled=1.0):
     rng = np.random.default_rng(n_people + n_items)
     slopes = np.ones(n_items) if model == "rasch" else rng.lognormal(0, 0.3, n_items)
-    curves = Curves(slopes, rng.normal(-0.3, 0.9, n_items), np.full(n_items, (model == "3pl") / 3))
+    parameters = ItemParameters(
+        slopes, rng.normal(-0.3, 0.9, n_items), np.full(n_items, (model == "3pl") / 3)
+    )
     ability = rng.normal(0, ABILITY_SD if model == "rasch" else 1, n_people)
-    answers = draw_answers(curves, ability, rng, filled)
-    return curves, np.where(answers < 0, np.nan, answers)
+    answers = draw_answers(parameters, ability, rng, filled)
+    return parameters, np.where(answers < 0, np.nan, answers)
 
 
-def fine_log_likelihood(curves, answers):
+def fine_log_likelihood(parameters, answers):
     z = np.linspace(-8, 8, 401)
-    joint = log_likelihood(curves, irt_peers.coded(answers, -1), z) - 0.5 * z**2
+    joint = log_likelihood(parameters, irt_peers.coded(answers, -1), z) - 0.5 * z**2
     return logsumexp(joint - logsumexp(-0.5 * z**2), axis=1).sum()
 
 
@@ -67,16 +68,16 @@ def fit_rows(label, model, n_people, n_items, filled, target):
     fastest = min(peers, key=lambda name: peers[name][0])
     best = max(peers, key=lambda name: peers[name][1])
     for option, (seconds, bank, memory) in ours.items():
-        level = fine_log_likelihood(bank.curves.rescaled(0, 1 / bank.ability_sd), answers)
+        level = fine_log_likelihood(bank.parameters.rescaled(0, 1 / bank.ability_sd), answers)
         agreement = f"log-likelihood {level - peers[fastest][1]:+.2f} against it"
         if best != fastest:
             agreement += f", {level - peers[best][1]:+.2f} against the best ({best})"
         work = label if option == model else f"{label}, `auto`"
         yield Row(work, seconds, fastest, peers[fastest][0], target, agreement, memory)
         if option == "rasch" and filled == 1:
-            theirs, curves = irt_peers.girth_rasch(answers, model, 0, "rasch_mml")
+            theirs, parameters = irt_peers.girth_rasch(answers, model, 0, "rasch_mml")
             agreement = (
-                f"log-likelihood {level - fine_log_likelihood(curves, answers):+.2f} against it"
+                f"log-likelihood {level - fine_log_likelihood(parameters, answers):+.2f} against it"
             )
             yield Row(work, seconds, "girth's `rasch_mml`", theirs, None, agreement, memory)
 
@@ -84,9 +85,9 @@ def fit_rows(label, model, n_people, n_items, filled, target):
 def wle_row(model):
     import mirt
 
-    curves, answers = simulate(model, 100_000, 225)
+    parameters, answers = simulate(model, 100_000, 225)
     items = [str(number) for number in range(1, 226)]
-    parameters = {"difficulty": curves.difficulty, "discrimination": curves.discrimination}
+    parameters = {"difficulty": parameters.difficulty, "discrimination": parameters.discrimination}
     bank = pl.DataFrame({"item": items, **parameters})
 
     def work():
@@ -97,7 +98,7 @@ def wle_row(model):
     theirs.set_parameters(**parameters)
     theirs._is_fitted = True
     peers = {"Python mirt": best_time(lambda: np.ravel(mirt.fscores(theirs, data, "WLE").theta))}
-    given = [curves.discrimination, curves.difficulty]
+    given = [parameters.discrimination, parameters.difficulty]
     if found := irt_peers.in_r("wle", answers, model, 3 * peers["Python mirt"][0], given):
         peers["TAM"] = found["seconds"], np.array(found["ability"])
     fastest = min(peers, key=lambda name: peers[name][0])

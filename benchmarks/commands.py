@@ -1,5 +1,7 @@
 """Every command, start to finish, at the papers' size and at 10 and 100 times it."""
 
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,9 +11,8 @@ import facegauge as fg
 from benchmarks.timing import run_command
 from facegauge.simulate.gallery import embedding_gallery
 from facegauge.simulate.ratings import rating_test
-from facegauge.simulate.responses import triad_test
-from facegauge.simulate.training import training_study
-from facegauge.walkthrough.inputs import write_embeddings, write_rating_test
+from facegauge.simulate.responses import training_study, triad_test
+from facegauge.walkthrough import write_embeddings, write_rating_test
 
 NOTES = """One run of each command with default options, from start-up to the saved report. At 1x
 there are 197 people by 225 triads, 80 people in a training study, 73 people by 84 ratings, and
@@ -40,6 +41,19 @@ def write_inputs(folder, scale):
     study.table.write_csv(folder / "training.csv")
     write_rating_test(folder, "", rating_test(73 * scale, seed=scale))
     write_embeddings(folder, embedding_gallery(100 * scale, dimensions=128, seed=scale))
+
+
+def start_up():
+    """What is paid before any work: the help, and the import that our own tests avoid."""
+    code = "import scipy.special, time; t = time.time(); import scipy.stats; print(time.time() - t)"
+    stats = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+    helps = [
+        min(run_command([*words, "--help"], ".")[0] for _ in range(5)) for words in ([], ["score"])
+    ]
+    return (
+        "`facegauge --help` takes {:.2f} s, and `score --help` {:.2f} s. Importing `scipy.stats` "
+        "would add {:.2f} s to each command that makes a statistical test."
+    ).format(*helps, stats)
 
 
 def table():

@@ -4,23 +4,22 @@ import numpy as np
 
 import facegauge as fg
 from benchmarks.timing import Row, best_time
-from facegauge.measure.forms.equality import gaps_between
-from facegauge.simulate.responses import triad_test
-from facegauge.simulate.training import training_study
+from facegauge.measure.forms.assembly import gaps_between
+from facegauge.simulate.responses import training_study, triad_test
 
 SOLVER_SECONDS = 20
 
 
-def minimax_forms(curves, count, length):
+def minimax_forms(parameters, count, length):
     """The textbook integer program: minimise the largest gap from the bank's own profile."""
     from scipy import optimize, sparse
 
-    information = curves.information(np.linspace(-2, 2, 5))
+    information = parameters.information(np.linspace(-2, 2, 5))
     features = np.vstack(
-        [curves.difficulty / 0.01, information / information.mean(axis=1)[:, None] / 0.02]
+        [parameters.difficulty / 0.01, information / information.mean(axis=1)[:, None] / 0.02]
     )
     features = (features - features.mean(axis=1, keepdims=True)) / length
-    n, each_form = len(curves), sparse.eye(count)
+    n, each_form = len(parameters), sparse.eye(count)
 
     def rule(matrix, gap, low, high):
         return optimize.LinearConstraint(
@@ -54,8 +53,10 @@ def describe(gaps):
 def forms_row(n_items, count, length):
     bank = triad_test(2, n_items).bank
     seconds, gaps = best_time(lambda: fg.forms(bank, count=count, length=length).gaps)
-    peer_seconds, members = best_time(lambda: minimax_forms(bank.curves, count, length))
-    theirs = "no forms" if members is None else describe(gaps_between(bank.curves, members, 0.0))
+    peer_seconds, members = best_time(lambda: minimax_forms(bank.parameters, count, length))
+    theirs = (
+        "no forms" if members is None else describe(gaps_between(bank.parameters, members, 0.0))
+    )
     return Row(
         f"{count} forms of {length} from {n_items:,} items",
         seconds,

@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import best_time
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
 
 
 def _curves(a, b, c=0.0):
     b = np.asarray(b, float)
-    return Curves(np.ones_like(b) * a, b, np.ones_like(b) * c)
+    return ItemParameters(np.ones_like(b) * a, b, np.ones_like(b) * c)
 
 
 def coded(answers, blank):

@@ -16,13 +16,13 @@ def rows():
     yield _against_the_papers_route()
     for n_people, n_items in ((73, 84), (400, 100), (730, 840)):
         yield from _whole_jobs(rating_test(n_people, n_items))
-    crowd = rating_test(5000, 100).ratings
-    seconds, written = best_time(lambda: dict(fg.pair(crowd).files()))
+    overall = rating_test(5000, 100).ratings
+    seconds, written = best_time(lambda: dict(fg.pair(overall).files()))
     yield Row(
         "`pair` with its report, 5,000 × 100",
         seconds,
         agreement=f"The report is {len(written['report.html']) / 1e6:.1f} MB.",
-        peak_mb=peak_mb(lambda: fg.pair(crowd, method="average").summary),
+        peak_mb=peak_mb(lambda: fg.pair(overall, method="average").summary),
     )
 
 

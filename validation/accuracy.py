@@ -8,9 +8,9 @@ import polars as pl
 
 import facegauge as fg
 from facegauge.numerics.arrays import Z95
-from facegauge.numerics.delong import Areas, difference_interval
+from facegauge.numerics.delong import Aucs, difference_interval
 from facegauge.simulate.ratings import FIVE_POINT, SEVEN_POINT, rating_test
-from facegauge.teams.accuracy.crowd import describe_crowd
+from facegauge.teams.accuracy import overall_auc
 from validation.raters import RATERS
 from validation.tables import REAL_DATA, markdown_table
 
@@ -23,8 +23,8 @@ RUNS = 4000
 def against_proc(name):
     """Ours and pROC's, for each figure of a stored case."""
     case = {key: np.array(value, float) for key, value in PROC["cases"][name].items()}
-    people = Areas(case["ratings"], case["same"] == 1)
-    machine = Areas(np.where(np.isnan(people.scores), np.nan, case["machine"]), people.same)
+    people = Aucs(case["ratings"], case["same"] == 1)
+    machine = Aucs(np.where(np.isnan(people.scores), np.nan, case["machine"]), people.same)
     ours = {
         "auc": people.auc,
         "se": people.se,
@@ -36,7 +36,7 @@ def against_proc(name):
 
 def coverage(rater, area, length, runs, rng):
     """How often our interval, and the usual one of ±1.96 standard errors, holds the true AUC."""
-    found = Areas(*rater.ratings(area, *length, runs, rng))
+    found = Aucs(*rater.ratings(area, *length, runs, rng))
     ours = (found.lower <= area) & (area <= found.upper)
     return ours.mean(), (np.abs(found.auc - area) <= Z95 * found.se).mean()
 
@@ -44,8 +44,7 @@ def coverage(rater, area, length, runs, rng):
 def false_verdicts(area, length, runs, rng):
     """How often a person is called better or worse than a machine of the very same AUC."""
     person, machine = (
-        Areas(*RATERS[name].ratings(area, *length, runs, rng))
-        for name in ("7 points", "continuous")
+        Aucs(*RATERS[name].ratings(area, *length, runs, rng)) for name in ("7 points", "continuous")
     )
     lower, upper = difference_interval(person, machine)
     return ((lower > 0) | (upper < 0)).mean()
@@ -54,15 +53,15 @@ def false_verdicts(area, length, runs, rng):
 def crowd_checks(design, runs):
     """Coverage of the mean AUC; the stated reliability; the real correlation with a fresh test."""
     tests = (rating_test(200, 1000, seed, design=design).ratings for seed in range(1000, 1060))
-    truth = np.mean([Areas(each.values, each.same).auc.mean() for each in tests])
+    truth = np.mean([Aucs(each.values, each.same).auc.mean() for each in tests])
     rows = []
     for seed in range(runs):
         test = rating_test(seed=seed, design=design)
         given, fresh = test.ratings, test.fresh(design.n_items, seed).ratings
-        first, second = (Areas(each.values, each.same) for each in (given, fresh))
-        crowd = describe_crowd(first)
+        first, second = (Aucs(each.values, each.same) for each in (given, fresh))
+        overall = overall_auc(first)
         again = np.corrcoef(first.auc, second.auc)[0, 1]
-        rows.append((crowd.lower <= truth <= crowd.upper, crowd.reliability, again))
+        rows.append((overall.lower <= truth <= overall.upper, overall.reliability, again))
     return np.mean(rows, axis=0)
 
 
@@ -98,17 +97,17 @@ def _coverage_table(rng):
 
 def section():
     rng = np.random.default_rng(0)
-    perfect = Areas(np.arange(20.0)[None], np.arange(20) >= 8)
+    perfect = Aucs(np.arange(20.0)[None], np.arange(20) >= 8)
     alarms = [
         (f"{n[0]} + {n[1]}", *(f"{false_verdicts(a, n, RUNS, rng):.1%}" for a in TRUE_AUCS))
         for n in LENGTHS
     ]
     crowd_headers = ["Study", "Coverage of the mean", "Stated reliability", "r with a fresh test"]
-    crowds = []
+    sets = []
     for design in (FIVE_POINT, SEVEN_POINT):
         covered, stated, real = crowd_checks(design, 1000)
         size = f"{design.n_people} people × {design.n_items} items"
-        crowds.append((size, f"{covered:.1%}", f"{stated:.2f}", f"{real:.2f}"))
+        sets.append((size, f"{covered:.1%}", f"{stated:.2f}", f"{real:.2f}"))
     return f"""## Accuracy
 
 `facegauge accuracy` gives the partnership paper's baseline AUCs. The largest differences from
@@ -133,4 +132,4 @@ How often a simulated person is called better or worse than a machine of the sam
 
 Each row is 1,000 simulated studies with new people and new items.
 
-{markdown_table(crowd_headers, crowds)}"""
+{markdown_table(crowd_headers, sets)}"""

@@ -30,13 +30,13 @@ def errors_at(bank, ability, length, n_people=PEOPLE):
     """Of an adaptive test of this length, and of a new random form for each person."""
     rng, truth = np.random.default_rng(length), np.full(n_people, ability)
     adaptive = simulate_adaptive(bank, truth, StoppingRule(length), rng).answers
-    random_form = bank.curves.simulate(truth, rng).astype(np.int8)
+    random_form = bank.parameters.simulate(truth, rng).astype(np.int8)
     random_form[rng.random(random_form.shape).argsort(axis=1) >= FORM_LENGTH] = -1
     return _errors(bank, adaptive, ability), _errors(bank, random_form, ability)
 
 
 def _errors(bank, answers, ability):
-    found = estimate_abilities(bank.curves, answers)
+    found = estimate_abilities(bank.parameters, answers)
     error, covered = found.ability - ability, (found.lower <= ability) & (ability <= found.upper)
     return Errors(found.se.mean(), np.sqrt(np.mean(error**2)), error.mean(), covered.mean())
 
@@ -71,7 +71,7 @@ def _verdicts():
     bank, rule = bank_like_the_papers(), StoppingRule(FORM_LENGTH, pass_mark=0.0)
     for ability in (-1.5, -0.75, 0.0, 0.75, 1.5):
         run = simulate_adaptive(bank, np.full(PEOPLE, ability), rule, np.random.default_rng(0))
-        found = estimate_abilities(bank.curves, run.answers)
+        found = estimate_abilities(bank.parameters, run.answers)
         verdict = judge(found.ability, found.se_towards(0.0), 0.0, rule.confidence).verdict
         shares = (f"{(verdict == call).mean():.1%}" for call in ("pass", "fail", "undecided"))
         errors = _errors(bank, run.answers, ability)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import facegauge as fg
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.simulate.responses import draw_answers, triad_test
 from tests.irt.test_against_mirt import MIRT, fitted, floats
@@ -27,7 +27,7 @@ FITS = {
 def experiment_1():
     fit = fg.calibrate(triad_test().responses, model="rasch", scoring="eap")
     grid = np.linspace(-3, 3, 601)
-    information = fit.bank.curves.information(grid).sum(axis=1)
+    information = fit.bank.parameters.information(grid).sum(axis=1)
 
     def spread(column):
         return f"{column.mean():.2f} ({column.std():.2f}), {ends(column)}"
@@ -72,7 +72,7 @@ def against_mirt():
         case, found = MIRT[name], fitted(name)
         errors = found.errors.difficulty / floats(case["difficulty_se"])
         m2 = (
-            f"{found.soundness.m2.statistic:.2f}, {case['m2']['statistic']:.2f}"
+            f"{found.model_fit.m2.statistic:.2f}, {case['m2']['statistic']:.2f}"
             if "m2" in case
             else ""
         )
@@ -80,7 +80,7 @@ def against_mirt():
             (
                 label,
                 f"{abs(found.fit.log_likelihood - case['log_likelihood']):.4f}",
-                f"{np.abs(found.fit.curves.difficulty - case['difficulty']).max():.4f}",
+                f"{np.abs(found.fit.parameters.difficulty - case['difficulty']).max():.4f}",
                 f"{np.nanmax(np.abs(errors - 1)):.2%}",
                 m2,
             )
@@ -113,8 +113,8 @@ def coverage():
             bias, covered = [], []
             for form in range(30):
                 bank = triad_test(2, 36, form, guessing).bank
-                answers = draw_answers(bank.curves, np.full(1000, truth), rng)
-                found = estimate_abilities(bank.curves, answers, method, 0.0, bank.ability_sd)
+                answers = draw_answers(bank.parameters, np.full(1000, truth), rng)
+                found = estimate_abilities(bank.parameters, answers, method, 0.0, bank.ability_sd)
                 bias.append(found.ability.mean() - truth)
                 covered.append(np.mean((found.lower < truth) & (truth < found.upper)))
             cells.append(f"{np.mean(bias):+.2f}, {np.mean(covered):.1%}")
@@ -126,8 +126,10 @@ def coverage():
 
 def guessing_gap():
     test = triad_test(guessing=1 / 3)
-    order, rng = np.argsort(test.bank.curves.difficulty), np.random.default_rng(0)
-    strong = replace(test.responses, answers=draw_answers(test.bank.curves, np.full(197, 1.5), rng))
+    order, rng = np.argsort(test.bank.parameters.difficulty), np.random.default_rng(0)
+    strong = replace(
+        test.responses, answers=draw_answers(test.bank.parameters, np.full(197, 1.5), rng)
+    )
     gaps = []
     for model in ("rasch", "auto"):
         fit = fg.calibrate(test.responses, model=model)
@@ -144,11 +146,13 @@ def alarms(runs=60):
 
     def varied_slopes(seed):
         rng = np.random.default_rng(seed)
-        curves = Curves(0.6 * rng.lognormal(0, 0.3, 100), rng.normal(-1.5, 1.5, 100), np.zeros(100))
-        return draw_answers(curves, rng.normal(size=400), rng)
+        parameters = ItemParameters(
+            0.6 * rng.lognormal(0, 0.3, 100), rng.normal(-1.5, 1.5, 100), np.zeros(100)
+        )
+        return draw_answers(parameters, rng.normal(size=400), rng)
 
     def misfit(answers):
-        return not fg.calibrate(answers).soundness.model_fits
+        return not fg.calibrate(answers).analysis.model_fit.model_fits
 
     sound = [fg.calibrate(triad_test(seed=seed).responses) for seed in range(runs)]
     guessed = (
@@ -165,7 +169,11 @@ def alarms(runs=60):
             "floor of 1/3",
             share(fit.summary["guessing"] > 0 for fit in guessed),
         ),
-        ("Misfit is reported", "one ability", share(not fit.soundness.model_fits for fit in sound)),
+        (
+            "Misfit is reported",
+            "one ability",
+            share(not fit.analysis.model_fit.model_fits for fit in sound),
+        ),
         (
             "Misfit is reported",
             "one ability, unequal slopes, 400 x 100",

@@ -6,9 +6,8 @@ import numpy as np
 
 import facegauge as fg
 from facegauge.data import Responses
-from facegauge.measure.change.day_to_day import assumed_sd
-from facegauge.simulate.responses import draw_answers, numbered, triad_test
-from facegauge.simulate.training import training_study
+from facegauge.measure.change.variance import assumed_sd
+from facegauge.simulate.responses import draw_answers, numbered, training_study, triad_test
 from validation.tables import REAL_DATA, markdown_table
 
 WORDS = REAL_DATA / "responses" / "word-retest.csv"
@@ -17,7 +16,7 @@ DAY_SD = 0.22
 STUDIES = 800
 
 BANK = triad_test().bank
-FLOOR = triad_test(guessing=1 / 3).bank
+GUESSING = triad_test(guessing=1 / 3).bank
 
 
 def two_forms(bank, length):
@@ -25,7 +24,7 @@ def two_forms(bank, length):
 
 
 def simulate(bank, forms, n, **options):
-    options = {"n_control": 0, "gain": 0.0, "occasion_sd": assumed_sd(bank.curves), **options}
+    options = {"n_control": 0, "gain": 0.0, "occasion_sd": assumed_sd(bank.parameters), **options}
     return training_study(bank, forms, n_trained=n, **options).responses
 
 
@@ -44,14 +43,21 @@ def false_alarms(each=10_000):
         ("Rasch, `--occasion-sd 0`", BANK, usual, 0.0, 0.0),
         ("Rasch, `--occasion-sd 0`", BANK, usual, DAY_SD, 0.0),
         ("An easy form and a hard one", BANK, unequal, DAY_SD, None),
-        ("Guessing floor of 1/3", FLOOR, two_forms(FLOOR, 36), 0.33, None),
+        ("Guessing floor of 1/3", GUESSING, two_forms(GUESSING, 36), 0.33, None),
     ]
     rows = []
     for label, bank, forms, true_sd, told in cases:
         answers = simulate(bank, forms, len(ability), ability=ability, occasion_sd=true_sd)
         found = fg.change(bank, answers, occasion_sd=told)
         rates = (found.people["verdict"] != "undecided").to_numpy().reshape(-1, each).mean(axis=1)
-        rows.append((label, true_sd, f"{found.day_to_day.sd:.2f}", *(f"{r:.1%}" for r in rates)))
+        rows.append(
+            (
+                label,
+                true_sd,
+                f"{found.analysis.occasion_variance.sd:.2f}",
+                *(f"{r:.1%}" for r in rates),
+            )
+        )
     return part(
         "False alarms",
         f"The share of unchanged people who get a verdict on two forms of 36 items, among {each:,} "
@@ -63,7 +69,7 @@ def false_alarms(each=10_000):
 
 def person_power(n=5000):
     gains, rows = (0.5, 1.0, 1.5, 2.0, -1.5), []
-    for label, bank in (("Rasch", BANK), ("Floor of 1/3", FLOOR)):
+    for label, bank in (("Rasch", BANK), ("Floor of 1/3", GUESSING)):
         for length in (36, 72):
             cells = []
             for gain in gains:
@@ -93,7 +99,9 @@ def group_power():
                     fg.change(BANK, simulate(BANK, forms, n, seed=seed, **options))
                     for seed in range(1000, 1000 + STUDIES)
                 )
-                verdicts = [(each.effect or each.main).verdict for each in studies]
+                verdicts = [
+                    (each.analysis.effect or each.analysis.main).verdict for each in studies
+                ]
                 shares.append(f"{1 - verdicts.count('undecided') / STUDIES:.0%}")
             rows.append((length, design, n, *shares))
     return part(
@@ -107,11 +115,11 @@ def group_power():
 
 def pass_marks(n=10_000):
     rng, rows = np.random.default_rng(0), []
-    for label, bank in (("Rasch", BANK), ("Floor of 1/3", FLOOR)):
+    for label, bank in (("Rasch", BANK), ("Floor of 1/3", GUESSING)):
         for length in (36, 72, 150):
             form = fg.forms(bank, count=1, length=length, pass_mark=0)
             ability = np.concatenate([np.repeat([0.5, -0.5], n), rng.normal(0, bank.ability_sd, n)])
-            answers = draw_answers(bank.curves[form.members[0]], ability, rng)
+            answers = draw_answers(bank.parameters[form.analysis.members[0]], ability, rng)
             taken = Responses(numbered("P", 3 * n), tuple(form.forms["item"]), answers)
             calls = fg.score(bank, taken, pass_mark=0).people["verdict"].to_numpy().reshape(3, n)
             above, below, undecided = (calls.T == ["pass", "fail", "undecided"]).mean(axis=0)
@@ -142,7 +150,10 @@ def regression_to_the_mean(studies=150):
                     once = (np.arange(2 * n) < n) & (others == "tested once")
                     answers = answers.take_rows(np.flatnonzero(weak | once))
                 found = fg.change(BANK, answers)
-                verdict, plain = (found.effect or found.main).verdict, found.main.change
+                verdict, plain = (
+                    (found.analysis.effect or found.analysis.main).verdict,
+                    found.analysis.main.change,
+                )
                 tally += plain.estimate, plain.lower > 0, verdict != "undecided"
             gain, naive, ours = tally / studies
             rows.append((f"{n // 4} of {n}", others, f"{gain:+.2f}", f"{naive:.0%}", f"{ours:.0%}"))

@@ -10,10 +10,10 @@ import polars as pl
 import facegauge as fg
 from facegauge.data import Responses
 from facegauge.data.group_scores import GroupScores
-from facegauge.measure.compare.transfer import try_transfer
+from facegauge.measure.compare.banks import try_transfer
 from facegauge.measure.score import Scores
 from facegauge.numerics import statistics
-from facegauge.report.pages.compare.agreement import verdict
+from facegauge.report.pages.compare.banks import verdict
 from facegauge.simulate.responses import ABILITY_SD, draw_answers, numbered, triad_test
 from validation.tables import REAL_DATA, markdown_table
 
@@ -104,7 +104,7 @@ def _experiment_3():
     bank = fg.calibrate(students.responses, model="rasch")
     forms = fg.forms(bank, count=2, length=75).forms
     ability = rng.normal(0, ABILITY_SD, 56)
-    answers = draw_answers(students.bank.curves, ability, rng)
+    answers = draw_answers(students.bank.parameters, ability, rng)
     answers[:, ~np.isin(students.bank.items, forms["item"])] = -1
     staff = Responses(numbered("E", 56), students.bank.items, answers)
     loadings = {"GFMT": 0.48, "Black Box": 0.48, "CFMT": 0.63}

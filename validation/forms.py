@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import facegauge as fg
-from facegauge.measure.forms.equality import gaps_between
+from facegauge.measure.forms.assembly import gaps_between
 from facegauge.simulate.responses import triad_test
 from validation.tables import REAL_DATA, markdown_table
 
@@ -98,9 +98,9 @@ def equality(n_banks=20):
         fits = [fg.calibrate(test.responses, model=model) for test in tests]
         for method in ("optimised", "random"):
             made = [fg.forms(fit, count=3, length=72, method=method) for fit in fits]
-            gaps = np.array([astuple(each.gaps) for each in made])
+            gaps = np.array([astuple(each.analysis.gaps) for each in made])
             true = [
-                gaps_between(test.bank.curves, each.members, 0.0).difficulty
+                gaps_between(test.bank.parameters, each.analysis.members, 0.0).difficulty
                 for test, each in zip(tests, made, strict=True)
             ]
             difficulty = f"{np.median(gaps[:, 0]):.4f} ({gaps[:, 0].max():.4f})"

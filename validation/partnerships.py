@@ -188,7 +188,7 @@ def _trials(name, command, method):
             )
             baseline = float(auc(machine.scores, fresh.ratings.same))
         delivered = fg.decide(made, fresh.ratings, machine, false_match_rate=RATE).summary
-        promised, gain = made.outlook.expected, made.outlook.gains[rival]
+        promised, gain = made.analysis.performance.expected, made.analysis.performance.gains[rival]
         true_gain = delivered["auc"] - baseline
         rows.append(
             {
@@ -196,7 +196,8 @@ def _trials(name, command, method):
                 "baseline": baseline,
                 "true_gain": true_gain,
                 "gain": gain.value,
-                "in_sample_gain": made.outlook.in_sample - made.outlook.baselines[rival].value,
+                "in_sample_gain": made.analysis.performance.in_sample
+                - made.analysis.performance.baselines[rival].value,
                 "covers": promised.lower <= delivered["auc"] <= promised.upper,
                 "covers_gain": gain.lower <= true_gain <= gain.upper,
                 "better": gain.verdict == "better",

@@ -11,24 +11,28 @@ Z = np.linspace(-9, 9, 721)
 LOG_WEIGHTS = -0.5 * Z**2 - logsumexp(-0.5 * Z**2)
 
 
-def chance_right(curves, ability):
-    knowing = expit(curves.discrimination * (np.asarray(ability)[..., None] - curves.difficulty))
-    return (curves.guessing + (1 - curves.guessing) * knowing).clip(1e-300, 1 - 1e-16)
+def chance_right(parameters, ability):
+    knowing = expit(
+        parameters.discrimination * (np.asarray(ability)[..., None] - parameters.difficulty)
+    )
+    return (parameters.guessing + (1 - parameters.guessing) * knowing).clip(1e-300, 1 - 1e-16)
 
 
-def log_likelihoods(curves, answers, abilities):
-    right = chance_right(curves, abilities)
+def log_likelihoods(parameters, answers, abilities):
+    right = chance_right(parameters, abilities)
     return (answers == 1) @ np.log(right).T + (answers == 0) @ np.log1p(-right).T
 
 
-def marginal_log_likelihood(curves, answers, mean, sd):
-    return logsumexp(log_likelihoods(curves, answers, mean + sd * Z) + LOG_WEIGHTS, axis=1).sum()
+def marginal_log_likelihood(parameters, answers, mean, sd):
+    return logsumexp(
+        log_likelihoods(parameters, answers, mean + sd * Z) + LOG_WEIGHTS, axis=1
+    ).sum()
 
 
-def warm_equation(curves, row, ability):
+def warm_equation(parameters, row, ability):
     seen = row >= 0
-    a, c = curves.discrimination[seen], curves.guessing[seen]
-    knowing = expit(a * (ability - curves.difficulty[seen]))
+    a, c = parameters.discrimination[seen], parameters.guessing[seen]
+    knowing = expit(a * (ability - parameters.difficulty[seen]))
     p, first = c + (1 - c) * knowing, a * (1 - c) * knowing * (1 - knowing)
     second, variance = first * a * (1 - 2 * knowing), p * (1 - p)
     information = (first**2 / variance).sum()
@@ -36,11 +40,11 @@ def warm_equation(curves, row, ability):
     return score + (first * second / variance).sum() / (2 * information), information
 
 
-def warm_estimate(curves, row, near):
+def warm_estimate(parameters, row, near):
     ability = brentq(
-        lambda x: warm_equation(curves, row, x)[0], near - 0.05, near + 0.05, xtol=1e-12
+        lambda x: warm_equation(parameters, row, x)[0], near - 0.05, near + 0.05, xtol=1e-12
     )
-    return ability, warm_equation(curves, row, ability)[1] ** -0.5
+    return ability, warm_equation(parameters, row, ability)[1] ** -0.5
 
 
 def m2(curves_of, parameters, answers):

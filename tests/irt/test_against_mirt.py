@@ -10,11 +10,10 @@ from numpy.testing import assert_allclose
 
 import facegauge as fg
 from facegauge.data import Bank, Responses
-from facegauge.numerics.irt.curves import Curves
-from facegauge.numerics.irt.dif import mantel_haenszel
+from facegauge.numerics.irt.item_analysis import fit_statistics, mantel_haenszel
 from facegauge.numerics.irt.m2 import free_directions, m2
-from facegauge.numerics.irt.model import Point
-from facegauge.numerics.irt.residuals import misfit
+from facegauge.numerics.irt.model import ParameterVector
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import estimate_abilities
 from tests.irt import plain
 
@@ -43,7 +42,9 @@ def fitted(name):
     )
     if "anchors" in case:
         held = [case["difficulty"][ITEMS.index(item)] for item in case["anchors"]]
-        options["anchor"] = Bank(tuple(case["anchors"]), Curves.rasch(held), np.zeros(len(held)))
+        options["anchor"] = Bank(
+            tuple(case["anchors"]), ItemParameters.rasch(held), np.zeros(len(held))
+        )
     return fg.calibrate(
         Responses(tuple(map(str, range(len(answers)))), ITEMS, answers), **options
     ).analysis
@@ -59,7 +60,7 @@ def test_parameters_and_likelihood(name):
     population = (found.fit.point.mean, found.fit.ability_sd)
     assert population == pytest.approx((case["mean"], case["sd"]), abs=0.001)
     for parameter in ("difficulty", "discrimination", "guessing"):
-        assert_allclose(getattr(found.fit.curves, parameter), case[parameter], atol=0.002)
+        assert_allclose(getattr(found.fit.parameters, parameter), case[parameter], atol=0.002)
 
 
 @pytest.mark.parametrize("name", OPTIONS)
@@ -73,44 +74,50 @@ def test_standard_errors(name):
 @pytest.mark.parametrize("name", OPTIONS)
 def test_abilities(name, method):
     case, expected = MIRT[name], MIRT[name]["scores"][method]
-    curves = Curves(*(floats(case[part]) for part in ("discrimination", "difficulty", "guessing")))
+    parameters = ItemParameters(
+        *(floats(case[part]) for part in ("discrimination", "difficulty", "guessing"))
+    )
     answers = fitted(name).responses.answers[:40]
-    found = estimate_abilities(curves, answers, method, case["mean"], case["sd"])
-    if method == "wle" and curves.has_floor:
+    found = estimate_abilities(parameters, answers, method, case["mean"], case["sd"])
+    if method == "wle" and parameters.has_guessing:
         # With a floor mirt maximises under Jeffreys's prior, which is not Warm's unbiased equation.
         for row, ability in zip(answers, found.ability, strict=True):
-            assert ability == pytest.approx(plain.warm_estimate(curves, row, ability)[0], abs=1e-5)
+            assert ability == pytest.approx(
+                plain.warm_estimate(parameters, row, ability)[0], abs=1e-5
+            )
         return
     finite = ~found.unbounded
     assert finite.sum() >= 30
     assert_allclose(found.ability[finite], floats(expected["ability"])[finite], atol=0.001)
     # mirt takes other errors from the curvature of its objective; ours come from information.
-    if method == "eap" or (method != "wle" and not curves.has_floor):
+    if method == "eap" or (method != "wle" and not parameters.has_guessing):
         assert_allclose(found.se[finite], floats(expected["se"])[finite], atol=0.001)
 
 
 @pytest.mark.parametrize("name", ["rasch", "two_pl", "three_pl", "fixed_floor", "anchored"])
 def test_m2_and_fit_statistics(name):
     case, found = MIRT[name], fitted(name)
-    test = found.soundness.m2
+    test = found.model_fit.m2
     assert test.df == case["m2"]["df"]
     # With a floor, mirt is up to 1% from the textbook formula, which the next test holds us to.
-    slack = 10 if found.fit.curves.has_floor else 1
+    slack = 10 if found.fit.parameters.has_guessing else 1
     assert test.statistic == pytest.approx(case["m2"]["statistic"], rel=0.001 * slack)
     assert test.rmsea == pytest.approx(case["m2"]["rmsea"], abs=0.0003 * slack)
     assert test.srmsr == pytest.approx(case["m2"]["srmsr"], abs=0.0002)
     answers = found.responses.answers
-    ability = estimate_abilities(found.fit.curves, answers, "eap", case["mean"], case["sd"]).ability
-    ours = misfit(found.fit.curves, found.responses.answers, ability)
+    ability = estimate_abilities(
+        found.fit.parameters, answers, "eap", case["mean"], case["sd"]
+    ).ability
+    ours = fit_statistics(found.fit.parameters, found.responses.answers, ability)
     # mirt raises any variance below 0.0032 to that, so such items and people are not comparable.
-    right = found.fit.curves.probability(ability)
+    right = found.fit.parameters.probability(ability)
     raised = right * (1 - right) < 1e-5**0.5
     for statistic, expected in case["misfit"].items():
         kept = ~raised.any(axis=0 if statistic.startswith("item") else 1)[: len(expected)]
         assert kept.mean() > 0.6
         values = getattr(ours, statistic)[: len(expected)]
         assert_allclose(values[kept], floats(expected)[kept], atol=0.001)
-    assert found.soundness.alpha == pytest.approx(case["alpha"], abs=1e-6)
+    assert found.model_fit.alpha == pytest.approx(case["alpha"], abs=1e-6)
     assert_allclose(found.items.sort("item")["item_rest"], case["item_rest"], atol=1e-6)
 
 
@@ -122,13 +129,13 @@ def test_m2_equals_the_textbook_formula(name):
     free[columns[columns >= 0]] = items[columns >= 0]
 
     def curves_of(values):
-        intercept, slope, floor = np.where(columns >= 0, values[columns], items)
-        return Curves(slope, -intercept / slope, floor)
+        intercept, slope, guessing = np.where(columns >= 0, values[columns], items)
+        return ItemParameters(slope, -intercept / slope, guessing)
 
     found = m2(
         answers,
-        Point.of(items).tables(fit.grid.nodes),
-        fit.grid.log_weights,
+        ParameterVector.of(items).traces(fit.quadrature.nodes),
+        fit.quadrature.log_weights,
         free_directions(columns),
     )
     assert found.statistic == pytest.approx(plain.m2(curves_of, free, answers), rel=5e-4)

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import binom
 
-from facegauge.numerics.irt import evidence, standard_errors
-from facegauge.numerics.irt.classical import binomial_at_most, leading_eigenvalues
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt import e_step, standard_errors
 from facegauge.numerics.irt.fitting import fit_model
+from facegauge.numerics.irt.item_analysis import binomial_at_most, leading_eigenvalues
 from facegauge.numerics.irt.model import Model
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.numerics.irt.tally import Tally, alike_rows, linked_items
 from facegauge.simulate.responses import draw_answers
@@ -20,7 +20,7 @@ from tests.irt import plain
 
 MODELS = {
     "rasch": Model(),
-    "floor": Model(floor="shared", guessing=0.25),
+    "floor": Model(guessing="shared", asymptote=0.25),
     "2pl": Model("own"),
     "3pl": Model("own", "own", 1 / 3),
 }
@@ -30,9 +30,9 @@ seeds = st.integers(0, 10**6)
 def simulated(seed, n_people, n_items, kind="2pl", filled=1.0, sd=1.0):
     rng = np.random.default_rng(seed)
     slopes = rng.lognormal(0, 0.35 * (kind in ("2pl", "3pl")), n_items)
-    floor = np.full(n_items, 0.3 * (kind in ("floor", "3pl")))
-    curves = Curves(slopes, rng.normal(0, 1, n_items), floor)
-    return curves, draw_answers(curves, rng.normal(0, sd, n_people), rng, filled)
+    guessing = np.full(n_items, 0.3 * (kind in ("floor", "3pl")))
+    parameters = ItemParameters(slopes, rng.normal(0, 1, n_items), guessing)
+    return parameters, draw_answers(parameters, rng.normal(0, sd, n_people), rng, filled)
 
 
 def fit(answers, kind):
@@ -49,7 +49,7 @@ def test_log_likelihood_is_that_of_a_fine_grid(kind, n_people, n_items, filled):
     answers = simulated(1, n_people, n_items, kind, filled)[1]
     found = fit(answers, kind)
     assert found.converged
-    fine = plain.marginal_log_likelihood(found.curves, answers, 0, found.ability_sd)
+    fine = plain.marginal_log_likelihood(found.parameters, answers, 0, found.ability_sd)
     assert found.log_likelihood == pytest.approx(fine, abs=0.02)
 
 
@@ -57,11 +57,15 @@ def test_log_likelihood_is_that_of_a_fine_grid(kind, n_people, n_items, filled):
 def test_no_nearby_parameters_fit_better(kind):
     answers = simulated(2, 400, 225, kind, sd=1.8)[1]
     found, rng = fit(answers, kind), np.random.default_rng(0)
-    a, b, c = found.curves.discrimination, found.curves.difficulty, found.curves.guessing
+    a, b, c = (
+        found.parameters.discrimination,
+        found.parameters.difficulty,
+        found.parameters.guessing,
+    )
     inside = np.abs(a) < 4.9
-    best = plain.marginal_log_likelihood(found.curves, answers, 0, found.ability_sd)
+    best = plain.marginal_log_likelihood(found.parameters, answers, 0, found.ability_sd)
     for shift, stretch in ((0.01, 1), (-0.01, 1), (0, 1.01), (0, 0.99)):
-        moved = Curves(a, b + inside * (shift + rng.normal(0, 0.001, 225)), c)
+        moved = ItemParameters(a, b + inside * (shift + rng.normal(0, 0.001, 225)), c)
         assert plain.marginal_log_likelihood(moved, answers, 0, stretch * found.ability_sd) < best
 
 
@@ -70,18 +74,18 @@ def test_items_that_everyone_gets_right_leave_the_others_alone(kind):
     answers = simulated(6, 40, 30, kind)[1]
     padded = np.hstack([answers, np.ones((40, 60), np.int8)])
     alone, together = fit(answers, kind), fit(padded, kind)
-    assert_allclose(together.curves.difficulty[:30], alone.curves.difficulty)
+    assert_allclose(together.parameters.difficulty[:30], alone.parameters.difficulty)
     assert together.ability_sd == alone.ability_sd
-    assert (together.curves.probability(0.0)[30:] > 0.98).all()
-    fine = plain.marginal_log_likelihood(together.curves, padded, 0, together.ability_sd)
+    assert (together.parameters.probability(0.0)[30:] > 0.98).all()
+    fine = plain.marginal_log_likelihood(together.parameters, padded, 0, together.ability_sd)
     assert together.log_likelihood == pytest.approx(fine, abs=0.02)
 
 
 def test_converting_batches_as_needed_changes_nothing(monkeypatch):
     answers = simulated(3, 500, 30, filled=0.9)[1]
     kept = fit(answers, "2pl")
-    monkeypatch.setattr(evidence, "_KEEP_CONVERTED_UP_TO_CELLS", 0)
-    monkeypatch.setattr(evidence, "_BATCH_PEOPLE", 64)
+    monkeypatch.setattr(e_step, "_KEEP_CONVERTED_UP_TO_CELLS", 0)
+    monkeypatch.setattr(e_step, "_BATCH_PEOPLE", 64)
     assert_allclose(fit(answers, "2pl").point.vector, kept.point.vector, atol=1e-8)
 
 
@@ -97,34 +101,38 @@ def test_item_by_item_errors_are_close_to_joint_ones(kind, monkeypatch):
 
 @given(seeds, st.sampled_from(list(MODELS)), st.integers(1, 60))
 def test_wle_solves_warms_equation(seed, kind, n_items):
-    curves, answers = simulated(seed, 6, n_items, kind, filled=0.8, sd=2.5)
-    found = estimate_abilities(curves, answers)
+    parameters, answers = simulated(seed, 6, n_items, kind, filled=0.8, sd=2.5)
+    found = estimate_abilities(parameters, answers)
     for row, ability, se in zip(answers, found.ability, found.se, strict=True):
         if (row < 0).all():
             assert np.isnan(ability)
         else:
             assert (ability, se) == pytest.approx(
-                plain.warm_estimate(curves, row, ability), abs=2e-4
+                plain.warm_estimate(parameters, row, ability), abs=2e-4
             )
 
 
 @given(seeds, st.sampled_from(list(MODELS)))
 def test_eap_and_map_match_brute_force(seed, kind):
-    curves, answers = simulated(seed, 8, 30, kind, sd=2.0)
+    parameters, answers = simulated(seed, 8, 30, kind, sd=2.0)
     ability = np.linspace(-9, 9, 9001)
-    joint = plain.log_likelihoods(curves, answers, ability) - 0.5 * ((ability - 0.3) / 0.8) ** 2
+    joint = plain.log_likelihoods(parameters, answers, ability) - 0.5 * ((ability - 0.3) / 0.8) ** 2
     weights = np.exp(joint - joint.max(axis=1, keepdims=True))
     mean = weights @ ability / weights.sum(axis=1)
-    assert_allclose(estimate_abilities(curves, answers, "eap", 0.3, 0.8).ability, mean, atol=1e-5)
+    assert_allclose(
+        estimate_abilities(parameters, answers, "eap", 0.3, 0.8).ability, mean, atol=1e-5
+    )
     mode = ability[joint.argmax(axis=1)]
-    assert_allclose(estimate_abilities(curves, answers, "map", 0.3, 0.8).ability, mode, atol=0.002)
+    assert_allclose(
+        estimate_abilities(parameters, answers, "map", 0.3, 0.8).ability, mode, atol=0.002
+    )
 
 
 @given(seeds, st.sampled_from(list(MODELS)), st.sampled_from(["wle", "eap", "map", "ml"]))
 def test_a_score_is_the_same_alone_or_in_a_batch(seed, kind, method):
-    curves, answers = simulated(seed, 12, 25, kind, filled=0.8, sd=2.0)
-    batch, seen = estimate_abilities(curves, answers, method), answers[0] >= 0
-    alone = estimate_abilities(curves[seen], answers[:1, seen], method)
+    parameters, answers = simulated(seed, 12, 25, kind, filled=0.8, sd=2.0)
+    batch, seen = estimate_abilities(parameters, answers, method), answers[0] >= 0
+    alone = estimate_abilities(parameters[seen], answers[:1, seen], method)
     assert (alone.ability[0], alone.se[0]) == pytest.approx(
         (batch.ability[0], batch.se[0]), abs=1e-4
     )

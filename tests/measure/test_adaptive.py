@@ -4,29 +4,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facegauge.data import Bank
-from facegauge.measure.adaptive import Step, StoppingRule, next_item, simulate_adaptive
+from facegauge.measure.adaptive import NextItem, StoppingRule, next_item, simulate_adaptive
 from facegauge.measure.pass_mark import judge
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import estimate_abilities
 from validation.adaptive import bank_like_the_papers, errors_at
 
 
-def bank_of(curves):
-    names = tuple(map(str, range(len(curves))))
-    return Bank(names, curves, np.full(len(curves), np.nan), "3pl", "test")
+def bank_of(parameters):
+    names = tuple(map(str, range(len(parameters))))
+    return Bank(names, parameters, np.full(len(parameters), np.nan), "3pl", "test")
 
 
 def varied_bank(rng, n_items):
     uniform = (rng.uniform(*ends, n_items) for ends in ((0.5, 2), (-2, 2), (0, 0.3)))
-    return bank_of(Curves(*uniform))
+    return bank_of(ItemParameters(*uniform))
 
 
 def plain_choice(bank, answers, allowed, draw):
     aim = 0.0
     if (met := answers >= 0).any():
-        score = estimate_abilities(bank.curves[met], answers[None, met])
+        score = estimate_abilities(bank.parameters[met], answers[None, met])
         aim = score.ability[0] * 4 / (4 + score.se[0] ** 2)
-    information = bank.curves.information(round(aim * 20) / 20)
+    information = bank.parameters.information(round(aim * 20) / 20)
     left = sorted(np.flatnonzero(allowed & ~met), key=lambda item: -information[item])
     shortlist = left[: max(5, len(left) // 50)]
     return shortlist[int(draw * len(shortlist))] if left else None
@@ -55,25 +55,27 @@ def test_a_simulated_crowd_meets_what_each_person_would_meet_alone():
     for row, ability in enumerate(abilities):
         answers = np.full(80, -1, np.int8)
         while (step := next_item(bank, answers, rule, 0.6)).item is not None:
-            answers[step.item] = bank.curves.probability(ability)[step.item] > 0.6
+            answers[step.item] = bank.parameters.probability(ability)[step.item] > 0.6
         assert (answers.tolist(), step.reason) == (crowd.answers[row].tolist(), crowd.reason[row])
     assert len(set(crowd.reason)) > 1
 
 
 def test_each_reason_to_stop():
-    bank = bank_of(Curves.rasch(np.zeros(20)))
+    bank = bank_of(ItemParameters.rasch(np.zeros(20)))
     half = np.array([0, 1] * 8 + [-1] * 4, np.int8)
 
     def step(answers=half, allowed=None, **rule):
         return next_item(bank, answers, StoppingRule(**rule), 0.0, allowed)
 
     # Sixteen items that are right half of the time have a standard error of exactly 0.5.
-    assert step(target_se=0.51) == Step(None, "precise enough")
-    assert step(target_se=0.49) == step(target_se=0.51, min_items=17) == Step(16)
-    assert step(pass_mark=1.6) == step(pass_mark=-1.6) == Step(None, "pass mark settled")
-    assert step(pass_mark=1.1) == Step(16), "enough for a last verdict, but not for an early one"
-    assert step(max_items=16) == Step(None, "full length")
-    assert step(allowed=half >= 0) == Step(None, "no items left")
+    assert step(target_se=0.51) == NextItem(None, "precise enough")
+    assert step(target_se=0.49) == step(target_se=0.51, min_items=17) == NextItem(16)
+    assert step(pass_mark=1.6) == step(pass_mark=-1.6) == NextItem(None, "pass mark settled")
+    assert step(pass_mark=1.1) == NextItem(16), (
+        "enough for a last verdict, but not for an early one"
+    )
+    assert step(max_items=16) == NextItem(None, "full length")
+    assert step(allowed=half >= 0) == NextItem(None, "no items left")
 
 
 @pytest.mark.parametrize(("ability", "length"), [(0.0, 56), (1.5, 36)])
@@ -91,7 +93,7 @@ def test_looking_after_every_answer_barely_adds_to_wrong_passes():
 
 def test_a_large_bank_shows_no_item_to_most_people():
     rng = np.random.default_rng(0)
-    bank = bank_of(Curves.rasch(rng.normal(0, 1, 2000)))
+    bank = bank_of(ItemParameters.rasch(rng.normal(0, 1, 2000)))
     assert (
         simulate_adaptive(bank, rng.normal(0, 1, 200), StoppingRule(20), rng).exposure.max() < 0.2
     )

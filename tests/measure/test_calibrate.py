@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import facegauge as fg
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.simulate.responses import draw_answers, triad_test
 
 
@@ -21,14 +21,14 @@ def with_answers(test, answers):
 def two_dimensional(n_people, n_items, seed, correlation=0.3):
     rng = np.random.default_rng(seed)
     ability = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], n_people)
-    halves = [Curves.rasch(rng.normal(-0.5, 0.9, n_items // 2)) for _ in range(2)]
+    halves = [ItemParameters.rasch(rng.normal(-0.5, 0.9, n_items // 2)) for _ in range(2)]
     return np.hstack([draw_answers(half, ability[:, k], rng) for k, half in enumerate(halves)])
 
 
 def test_recovers_known_difficulties_within_their_errors():
     test = triad_test(1000)
     fit = fg.calibrate(test.responses)
-    z = (fit.items["difficulty"] - test.bank.curves.difficulty) / fit.items["difficulty_se"]
+    z = (fit.items["difficulty"] - test.bank.parameters.difficulty) / fit.items["difficulty_se"]
     assert z.std() == pytest.approx(1, abs=0.15)
     assert fit.summary["ability_sd"] == pytest.approx(0.55, abs=0.04)
     assert (fit.summary["guessing"], fit.summary["n_parameters"]) == (0, 226)
@@ -94,7 +94,7 @@ def test_any_small_table_gives_finite_results_or_a_clear_error(seed, n_people, n
         fit = fg.calibrate(answers, model=model)
     except fg.InputError:
         return
-    assert np.isfinite(fit.bank.curves.difficulty).all()
+    assert np.isfinite(fit.bank.parameters.difficulty).all()
     assert fit.people["ability"].is_finite().all()
     assert (
         fit.people.filter(pl.col("ability").is_null())["note"].str.starts_with("not scored").all()
@@ -104,8 +104,8 @@ def test_any_small_table_gives_finite_results_or_a_clear_error(seed, n_people, n
 
 def test_auto_finds_a_floor_and_then_scores_strong_people_alike_on_easy_and_hard_forms():
     test = triad_test(600, guessing=1 / 3)
-    order = np.argsort(test.bank.curves.difficulty)
-    strong = draw_answers(test.bank.curves, np.full(600, 1.5), np.random.default_rng(2))
+    order = np.argsort(test.bank.parameters.difficulty)
+    strong = draw_answers(test.bank.parameters, np.full(600, 1.5), np.random.default_rng(2))
 
     def gap(fit):
         forms = (with_answers(test, strong).take_items(part) for part in (order[:72], order[-72:]))
@@ -144,7 +144,7 @@ def test_scattered_gaps_still_get_an_rmsea():
 
 def test_a_small_sample_s_luck_is_not_misfit():
     checks = [
-        fg.calibrate(triad_test(35, 15, seed=s).responses).analysis.soundness for s in range(20)
+        fg.calibrate(triad_test(35, 15, seed=s).responses).analysis.model_fit for s in range(20)
     ]
     assert sum(check.m2.rmsea > 0.06 for check in checks) >= 3
     assert sum(not check.margins_fit for check in checks) <= 1
@@ -156,7 +156,7 @@ def test_a_handful_of_people_cannot_vouch_for_a_test():
 
 def test_response_bias_is_named_and_follows_the_bank():
     rng = np.random.default_rng(0)
-    bias = Curves(np.resize([1.0, -1.0], 30), np.resize([-1.0, 1.0], 30), np.zeros(30))
+    bias = ItemParameters(np.resize([1.0, -1.0], 30), np.resize([-1.0, 1.0], 30), np.zeros(30))
     answers = draw_answers(bias, rng.normal(size=500), rng)
     fit = fg.calibrate(answers, model="2pl")
     assert "response bias" in fit.findings.headline
@@ -169,7 +169,7 @@ def test_a_wrong_key_a_guesser_and_an_unfair_item_are_found():
     answers, rng = test.responses.answers.copy(), np.random.default_rng(1)
     answers[:, 7] = 1 - answers[:, 7]
     answers[0] = rng.random(100) < 0.3
-    harder = Curves.rasch(test.bank.curves.difficulty[[20]] + 1.0)
+    harder = ItemParameters.rasch(test.bank.parameters.difficulty[[20]] + 1.0)
     answers[1::2, [20]] = draw_answers(harder, test.ability[1::2], rng)
     fit = fg.calibrate(with_answers(test, answers))
     assert "abler people" in fit.items["note"][7]
@@ -180,7 +180,7 @@ def test_a_wrong_key_a_guesser_and_an_unfair_item_are_found():
 def test_a_real_group_difference_is_not_unfairness():
     test = triad_test(1000, 100)
     ability = test.ability + np.resize([0.0, 0.8], 1000)
-    answers = draw_answers(test.bank.curves, ability, np.random.default_rng(0))
+    answers = draw_answers(test.bank.parameters, ability, np.random.default_rng(0))
     assert fg.calibrate(with_answers(test, answers)).diagnostics["n_dif_items"] == 0
 
 
@@ -188,7 +188,9 @@ def experts_on_old_and_new_items(guessing=0.0):
     """A bank of items 0 to 79, and an abler group's answers to items 40 to 119. Item 45 drifts."""
     test = triad_test(800, 120, guessing=guessing)
     old = fg.calibrate(test.responses.take_items(np.arange(80)))
-    now = Curves.rasch(test.bank.curves.difficulty + 1.5 * (np.arange(120) == 45), guessing)
+    now = ItemParameters.rasch(
+        test.bank.parameters.difficulty + 1.5 * (np.arange(120) == 45), guessing
+    )
     answers = draw_answers(now, test.ability + 0.8, np.random.default_rng(5))
     return test, old, with_answers(test, answers).take_items(np.arange(40, 120))
 
@@ -199,7 +201,7 @@ def test_anchoring_adds_items_without_moving_the_scale(guessing):
     new = fg.calibrate(experts, anchor=old)
     assert new.bank.scale == old.bank.scale
     assert_frame_equal(new.bank.table().head(80), old.bank.table())
-    error = new.bank.curves.difficulty[80:] - test.bank.curves.difficulty[80:]
+    error = new.bank.parameters.difficulty[80:] - test.bank.parameters.difficulty[80:]
     assert abs(np.median(error)) < 0.15
     assert new.summary["ability_mean"] == pytest.approx(0.8, abs=0.15)
     assert new.items.filter(pl.col("note").str.contains("drift"))["item"].to_list() == ["T046"]

@@ -12,11 +12,9 @@ from scipy.optimize import brentq
 
 import facegauge as fg
 from facegauge.numerics.arrays import Z95
-from facegauge.numerics.irt.curves import Curves
-from facegauge.numerics.irt.retest import CONTINUITY, score_limits
-from facegauge.numerics.irt.scoring import estimate_abilities
-from facegauge.simulate.responses import triad_test
-from facegauge.simulate.training import training_study
+from facegauge.numerics.irt.parameters import ItemParameters
+from facegauge.numerics.irt.scoring import CONTINUITY, estimate_abilities, score_limits
+from facegauge.simulate.responses import training_study, triad_test
 
 BANK = triad_test().bank
 FORMS = {length: fg.forms(BANK, count=2, length=length).forms for length in (36, 72)}
@@ -62,8 +60,11 @@ def test_one_perfect_score_that_sways_the_mean_is_named_in_the_headline():
 
 def test_limits_on_equal_items_are_wilson_s():
     n, right = 40, np.arange(1, 40)
-    curves, answers = Curves.rasch(np.zeros(n)), (np.arange(n) < right[:, None]).astype(np.int8)
-    limits = score_limits(curves, answers, estimate_abilities(curves, answers).ability, Z95)
+    parameters, answers = (
+        ItemParameters.rasch(np.zeros(n)),
+        (np.arange(n) < right[:, None]).astype(np.int8),
+    )
+    limits = score_limits(parameters, answers, estimate_abilities(parameters, answers).ability, Z95)
     for side, found in zip((-1, 1), limits, strict=True):
         x = right + side * CONTINUITY
         p = (x + Z95**2 / 2 + side * Z95 * np.sqrt(x * (n - x) / n + Z95**2 / 4)) / (n + Z95**2)
@@ -72,15 +73,17 @@ def test_limits_on_equal_items_are_wilson_s():
 
 def test_limits_under_3pl_solve_the_score_equation():
     rng = np.random.default_rng(0)
-    curves = Curves(rng.uniform(0.6, 2, 50), rng.normal(0, 1, 50), rng.uniform(0, 0.3, 50))
-    answers = curves.simulate(rng.uniform(-0.5, 1, 10), rng).astype(np.int8)
+    parameters = ItemParameters(
+        rng.uniform(0.6, 2, 50), rng.normal(0, 1, 50), rng.uniform(0, 0.3, 50)
+    )
+    answers = parameters.simulate(rng.uniform(-0.5, 1, 10), rng).astype(np.int8)
     answers[:, :5] = -1
-    ability = estimate_abilities(curves, answers).ability
-    lower, upper = score_limits(curves, answers, ability, Z95)
+    ability = estimate_abilities(parameters, answers).ability
+    lower, upper = score_limits(parameters, answers, ability, Z95)
 
     def excess(theta, row, side):
-        p = curves[5:].probability(theta)
-        slope = (curves[5:].probability(theta + 1e-6) - p) / 1e-6
+        p = parameters[5:].probability(theta)
+        slope = (parameters[5:].probability(theta + 1e-6) - p) / 1e-6
         weight, information = slope / (p * (1 - p)), slope**2 / (p * (1 - p))
         allowance = CONTINUITY * np.average(weight, weights=information)
         return -side * weight @ (row[5:] - p) - allowance - Z95 * np.sqrt(information.sum())

@@ -8,8 +8,7 @@ import pytest
 from scipy import stats
 
 import facegauge as fg
-from facegauge.simulate.responses import triad_test
-from facegauge.simulate.training import training_study
+from facegauge.simulate.responses import training_study, triad_test
 
 BANK = triad_test().bank
 FORMS = fg.forms(BANK, count=2, length=72).forms

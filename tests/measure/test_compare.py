@@ -18,7 +18,7 @@ HALVES = pl.DataFrame({"form": ["A"] * 20 + ["B"] * 20, "item": ITEMS})
 
 
 def answers_of(ability, groups=None, seed=0):
-    drawn = draw_answers(BANK.curves, np.asarray(ability, float), np.random.default_rng(seed))
+    drawn = draw_answers(BANK.parameters, np.asarray(ability, float), np.random.default_rng(seed))
     return Responses(numbered("P", len(drawn)), ITEMS, drawn, groups and tuple(groups))
 
 
@@ -77,7 +77,7 @@ def test_pooling_joins_sittings_and_keeps_first_answers():
 
 
 def test_unequal_forms_differ_in_raw_scores_and_not_in_ability():
-    by_difficulty = np.array(ITEMS)[np.argsort(BANK.curves.difficulty)]
+    by_difficulty = np.array(ITEMS)[np.argsort(BANK.parameters.difficulty)]
     result = fg.compare(BANK, ANSWERS, forms=HALVES.with_columns(item=by_difficulty))
     assert result.form_pairs["verdict"].to_list() == ["higher", "undecided", "higher"]
     assert "Scores on form 'B' are clearly lower than on 'A'" in result.findings.headline
@@ -91,7 +91,7 @@ def test_forms_are_paired_across_occasions_and_a_fixed_order_is_flagged():
     first, second = np.where(odd, only("A"), only("B")), np.where(odd, only("B"), only("A"))
     assert not fg.compare(
         BANK, twice(first, second, ("1", "2")), forms=HALVES
-    ).by_form.in_fixed_order
+    ).analysis.by_form.in_fixed_order
 
 
 def test_forms_taken_by_different_people_are_not_paired():
@@ -103,7 +103,7 @@ def test_forms_taken_by_different_people_are_not_paired():
 
 def test_a_shift_of_origin_is_no_disagreement():
     result = fg.compare(
-        BANK, ANSWERS, other_bank=published(BANK.curves.difficulty[:30] + 1.5, ITEMS[:30])
+        BANK, ANSWERS, other_bank=published(BANK.parameters.difficulty[:30] + 1.5, ITEMS[:30])
     )
     assert result.summary["banks"]["shift"] == pytest.approx(-1.5)
     assert result.bank_people["difference"].abs().max() < 1e-5
@@ -111,7 +111,7 @@ def test_a_shift_of_origin_is_no_disagreement():
 
 
 def test_unrelated_difficulties_are_caught_though_abilities_correlate():
-    shuffled = np.random.default_rng(0).permutation(BANK.curves.difficulty)
+    shuffled = np.random.default_rng(0).permutation(BANK.parameters.difficulty)
     result = fg.compare(BANK, ANSWERS, other_bank=published(shuffled))
     assert result.summary["banks"]["ability_r"] > 0.999
     assert result.summary["banks"]["difficulty_r"] < 0.4
@@ -178,7 +178,7 @@ def test_a_missing_code_among_scores_is_noticed():
         ({"scores": pl.DataFrame({"person": ANSWERS.people[:3], "x": ["1", "2", "l3"]})}, "'l3'"),
         ({"occasion": 2}, "no occasion column"),
         ({"occasion": "1", "pool_occasions": True}, "`occasion` or `pool_occasions`"),
-        ({"scoring": "mean"}, "Choose from"),
+        ({"scoring": "mean"}, "one of wle"),
     ],
 )
 def test_bad_input_is_refused(options, message):
@@ -193,10 +193,10 @@ def test_nothing_to_compare_says_what_would_help():
 
 def test_the_command_makes_every_comparison(run, tmp_path):
     inputs = {
-        "bank": published(BANK.curves.difficulty),
+        "bank": published(BANK.parameters.difficulty),
         "answers": TEST.wide().with_columns(group="<i>" + pl.col("group")),
         "forms": HALVES,
-        "other-bank": published(BANK.curves.difficulty.round()),
+        "other-bank": published(BANK.parameters.difficulty.round()),
         "scores": pl.DataFrame({"Participant": ANSWERS.people, "<i>GFMT": TEST.ability}),
     }
     for name, frame in inputs.items():
@@ -207,7 +207,7 @@ def test_the_command_makes_every_comparison(run, tmp_path):
         tmp_path / "bank.csv",
         tmp_path / "answers.csv",
         *options,
-        "`out`",
+        "--out",
         tmp_path / "out",
     )
     assert len(list((tmp_path / "out").glob("*.csv"))) == 10

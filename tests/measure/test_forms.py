@@ -11,11 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import facegauge as fg
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.partition import SPARE, equalise
 from facegauge.simulate.gallery import embedding_gallery
-from facegauge.simulate.responses import triad_test
-from facegauge.simulate.training import training_study
+from facegauge.simulate.responses import training_study, triad_test
 
 TEST = triad_test()
 BANK = TEST.bank
@@ -23,13 +22,13 @@ BANK = TEST.bank
 
 def plain_gaps(made):
     """The gaps in mean difficulty and information, from the written forms and the formula."""
-    means, curves = [], []
+    means, parameters = [], []
     for form in made.forms.join(made.bank.table(), on="item").partition_by("form"):
         a, b, c = form.select("discrimination", "difficulty", "guessing").to_numpy().T
         p = c + (1 - c) / (1 + np.exp(-a * (np.linspace(-2, 2, 81)[:, None] - b)))
         means.append(b.mean())
-        curves.append((a**2 * (1 - p) / p * ((p - c) / (1 - c)) ** 2).sum(axis=1))
-    return np.ptp(means), (np.max(curves, axis=0) / np.min(curves, axis=0)).max() - 1
+        parameters.append((a**2 * (1 - p) / p * ((p - c) / (1 - c)) ** 2).sum(axis=1))
+    return np.ptp(means), (np.max(parameters, axis=0) / np.min(parameters, axis=0)).max() - 1
 
 
 def attributes(**columns):
@@ -55,7 +54,9 @@ def test_ten_forms_of_100_from_5000_are_equal_and_span_the_bank():
     bank = triad_test(2, 5000).bank
     made = fg.forms(bank, count=10, length=100)
     assert np.less(plain_gaps(made), (0.01, 0.02)).all()
-    assert made.difficulty["sd"].to_numpy() == pytest.approx(bank.curves.difficulty.std(), abs=0.05)
+    assert made.difficulty["sd"].to_numpy() == pytest.approx(
+        bank.parameters.difficulty.std(), abs=0.05
+    )
 
 
 @settings(max_examples=25)
@@ -99,7 +100,7 @@ def test_swap_search_takes_spare_items_only_from_a_set_s_own_store():
 def test_random_forms_are_the_paper_s():
     halves = fg.forms(BANK, count=3, length=36, aim="split", method="random").items
     whole = fg.forms(BANK, count=3, length=72, method="random")
-    median = np.median(BANK.curves.difficulty)
+    median = np.median(BANK.parameters.difficulty)
     used = halves.drop_nulls("form")
     assert (used["form"].str.starts_with("E") == (used["difficulty"] < median)).all()
     assert whole.items["form"].str.slice(1).equals(halves["form"].str.slice(1))
@@ -109,7 +110,7 @@ def test_random_forms_are_the_paper_s():
 
 def test_aimed_forms_measure_best_where_they_are_aimed():
     aimed = fg.forms(BANK, count=2, length=30, pass_mark=0.5)
-    best = np.sort(BANK.curves.information(0.5))[-60:].sum() / 2
+    best = np.sort(BANK.parameters.information(0.5))[-60:].sum() / 2
     assert aimed.difficulty["ability_se"].to_numpy() == pytest.approx(best**-0.5, rel=0.01)
     assert aimed.forms.equals(fg.forms(BANK, count=2, length=30, ability=0.5).forms)
     assert (
@@ -168,8 +169,8 @@ def test_pools_too_tight_to_match_name_a_length_that_works():
 def test_doubtful_items_are_left_out_or_named():
     slopes, errors = np.ones(225), np.full(225, 0.2)
     slopes[0], errors[1:3] = -0.5, (1.0, 4.0)
-    curves = Curves(slopes, BANK.curves.difficulty, BANK.curves.guessing)
-    bank = replace(BANK, curves=curves, difficulty_se=errors, cautions=("Rough.",))
+    parameters = ItemParameters(slopes, BANK.parameters.difficulty, BANK.parameters.guessing)
+    bank = replace(BANK, parameters=parameters, difficulty_se=errors, cautions=("Rough.",))
     assert {"T001", "T002", "T003"}.isdisjoint(fg.forms(bank, count=3, length=74).forms["item"])
     needy = fg.forms(bank, count=1, length=223)
     assert needy.summary["imprecise_items"] == ["T002"]

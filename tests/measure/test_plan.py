@@ -10,11 +10,10 @@ from scipy.stats import binom, ttest_1samp
 
 import facegauge as fg
 from facegauge.data import Responses
-from facegauge.measure.plan.typical import typical_bank
-from facegauge.numerics.irt.curves import Curves
+from facegauge.measure.plan.analysis import typical_bank
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import estimate_abilities
-from facegauge.simulate.responses import draw_answers, numbered, triad_test
-from facegauge.simulate.training import training_study
+from facegauge.simulate.responses import draw_answers, numbered, training_study, triad_test
 
 BANK = triad_test().bank
 BANKS = {"rasch": BANK, "floor": triad_test(guessing=1 / 3).bank}
@@ -26,7 +25,7 @@ def test_one_person_s_power_is_what_change_achieves(model, length, gain):
     bank = BANKS[model]
     forms = fg.forms(bank, count=2, length=length).forms
     planned = fg.plan(bank, gain=gain)
-    options = {"n_control": 0, "gain": gain, "occasion_sd": planned.occasion_sd}
+    options = {"n_control": 0, "gain": gain, "occasion_sd": planned.analysis.occasion_sd}
     study = training_study(bank, forms, n_trained=4000, **options)
     found = fg.change(bank, study.responses).summary
     row = planned.lengths.filter(n_items=length).row(0, named=True)
@@ -42,7 +41,7 @@ def test_the_planned_head_count_has_the_planned_power(control):
     for seed in range(1000, 1200):
         options = {"n_control": n * control, "gain": 0.5, "occasion_sd": 0.22, "seed": seed}
         found = fg.change(BANK, training_study(BANK, forms, n_trained=n, **options).responses)
-        shown += (found.effect or found.main).verdict == "improved"
+        shown += (found.analysis.effect or found.analysis.main).verdict == "improved"
     # Two and a half standard errors of 200 studies.
     assert shown / 200 == pytest.approx(0.81, abs=0.07)
 
@@ -54,7 +53,7 @@ def test_pass_mark_predictions_are_what_score_achieves(model):
     form = fg.forms(bank, count=1, length=planned["items_for_pass_mark"], pass_mark=0)
 
     def share(verdict, ability):
-        answers = draw_answers(bank.curves[form.members[0]], ability, rng)
+        answers = draw_answers(bank.parameters[form.analysis.members[0]], ability, rng)
         taken = Responses(numbered("P", len(ability)), tuple(form.forms["item"]), answers)
         return fg.score(bank, taken, pass_mark=0).summary[f"n_{verdict}"] / len(ability)
 
@@ -80,9 +79,9 @@ def test_experts_at_the_ceiling_need_more_people(model):
     planned = fg.plan(bank, ability=2.5 + (model == "floor"), length=20).summary
     ability = rng.normal(planned["ability"], bank.ability_sd, (studies * planned["people_alone"]))
     scores = []
-    for items, gain in zip(fg.forms(bank, 2, 20).members, (0, 0.5), strict=True):
+    for items, gain in zip(fg.forms(bank, 2, 20).analysis.members, (0, 0.5), strict=True):
         day = ability + gain + rng.normal(0, planned["occasion_sd"], len(ability))
-        form = bank.curves[items]
+        form = bank.parameters[items]
         scores.append(estimate_abilities(form, draw_answers(form, day, rng)).ability)
     p = ttest_1samp((scores[1] - scores[0]).reshape(studies, -1), 0, axis=1).pvalue
     assert (p < 0.05).mean() == pytest.approx(0.8, abs=0.07)
@@ -115,13 +114,13 @@ def test_the_adaptive_test_saves_most_for_experts_at_no_cost_in_error():
 def test_the_stand_in_bank_has_the_score_asked_for(score, guessing):
     bank = typical_bank(score, guessing)
     people = np.random.default_rng(0).normal(0, bank.ability_sd, 5000)
-    assert bank.curves.probability(people).mean() == pytest.approx(score, abs=0.005)
+    assert bank.parameters.probability(people).mean() == pytest.approx(score, abs=0.005)
 
 
 def test_negative_slopes_are_left_out_and_cautions_repeated():
     slopes = np.where(np.arange(225) < 25, -1.0, 1.0)
-    curves = Curves(slopes, BANK.curves.difficulty, BANK.curves.guessing)
-    planned = fg.plan(replace(BANK, curves=curves, cautions=("Mixed.",)))
+    parameters = ItemParameters(slopes, BANK.parameters.difficulty, BANK.parameters.guessing)
+    planned = fg.plan(replace(BANK, parameters=parameters, cautions=("Mixed.",)))
     assert planned.adaptive is None
     assert planned.findings.cautions == [
         "Mixed.",

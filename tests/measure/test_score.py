@@ -7,7 +7,7 @@ import pytest
 
 import facegauge as fg
 from facegauge.files.bank import read_bank
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.simulate.responses import draw_answers, triad_test
 
@@ -48,7 +48,9 @@ def test_a_single_candidate_on_a_single_item(tmp_path):
 @pytest.mark.parametrize("guessing", [0.0, 1 / 3])
 def test_every_total_is_finite_and_more_right_never_scores_lower(method, guessing):
     staircase = (np.arange(36) < np.arange(37)[:, None]).astype(np.int8)
-    found = estimate_abilities(Curves.rasch(np.linspace(-2, 1, 36), guessing), staircase, method)
+    found = estimate_abilities(
+        ItemParameters.rasch(np.linspace(-2, 1, 36), guessing), staircase, method
+    )
     assert np.isfinite([found.ability, found.lower, found.upper]).all()
     # Near a floor ML runs off to infinity, and the WLE that stands in is on another footing.
     comparable = ~found.unbounded | (guessing == 0)
@@ -65,9 +67,9 @@ def test_someone_at_chance_fails_despite_a_huge_standard_error():
 
 @pytest.mark.parametrize("truth", [-1.5, -0.75, 0.0, 0.75, 1.5])
 def test_wle_is_unbiased_and_its_interval_covers(truth):
-    curves = triad_test(n_items=36).bank.curves
+    parameters = triad_test(n_items=36).bank.parameters
     found = estimate_abilities(
-        curves, draw_answers(curves, np.full(20_000, truth), np.random.default_rng(1))
+        parameters, draw_answers(parameters, np.full(20_000, truth), np.random.default_rng(1))
     )
     assert abs(found.ability.mean() - truth) < 0.08
     assert 0.93 <= np.mean((found.lower < truth) & (truth < found.upper)) <= 0.98

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from facegauge.numerics.delong import Areas, placements
+from facegauge.numerics.delong import Aucs, placements
 from facegauge.numerics.roc import auc, roc_curve
 from validation.accuracy import PROC, against_proc, coverage, false_verdicts
 from validation.raters import RATERS
@@ -31,7 +31,7 @@ def test_placements_are_one_item_against_the_other_kind(scores, same):
 
 @given(SCORES, TRUTHS)
 def test_interval_surrounds_the_auc_and_mirrors_with_the_scale(scores, same):
-    found, mirrored = Areas(scores, same), Areas(-scores, same)
+    found, mirrored = Aucs(scores, same), Aucs(-scores, same)
     scored = ~np.isnan(found.auc)
     np.testing.assert_array_equal(np.isnan(found.lower + found.upper), ~scored)
     lower, area, upper = found.lower[scored], found.auc[scored], found.upper[scored]

@@ -13,7 +13,7 @@ import facegauge as fg
 from facegauge.files.photos import read_photos
 from facegauge.numerics.roc import auc
 from facegauge.progress import listener
-from facegauge.stimuli.faces.weights import SFACE_FILES
+from facegauge.stimuli.faces.models import SFACE_FILES
 
 
 @pytest.fixture(autouse=True)
@@ -82,7 +82,7 @@ def test_every_image_is_accounted_for(run, stand_ins, photos, tmp_path):
     assert table.select("image", "identity", "model").rows() == [
         (f"00{n // 2}/{n}.png", f"00{n // 2}", "sface") for n in range(8)
     ]
-    options = ("`count`", 2, "`method`", "hardest", "`images`", photos, "`crop`", "`no_report`")
+    options = ("--count", 2, "--method", "hardest", "--images", photos, "--crop", "--no-report")
     run("build", out / "embeddings.parquet", *options, "--out", tmp_path / "test")
     assert pl.read_csv(tmp_path / "test" / "items.csv")["chosen_by"].to_list() == ["sface"] * 2
 
@@ -109,7 +109,7 @@ def test_no_work_is_repeated_or_lost(stand_ins, photos, tmp_path):
 
     entries = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
     assert not any(
-        resumed.analysis.readings[0].vector[:16] in path.read_bytes() for path in entries
+        resumed.analysis.detections[0].vector[:16] in path.read_bytes() for path in entries
     )
     (photos / "001").rename(photos / "renamed")
     draw(photos / "000" / "0.png", colour=(1, 2, 3))

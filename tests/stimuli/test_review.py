@@ -79,7 +79,7 @@ def test_rejected_items_are_replaced_and_never_return(kind):
 
 def test_a_marked_sheet_from_the_command_line(run, tmp_path):
     plain.as_frame(CLEAN).write_csv(tmp_path / "model.csv")
-    command = ("build", tmp_path / "model.csv", "`count`", 12, "`no_report`")
+    command = ("build", tmp_path / "model.csv", "--count", 12, "--no-report")
     run(*command, "--out", tmp_path / "first")
     sheet = tmp_path / "first" / "review.csv"
     marks = pl.Series("reject", ["Yes", None, "x", *[None] * 9])

@@ -54,15 +54,15 @@ def test_a_missing_third_score_is_left_out_of_the_accuracy():
     built = fg.build(
         SCORES.sample(fraction=0.5, seed=0), from_scores=True, count=15, method="hardest"
     )
-    assert np.isnan(built.similarities).any()
+    assert np.isnan(built.analysis.similarities).any()
     assert "scores is missing" in built.html()
 
 
 def test_coarse_scores_keep_balanced_triads_untied():
     coarse = SCORES.with_columns((pl.col("score") * 5).round())
     built = fg.build(coarse, from_scores=True, count=15)
-    same = built.similarities[np.arange(15), built.items["answer"].to_numpy() - 1]
-    assert ((built.similarities == same[:, None]).sum(axis=1) == 1).all()
+    same = built.analysis.similarities[np.arange(15), built.items["answer"].to_numpy() - 1]
+    assert ((built.analysis.similarities == same[:, None]).sum(axis=1) == 1).all()
     assert built.summary["middle_trick_accuracy"] <= 1 / 3
 
 

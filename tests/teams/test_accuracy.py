@@ -66,7 +66,7 @@ def test_guessing_is_not_mistaken_for_a_backwards_scale(study):
     rng = np.random.default_rng(0)
     guesses = (rng.integers(1, 6, study.ratings.values.shape).astype(float) for _ in range(30))
     results = [fg.accuracy(replace(study.ratings, values=values)) for values in guesses]
-    below = next(result for result in results if result.analysis.crowd.mean < 0.5)
+    below = next(result for result in results if result.analysis.overall.mean < 0.5)
     assert "add `reverse=True`" in below.findings.cautions[0]
 
 

@@ -160,7 +160,10 @@ def test_every_roster_rule_holds_in_every_fold(team_size, method):
         team_size=team_size,
         method=method,
     )
-    for choice in (result.analysis.trial.final, *(own for _, own in result.analysis.trial.folds)):
+    for choice in (
+        result.analysis.validation.final,
+        *(own for _, own in result.analysis.validation.folds),
+    ):
         teams = [{names[row] for row in team if row >= 0} for team in choice.rule.members]
         placed = [name for team in teams for name in team]
         assert len(placed) == len(set(placed)) == {2: 16, 3: 15}[team_size]
@@ -205,7 +208,7 @@ def test_trios_come_close_to_the_best_possible_and_are_called_a_heuristic():
     test = rating_test(9, 1500)
     result, everyone = pair(test.ratings, team_size=3), set(range(9))
     trios = list(combinations(range(9), 3))
-    scores = result.analysis.trial.final.rule_for(np.array(trios)).scores(test.ratings.values)
+    scores = result.analysis.validation.final.rule_for(np.array(trios)).scores(test.ratings.values)
     areas = dict(zip(map(frozenset, trios), auc(scores, test.ratings.same), strict=True))
     systems = [
         (areas[a] + areas[b] + areas[frozenset(everyone - a - b)]) / 3
@@ -228,13 +231,13 @@ def test_the_odd_person_may_join_a_pair():
 def test_pairing_folds_in_parts_changes_no_team(monkeypatch):
     ratings, fix = rating_test(60, 60).ratings, [("P001", "P002")]
     whole = fg.pair(ratings, fix=fix)
-    monkeypatch.setattr(pairing, "_LARGEST_TRIAL_SITE", 25)
+    monkeypatch.setattr(pairing, "_LARGEST_SITE_IN_FOLDS", 25)
     in_parts = fg.pair(ratings, fix=fix)
     assert teams_of(in_parts) == teams_of(whole)
     assert in_parts.summary["held_out_auc"] == pytest.approx(
         whole.summary["held_out_auc"], abs=0.004
     )
-    for _, choice in in_parts.analysis.trial.folds:
+    for _, choice in in_parts.analysis.validation.folds:
         assert len(np.unique(choice.rule.members)) == choice.rule.members.size
 
 

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facegauge.numerics.fusion.curves import rating_curve, score_curve
-from facegauge.numerics.fusion.held_out import mean_auc, run_trial
+from facegauge.numerics.fusion.cross_validation import cross_validate, mean_auc
 from facegauge.numerics.fusion.machines import fit_machines, person_shares
 from facegauge.numerics.fusion.raters import fit_raters
+from facegauge.numerics.fusion.rule import rating_curve, score_curve
 from facegauge.numerics.roc import auc
 from facegauge.options.teams import FuseOptions
 from facegauge.simulate.ratings import rating_test
@@ -88,13 +88,13 @@ def test_a_machine_that_reports_likelihood_ratios_fuses_as_well():
 
 def test_no_fold_sees_its_own_items_and_each_round_covers_all():
     same = np.arange(23) < 9
-    trial = run_trial(set, same, repeats=3, seed=0)
-    assert trial.final == set(range(23))
-    for held, seen in trial.folds:
-        assert seen == trial.final - set(held)
+    validation = cross_validate(set, same, repeats=3, seed=0)
+    assert validation.final == set(range(23))
+    for held, seen in validation.folds:
+        assert seen == validation.final - set(held)
         assert 0 < same[held].sum() < len(held)
-    assert sorted(np.concatenate([held for held, _ in trial.first_round])) == list(range(23))
-    assert len(trial.folds) == 3 * len(trial.first_round)
+    assert sorted(np.concatenate([held for held, _ in validation.first_round])) == list(range(23))
+    assert len(validation.folds) == 3 * len(validation.first_round)
 
 
 def test_choosing_the_luckiest_guesser_earns_nothing_when_held_out():
@@ -108,8 +108,8 @@ def test_choosing_the_luckiest_guesser_earns_nothing_when_held_out():
         def score(best, items, guesses=guesses):
             return guesses[np.ix_(best, items)]
 
-        trial = run_trial(choose, same, 2, seed)
-        found.append((trial.in_sample(score).value, trial.held_out(score).value))
+        validation = cross_validate(choose, same, 2, seed)
+        found.append((validation.in_sample(score).value, validation.held_out(score).value))
     in_sample, held_out = np.mean(found, axis=0)
     assert in_sample > 0.63
     assert held_out == pytest.approx(0.5, abs=0.025)

@@ -85,7 +85,7 @@ def _parameter(option: Option) -> inspect.Parameter:
         negative = f"/{as_flag(option.name, 'False')}" * (is_flag and option.default is None)
         shown |= {"metavar": _METAVARS[option.kind], "rich_help_panel": option.group or None}
         about = typer.Option(as_flag(option.name) + negative, **shown)
-    kind = bool | None if is_flag else list[str] | None if option.many else str | None
+    kind: Any = bool | None if is_flag else list[str] | None if option.many else str | None
     # A database's URL is no path.
     kind = Path | None if option.is_argument and not option.variable else kind
     default = str(option.default) if option.shows_default else None

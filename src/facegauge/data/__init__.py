@@ -1,8 +1,8 @@
 """The core types: frozen, validated once, aligned by id once."""
 
 from facegauge.data.bank import Bank
-from facegauge.data.embeddings import Embeddings
-from facegauge.data.origin import Origin
+from facegauge.data.gallery import Embeddings
+from facegauge.data.ids import Origin
 from facegauge.data.ratings import Machine, Ratings
 from facegauge.data.responses import Responses
 

@@ -9,12 +9,11 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from facegauge.data.ids import Ids, pick, positions, require_unique
-from facegauge.data.origin import IN_MEMORY, Origin
+from facegauge.data.ids import IN_MEMORY, Ids, Origin, pick, positions, require_unique
 from facegauge.data.responses import Responses
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Floats, Ints
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.spelling import option
 
 MODELS = ("rasch", "2pl", "3pl")
@@ -52,11 +51,13 @@ class _Deferred:
         return array
 
 
-def new_scale_id(items: Ids, curves: Curves) -> str:
+def new_scale_id(items: Ids, parameters: ItemParameters) -> str:
     """Names the scale that these parameters define, whatever their order."""
     order = np.argsort(np.array(items, dtype=object))
-    parameters = np.round([curves.difficulty, curves.discrimination, curves.guessing], 3) + 0.0
-    content = "\n".join(sorted(items)).encode() + parameters[:, order].tobytes()
+    rounded = (
+        np.round([parameters.difficulty, parameters.discrimination, parameters.guessing], 3) + 0.0
+    )
+    content = "\n".join(sorted(items)).encode() + rounded[:, order].tobytes()
     return hashlib.sha256(content).hexdigest()[:12]
 
 
@@ -65,7 +66,7 @@ class Bank:
     """Frozen item parameters, and the population that they were calibrated on."""
 
     items: Ids
-    curves: Curves
+    parameters: ItemParameters
     #: NaN where unknown, as for published parameters. They can cost more than the fit itself.
     difficulty_se: _Deferred = _Deferred()
     #: One of MODELS. "rasch" may have one guessing floor that all items share.
@@ -84,7 +85,11 @@ class Bank:
 
     def __post_init__(self) -> None:
         require_unique(self.items, "item", self.origin)
-        a, b, c = self.curves.discrimination, self.curves.difficulty, self.curves.guessing
+        a, b, c = (
+            self.parameters.discrimination,
+            self.parameters.difficulty,
+            self.parameters.guessing,
+        )
         if not self.items:
             raise InputError("the bank has no items", source=self.origin.name)
         rules = (
@@ -101,7 +106,7 @@ class Bank:
                     place=f"item {name_some(self.items[at] for at in np.flatnonzero(~holds))}",
                 )
         if not self.scale:
-            object.__setattr__(self, "scale", new_scale_id(self.items, self.curves))
+            object.__setattr__(self, "scale", new_scale_id(self.items, self.parameters))
         if not (abs(self.ability_mean) <= 50 and 1e-4 <= self.ability_sd <= 50):
             raise InputError(
                 "the population's mean or SD is out of range",
@@ -116,9 +121,9 @@ class Bank:
 
     def locate(self, items: Ids, origin: Origin) -> Ints:
         """Where the items, which came from `origin`, stand in the bank. All must be there."""
-        found = positions(items, self.items)
-        if (found < 0).any():
-            unknown = (items[at] for at in np.flatnonzero(found < 0))
+        places = positions(items, self.items)
+        if (places < 0).any():
+            unknown = (items[at] for at in np.flatnonzero(places < 0))
             raise InputError(
                 f"not in the bank, whose items are {name_some(self.items, 3)}",
                 "Correct the ids, leave those items out, or add them by calibrating with "
@@ -126,24 +131,24 @@ class Bank:
                 source=origin.name,
                 place=f"item {name_some(unknown)}",
             )
-        return found
+        return places
 
-    def curves_for(self, responses: Responses) -> Curves:
+    def parameters_for(self, responses: Responses) -> ItemParameters:
         """The curves of the responses' items, in their order."""
-        return self.curves[self.locate(responses.items, responses.origin)]
+        return self.parameters[self.locate(responses.items, responses.origin)]
 
     def extended(self, other: "Bank") -> "Bank":
         """This bank, with the items that only `other`, already on the same scale, has."""
         new = np.flatnonzero(positions(other.items, self.items) < 0)
         if not len(new):
             return self
-        curves = self.curves.joined(other.curves[new])
+        parameters = self.parameters.joined(other.parameters[new])
         return replace(
             self,
             items=self.items + pick(other.items, new),
-            curves=curves,
+            parameters=parameters,
             difficulty_se=partial(self._errors_with, other, new),
-            model=max(self.model, curves.model, key=MODELS.index),
+            model=max(self.model, parameters.model, key=MODELS.index),
             cautions=tuple(dict.fromkeys(self.cautions + other.cautions)),
             origin=other.origin,
         )
@@ -155,10 +160,10 @@ class Bank:
         return pl.DataFrame(
             {
                 "item": pl.Series(self.items, dtype=pl.String),
-                "difficulty": self.curves.difficulty,
+                "difficulty": self.parameters.difficulty,
                 "difficulty_se": self.difficulty_se,
-                "discrimination": self.curves.discrimination,
-                "guessing": self.curves.guessing,
+                "discrimination": self.parameters.discrimination,
+                "guessing": self.parameters.guessing,
             },
             nan_to_null=True,
         )

@@ -1,15 +1,33 @@
-"""Ids are text, and everything is matched by id."""
+"""How things are named: ids are text and are matched as text, and each input has an origin."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from facegauge.data.origin import Origin
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Ints
 
 Ids = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Names the data in errors and in a report's provenance."""
+
+    name: str
+    sha256: str = ""
+    #: What was read, in a line or two: layout, counts, and anything set aside.
+    description: str = ""
+    #: The files read, which saving a result must never replace.
+    paths: tuple[Path, ...] = ()
+    #: Other inputs that this one needed, such as a key file.
+    companions: tuple["Origin", ...] = ()
+
+
+IN_MEMORY = Origin("the data")
 
 
 def positions(wanted: Sequence[str], known: Sequence[str]) -> Ints:

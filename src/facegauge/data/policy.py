@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from facegauge.data.ids import Ids
-from facegauge.data.origin import IN_MEMORY, Origin
+from facegauge.data.ids import IN_MEMORY, Ids, Origin
 from facegauge.numerics.arrays import Floats
-from facegauge.numerics.fusion.rule import Rule
+from facegauge.numerics.fusion.rule import FusionRule
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Policy:
     people: Ids
     #: The name of each of the rule's teams.
     teams: Ids
-    rule: Rule
+    rule: FusionRule
     scale: Scale
     #: One for each of the rule's machine curves.
     machines: tuple[PolicyMachine, ...]

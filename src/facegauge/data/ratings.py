@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from facegauge.data.ids import Ids, pick, pick_optional
-from facegauge.data.origin import IN_MEMORY, Origin
+from facegauge.data.ids import IN_MEMORY, Ids, Origin, pick, pick_optional
 from facegauge.numerics.arrays import Bools, Floats, Ints
 
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from facegauge.data.ids import Ids, pick, pick_optional
-from facegauge.data.origin import IN_MEMORY, Origin
+from facegauge.data.ids import IN_MEMORY, Ids, Origin, pick, pick_optional
 from facegauge.numerics.arrays import Answers, Ints
 
 

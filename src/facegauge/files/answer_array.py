@@ -48,11 +48,7 @@ def read_answer_array(source: Any, options: ResponseOptions) -> Responses:
     if blanks == answers.size:
         raise InputError("every answer is blank", _REMEDY, source=_NAME)
     ids = tuple([f"{number}" for number in range(1, max(n_people, n_items) + 1)])
-    counts = (
-        count(n_people, "person"),
-        count(n_items, "item"),
-        count(blanks, "blank"),
-    )
+    counts = (count(n_people, "person"), count(n_items, "item"), count(blanks, "blank"))
     origin = Origin(_NAME, description=f"{', '.join(counts)}.")
     return Responses(ids[:n_people], ids[:n_items], answers, origin=origin)
 

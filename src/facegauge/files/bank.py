@@ -16,7 +16,7 @@ from facegauge.files.documents import Document, Record, require
 from facegauge.files.sheets.content import sha256
 from facegauge.files.table import read_table
 from facegauge.numerics.arrays import Floats
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.options.declaration import Source
 
 _DEFAULTS = {"discrimination": 1.0, "guessing": 0.0, "difficulty_se": np.nan}
@@ -119,13 +119,13 @@ def _from_table(source: Source) -> Bank:
         frame[name].to_numpy().copy()
         for name in ("discrimination", "difficulty", "guessing", "difficulty_se")
     )
-    curves = Curves(a, b, c)
+    parameters = ItemParameters(a, b, c)
     if len(b) >= _TELLING and np.ptp(b) > 0 and ((b > 0) & (b <= 1)).all():
         cautions: tuple[str, ...] = (_PROPORTIONS,)
     else:
         cautions = ()
     items = tuple(frame["item"])
-    return Bank(items, curves, se, curves.model, cautions=cautions, origin=table.origin)
+    return Bank(items, parameters, se, parameters.model, cautions=cautions, origin=table.origin)
 
 
 def _from_file(file: _BankFile, origin: Origin) -> Bank:
@@ -134,7 +134,7 @@ def _from_file(file: _BankFile, origin: Origin) -> Bank:
 
     return Bank(
         items=tuple(item.item for item in file.items),
-        curves=Curves(*map(column, ("discrimination", "difficulty", "guessing"))),
+        parameters=ItemParameters(*map(column, ("discrimination", "difficulty", "guessing"))),
         difficulty_se=column("difficulty_se"),
         model=file.model,
         scale=file.scale,

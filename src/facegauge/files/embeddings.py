@@ -1,6 +1,7 @@
-"""An algorithm's vectors, from any source."""
+"""A model's view of a gallery: its vectors, or its scores for pairs of images."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +9,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from facegauge.data import Embeddings
-from facegauge.errors import name_some
+from facegauge.data.gallery import PairScores, Photos
+from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import code_ids, filled_ids, require_one_row_each
 from facegauge.files.cells.values import number_scale
 from facegauge.files.columns import fold, names_for
 from facegauge.files.sheets.opening import open_sheet
 from facegauge.files.sheets.sheet import Sheet, Wanted
-from facegauge.files.table import find_columns
+from facegauge.files.table import InputTable, find_columns, read_table
 from facegauge.numerics.arrays import row_blocks
+from facegauge.numerics.roc import auc
 from facegauge.options.declaration import Source
+from facegauge.spelling import option
 from facegauge.words import count
 
 _DIMENSION = re.compile(r"(?:e|emb|embedding|dim)?([0-9]{1,6})")
@@ -29,6 +33,8 @@ _WANTED = Wanted(
 )
 _EMBED_AGAIN = "Embed the image again, or remove its row."
 
+_OPTIONAL = ("identity_1", "identity_2", "group_1", "group_2", "group", "model")
+
 
 def read_embeddings(source: Source) -> Embeddings:
     """Read `image,identity`, optional `group` and `model`, and the vectors.
@@ -38,14 +44,14 @@ def read_embeddings(source: Source) -> Embeddings:
     if isinstance(source, Embeddings):
         return source
     sheet = open_sheet(source, _WANTED)
-    found = find_columns(sheet, "embeddings", ["image", "identity"], ["group", "model"])
-    images = filled_ids(sheet, found["image"], "image")
+    columns_of = find_columns(sheet, "embeddings", ["image", "identity"], ["group", "model"])
+    images = filled_ids(sheet, columns_of["image"], "image")
     require_one_row_each(sheet, images, "image")
     order = np.argsort(images.codes)
-    identities = filled_ids(sheet, found["identity"], "identity").take(order)
-    groups = code_ids(sheet, found["group"]).take(order) if "group" in found else None
+    identities = filled_ids(sheet, columns_of["identity"], "identity").take(order)
+    groups = code_ids(sheet, columns_of["group"]).take(order) if "group" in columns_of else None
     has_groups = groups is not None and len(groups.labels) > groups.has_blank
-    model = _model(sheet, found.get("model"))
+    model = _model(sheet, columns_of.get("model"))
     vectors = _vectors(sheet, images.codes)
     counts = [
         count(len(order), "image"),
@@ -134,3 +140,110 @@ def _column_of_lists(sheet: Sheet) -> pl.Series:
         cause = "the vector is empty, or not as long as the first"
         raise sheet.error(cause, _EMBED_AGAIN, odd.arg_true()[0], column)
     return column.list.to_array(sizes[0]) if column.dtype == pl.List else column
+
+
+def read_pair_scores(
+    source: Source, *, photos: Photos | None = None, reverse: bool = False
+) -> PairScores:
+    """Read `image_1,image_2,identity_1,identity_2,score`, optional groups and `model`.
+
+    Identities and groups come from `photos` instead, if those are given. A pair that is listed
+    more than once, in either order, gets its mean score.
+    """
+    if isinstance(source, PairScores):
+        return source
+    table = read_table(
+        source,
+        what="table of pair scores",
+        text=["image_1", "image_2", *_OPTIONAL],
+        numbers=["score"],
+        optional=[*_OPTIONAL, "score"],
+    )
+    frame, origin = table.frame, table.origin
+    if photos is None:
+        labels = _own_labels(table)
+    else:
+        labels, origin = _labels_of(table, photos), replace(origin, companions=(photos.origin,))
+    position = pl.Enum(labels["image"])
+    one, other = (pl.col(name).cast(position).to_physical() for name in ("image_1", "image_2"))
+    score = pl.col("score") if "score" in frame.columns else pl.lit(None, pl.Float64)
+    listed = (
+        frame.select(
+            low=pl.min_horizontal(one, other),
+            high=pl.max_horizontal(one, other),
+            score=-score if reverse else score,
+        )
+        .filter(pl.col("low") != pl.col("high"), pl.col("score").is_finite())
+        .group_by("low", "high")
+        .agg(pl.col("score").mean())
+        .sort("low", "high")
+    )
+    if listed.is_empty():
+        raise InputError(
+            "no pair of two images has a score", "Give each pair a `score`.", source=origin.name
+        )
+    pairs, scores = (
+        listed.select("low", "high").to_numpy().astype(np.intp),
+        listed["score"].to_numpy(),
+    )
+    identity = labels["identity"].rank("dense").to_numpy()
+    # Scores of pairs picked to be hard can fall somewhat below chance, but not this far.
+    if auc(scores, identity[pairs[:, 0]] == identity[pairs[:, 1]]) < 0.4:
+        raise InputError(
+            "pairs of one identity score as less alike than pairs of two",
+            f"Leave out {option('reverse', True)}."
+            if reverse
+            else f"If the scores are distances, add {option('reverse', True)}.",
+            source=origin.name,
+        )
+    groups = tuple(labels["group"]) if (labels["group"] != "").any() else None
+    images, identities = tuple(labels["image"]), tuple(labels["identity"])
+    return PairScores(images, identities, pairs, scores, groups, _scoring_model(table), origin)
+
+
+def _labels_of(table: InputTable, photos: Photos) -> pl.DataFrame:
+    groups = photos.groups or ("",) * len(photos.images)
+    labels = pl.DataFrame({"image": photos.images, "identity": photos.identities, "group": groups})
+    for side in ("image_1", "image_2"):
+        if unknown := (~table.frame[side].is_in(photos.images)).arg_true().head(1).to_list():
+            cause = f"{table.frame[side][unknown[0]]!r} is not in {photos.origin.name}"
+            raise table.error(cause, "Give both the same image ids.", unknown[0])
+    return labels
+
+
+def _own_labels(table: InputTable) -> pl.DataFrame:
+    """Each image once, with its identity and group."""
+    for name in ("identity_1", "identity_2"):
+        if name not in table.frame.columns or table.frame[name].has_nulls():
+            raise InputError(
+                f"the column {name!r} is missing or has blanks",
+                f"Fill it in, or name a table of each image's identity with {option('labels')}.",
+                source=table.origin.name,
+            )
+    sides = [
+        table.frame.select(
+            image=f"image_{side}",
+            identity=f"identity_{side}",
+            group=pl.coalesce(pl.col(f"^group_{side}$"), pl.col("^group$"), pl.lit("")),
+        ).unique()
+        for side in (1, 2)
+    ]
+    labels = pl.concat(sides).unique().sort("image")
+    if len(torn := labels.filter(pl.col("image").is_duplicated())["image"].unique().sort()):
+        raise InputError(
+            f"the image {name_some(torn)} has more than one identity or group",
+            "Label it the same way in every row; use group_1 and group_2 if pairs cross groups.",
+            source=table.origin.name,
+        )
+    return labels
+
+
+def _scoring_model(table: InputTable) -> str:
+    named = table.frame.get_column("model", default=pl.Series()).drop_nulls().unique()
+    if len(named) > 1:
+        raise InputError(
+            f"the table mixes the models {name_some(sorted(named))}",
+            "Keep one model's scores.",
+            source=table.origin.name,
+        )
+    return str(named[0]) if len(named) else Path(table.origin.name).stem

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from facegauge.data.gallery import Review, ReviewedItem
 from facegauge.data.ids import require_unique
-from facegauge.data.review import Review, ReviewedItem
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.values import same_or_different
-from facegauge.files.table import Table, read_table
+from facegauge.files.table import InputTable, read_table
 from facegauge.options.declaration import Source
 from facegauge.spelling import option
 
@@ -40,7 +40,7 @@ def read_review(source: Source, reject: Sequence[str] = ()) -> Review:
     return Review(tuple(entries), origin)
 
 
-def read_pairs(source: Source) -> Table:
+def read_pairs(source: Source) -> InputTable:
     """Read `item,image_1,image_2`, and `chosen_by` and a 0/1 `same` where they are given."""
     table = _read_items(source, "table of pairs", ["same"])
     if table.frame["image_3"].is_not_null().any():
@@ -54,7 +54,7 @@ def read_pairs(source: Source) -> Table:
     return replace(table, frame=table.frame.with_columns(same))
 
 
-def _read_items(source: Source, what: str, others: Sequence[str]) -> Table:
+def _read_items(source: Source, what: str, others: Sequence[str]) -> InputTable:
     """Every column is present, and image_N are the gallery's own ids even if stimuli were made."""
     optional = ["image_3", "source_1", "source_2", "source_3", "chosen_by", *others]
     table = read_table(

@@ -78,10 +78,10 @@ def _read(source: Source, frame_name: str) -> list[Machine]:
 
 
 def _one_machine(name: str, sheet: Sheet) -> Machine:
-    found = find_columns(sheet, _WHAT, ["item", "score"], ["chosen_by"])
-    items = filled_ids(sheet, found["item"], "item")
+    columns = find_columns(sheet, _WHAT, ["item", "score"], ["chosen_by"])
+    items = filled_ids(sheet, columns["item"], "item")
     require_one_row_each(sheet, items, "item")
-    scores = number_scale(sheet).read(sheet, found["score"])
+    scores = number_scale(sheet).read(sheet, columns["score"])
     if np.isnan(scores).all():
         raise sheet.error(f"every score of {name!r} is blank", "Check the file.")
     if (code := undeclared_code(scores)) is not None:
@@ -89,7 +89,7 @@ def _one_machine(name: str, sheet: Sheet) -> Machine:
             f"{code:g} lies far from the other scores and looks like a code for no score",
             "Leave the cell empty where the algorithm gave no score.",
             int((scores == code).argmax()),
-            found["score"],
+            columns["score"],
         )
-    models = ids_of(chosen_by(sheet, items, found.get("chosen_by")))
+    models = ids_of(chosen_by(sheet, items, columns.get("chosen_by")))
     return Machine(name, items.ids, scores[np.argsort(items.codes)], models)

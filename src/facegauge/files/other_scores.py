@@ -7,7 +7,7 @@ import polars as pl
 
 from facegauge.errors import InputError, name_some
 from facegauge.files.columns import fold
-from facegauge.files.table import Table, read_table
+from facegauge.files.table import InputTable, read_table
 from facegauge.options.declaration import Source
 
 _LABELS = ("person", "group", "occasion")
@@ -17,7 +17,7 @@ _NUMBER = r"^[-+−]?\d*[.,]?\d+([eE][-+]?\d+)?\s*%?$"
 _NOT_NUMBERS = ("na", "n/a", "nan", "null", "none", "-", ".")
 
 
-def read_other_scores(source: Source, name: str = "") -> Table:
+def read_other_scores(source: Source, name: str = "") -> InputTable:
     """`person`, `occasion` if there is one, and a column of numbers for each test.
 
     `name` stands in for the file's name where the source has none.
@@ -60,7 +60,7 @@ def _holds_scores(column: pl.Series) -> bool:
     return 2 * int(cells.str.contains(_NUMBER).sum()) > len(cells)
 
 
-def _short_name(table: Table) -> str:
+def _short_name(table: InputTable) -> str:
     """Every command's table is people.csv, so its folder says more than its name."""
     path = table.origin.paths[0] if table.origin.paths else Path("other")
     return path.absolute().parent.name if path.stem == "people" else path.stem

@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 from facegauge.data import Origin
+from facegauge.data.gallery import Photos
 from facegauge.data.ids import require_unique
-from facegauge.data.photos import Photos
 from facegauge.errors import InputError, name_some
 from facegauge.files.table import read_table
 from facegauge.options.declaration import Source
@@ -56,16 +56,16 @@ def _from_manifest(source: Source, folder: Path) -> Photos:
 
 def _manifest_within(folder: Path) -> Photos | None:
     """Beside a manifest, the folders are often poses or sessions and not identities."""
-    found = [path for path in _visible(folder) if _is_manifest(path)]
-    if len(found) > 1:
+    manifests = [path for path in _visible(folder) if _is_manifest(path)]
+    if len(manifests) > 1:
         raise InputError(
-            f"it holds the manifests {name_some(path.name for path in found)}",
+            f"it holds the manifests {name_some(path.name for path in manifests)}",
             "Give the path of the one to use.",
             source=str(folder),
         )
-    if not found:
+    if not manifests:
         return None
-    photos = _from_manifest(found[0], folder)
+    photos = _from_manifest(manifests[0], folder)
     description = f"the manifest in {folder.resolve().name}, {len(photos.images):,} images"
     return replace(photos, origin=replace(photos.origin, description=description))
 

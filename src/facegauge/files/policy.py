@@ -9,8 +9,7 @@ from pydantic import Field
 from facegauge.data.ids import require_unique
 from facegauge.data.policy import Policy, PolicyMachine, Scale, Tail
 from facegauge.files.documents import Document, Record, require
-from facegauge.numerics.fusion.curves import Curve
-from facegauge.numerics.fusion.rule import Rule
+from facegauge.numerics.fusion.rule import Curve, FusionRule
 from facegauge.options.declaration import Source
 
 #: No score overflows while every stored number is smaller than this.
@@ -157,7 +156,7 @@ def read_policy(source: Source) -> Policy:
         method=file.method,
         people=people,
         teams=teams,
-        rule=Rule(file.curve.load(), centres, members, weights, curves),
+        rule=FusionRule(file.curve.load(), centres, members, weights, curves),
         scale=file.scale.load(),
         machines=tuple(PolicyMachine(m.name, m.named, m.scale.load()) for m in file.machines),
         different_tails=tuple(team.different.load() for team in file.teams),

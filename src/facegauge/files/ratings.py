@@ -10,7 +10,7 @@ from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.rating_scale import rating_scale, undeclared_code
 from facegauge.files.cells.text import is_text
-from facegauge.files.cells.values import Scale, same_or_different
+from facegauge.files.cells.values import CellParser, same_or_different
 from facegauge.files.key import Key, chosen_by, for_each_item, read_key, require_all_known
 from facegauge.files.layouts.candidates import no_column
 from facegauge.files.layouts.gather import Gathered, gather
@@ -24,7 +24,7 @@ from facegauge.options.declaration import Source
 from facegauge.options.shared import RatingOptions
 from facegauge.spelling import option
 
-_TRUTH = Scale(
+_TRUTH = CellParser(
     same_or_different, "same or different (1 or 0)", "Write 1 for one identity and 0 for two."
 )
 _AS_USUAL = RatingOptions()

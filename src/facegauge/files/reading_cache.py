@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from facegauge.data.photos import Reading
+from facegauge.data.gallery import Detection
 from facegauge.errors import InputError
 from facegauge.spelling import option
 
@@ -23,7 +23,7 @@ def default_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "facegauge"
 
 
-def recall(cache: Path, key: bytes) -> Reading | None:
+def recall(cache: Path, key: bytes) -> Detection | None:
     """None if there is no entry, or if it is damaged."""
     try:
         entry = _mask(_path(cache, key).read_bytes(), key)
@@ -33,11 +33,11 @@ def recall(cache: Path, key: bytes) -> Reading | None:
         return None
     heading, _, vector = entry[32:].partition(b"\n")
     problem, box = json.loads(heading)
-    return Reading(problem, tuple(box), vector)
+    return Detection(problem, tuple(box), vector)
 
 
-def remember(cache: Path, key: bytes, reading: Reading) -> None:
-    content = json.dumps([reading.problem, reading.box]).encode() + b"\n" + reading.vector
+def remember(cache: Path, key: bytes, detection: Detection) -> None:
+    content = json.dumps([detection.problem, detection.box]).encode() + b"\n" + detection.vector
     path = _path(cache, key)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

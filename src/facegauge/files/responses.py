@@ -11,7 +11,7 @@ from facegauge.errors import InputError, name_some
 from facegauge.files.answer_array import read_answer_array
 from facegauge.files.cells.choices import Choices, mark
 from facegauge.files.cells.coding import Codes
-from facegauge.files.cells.values import RIGHT, WIDE_RIGHT, Scale, flag_parser
+from facegauge.files.cells.values import RIGHT, WIDE_RIGHT, CellParser, flag_parser
 from facegauge.files.key import Key, read_key
 from facegauge.files.layouts.candidates import likely_columns
 from facegauge.files.layouts.gather import Gathered, gather
@@ -89,8 +89,8 @@ def _is_array(source: Source) -> bool:
     return isinstance(source, np.ndarray)
 
 
-def _right_or_wrong(table: Gathered, words: dict[str, int]) -> Scale:
-    return Scale(
+def _right_or_wrong(table: Gathered, words: dict[str, int]) -> CellParser:
+    return CellParser(
         flag_parser(words, table.reading.missing),
         "right or wrong (1 or 0)",
         f"If it means no answer, declare it with {option('missing')}. Raw responses need "

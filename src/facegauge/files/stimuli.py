@@ -12,7 +12,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from facegauge.data.photos import BOX_COLUMNS, Box
+from facegauge.data.gallery import BOX_COLUMNS, Box
 from facegauge.errors import InputError, name_some
 from facegauge.files.images import BACKGROUND, UnusableImageError, decode, image_bytes
 from facegauge.files.table import read_table

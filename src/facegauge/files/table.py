@@ -19,7 +19,7 @@ from facegauge.words import count
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class InputTable:
     """Columns under the names asked for: text as String, numbers as Float64, blanks as null."""
 
     frame: pl.DataFrame
@@ -37,7 +37,7 @@ def read_table(
     optional: Sequence[str] = (),
     keep_others: bool = False,
     may_be_empty: bool = False,
-) -> Table:
+) -> InputTable:
     """Read the named columns, with the rows in the source's order.
 
     Columns that are also named in `optional` may be absent or have blanks. With `keep_others`,
@@ -53,13 +53,13 @@ def read_table(
         may_be_empty=may_be_empty,
     )
     sheet = open_sheet(source, wanted)
-    found = find_columns(sheet, what, required, [role for role in roles if role in optional])
+    by_role = find_columns(sheet, what, required, [role for role in roles if role in optional])
     columns = {
         role: _read(sheet, column, is_number=role in numbers, may_be_blank=role in optional)
-        for role, column in found.items()
+        for role, column in by_role.items()
     }
     if keep_others:
-        used = {column.name for column in found.values()} | {""} | columns.keys()
+        used = {column.name for column in by_role.values()} | {""} | columns.keys()
         others = [column for column in sheet.columns if column.name not in used]
         if repeated := [n for n, count in Counter(c.name for c in others).items() if count > 1]:
             raise sheet.error(
@@ -67,7 +67,7 @@ def read_table(
             )
         columns |= {c.name: _read(sheet, c, is_number=False, may_be_blank=True) for c in others}
     origin = sheet.described(f"{count(sheet.height, 'row')} of {name_some(columns, 8)}")
-    return Table(pl.DataFrame(columns), origin, sheet.error)
+    return InputTable(pl.DataFrame(columns), origin, sheet.error)
 
 
 def find_columns(
@@ -76,18 +76,18 @@ def find_columns(
     """The column of each role that the sheet has. No synonym takes another role's own column."""
     roles = [*required, *optional]
     reserved = set(map(fold, roles))
-    found = {}
+    by_role = {}
     for role in roles:
         own, *synonyms = ranked_names(role)
         column = sheet.find(role, [own, *(rank - reserved for rank in synonyms)])
         if column is not None:
-            found[role] = column
-    if absent := [role for role in required if role not in found]:
+            by_role[role] = column
+    if absent := [role for role in required if role not in by_role]:
         raise sheet.error(
             f"there is no column {name_some(absent)}, which the {what} must have",
             f"Add or rename it. The columns are {name_some(sheet.names, 10)}.",
         )
-    return found
+    return by_role
 
 
 def _read(sheet: Sheet, column: pl.Series, *, is_number: bool, may_be_blank: bool) -> pl.Series:

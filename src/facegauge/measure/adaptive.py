@@ -13,7 +13,7 @@ from facegauge.data import Bank
 from facegauge.errors import InputError
 from facegauge.measure.pass_mark import judge
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, row_blocks
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
 from facegauge.options.shared import CONFIDENCE
 from facegauge.spelling import option
@@ -54,7 +54,7 @@ class StoppingRule:
 
 
 @dataclass(frozen=True)
-class Step:
+class NextItem:
     """The next item's position in the bank, or None and the reason to stop."""
 
     item: int | None
@@ -80,7 +80,7 @@ class AdaptiveRun:
 
 def next_item(
     bank: Bank, answers: Answers, rule: StoppingRule, draw: float, allowed: Bools | None = None
-) -> Step:
+) -> NextItem:
     """Choose for one person, whose `answers` line up with the bank's items.
 
     `draw` is a uniform random number below 1, the only source of chance. `allowed` marks the
@@ -90,7 +90,7 @@ def next_item(
     if allowed is not None:
         available &= allowed
     item, reason, _ = _advance(bank, answers[None], available[None], rule, np.array([draw]))
-    return Step(None, str(reason[0])) if reason[0] else Step(int(item[0]))
+    return NextItem(None, str(reason[0])) if reason[0] else NextItem(int(item[0]))
 
 
 def simulate_adaptive(
@@ -112,13 +112,13 @@ def simulate_adaptive(
             estimate[rows], se[rows] = scores.ability, scores.se
             going_on = reason[rows] == _GOING_ON
             rows, item = rows[going_on], item[going_on]
-            answers[rows, item] = _answer(bank.curves[item], truth[rows], rng)
+            answers[rows, item] = _answer(bank.parameters[item], truth[rows], rng)
     return AdaptiveRun((answers != UNANSWERED).sum(axis=1), estimate, se, reason, answers)
 
 
 def require_adaptable(bank: Bank) -> None:
     """Refuse a bank in which a right answer to some item would lower the score."""
-    if (bank.curves.discrimination < 0).any():
+    if (bank.parameters.discrimination < 0).any():
         raise InputError(
             "some items have negative slopes, so the bank does not measure one ability",
             f"Check those items' keys, or calibrate with {option('model', 'rasch')}.",
@@ -132,25 +132,25 @@ def _advance(
     """Each person's next item, their reason to stop instead, and their score so far."""
     met = np.flatnonzero(answers.max(axis=0) != UNANSWERED)
     given = answers[:, met]
-    scores = estimate_abilities(bank.curves[met], given)
+    scores = estimate_abilities(bank.parameters[met], given)
     # The first few answers say little, so selection leans on a wide prior. Scores never do.
     spread = (2 * bank.ability_sd) ** 2
     shift = (scores.ability - bank.ability_mean) * spread / (spread + scores.se**2)
     aim = bank.ability_mean + np.where(np.isnan(shift), 0.0, shift)
     n_available = np.count_nonzero(available, axis=1)
-    item = _select(bank.curves, aim, available, n_available, draws)
+    item = _select(bank.parameters, aim, available, n_available, draws)
     return item, rule.reasons((given != UNANSWERED).sum(axis=1), scores, n_available > 0), scores
 
 
 def _select(
-    curves: Curves, aim: Floats, available: Bools, n_available: Ints, draws: Floats
+    parameters: ItemParameters, aim: Floats, available: Bools, n_available: Ints, draws: Floats
 ) -> Ints:
     """One of the most informative items left, at random, so that no item is shown to everyone."""
     variety = np.minimum(n_available, np.maximum(5, n_available // 50))
     levels, level_of = np.unique(np.round(aim / _ABILITY_STEP), return_inverse=True)
-    information = curves.information(levels * _ABILITY_STEP)
+    information = parameters.information(levels * _ABILITY_STEP)
     # No one's shortlist can reach further down the ranking than this.
-    depth = int((len(curves) - n_available + variety).max())
+    depth = int((len(parameters) - n_available + variety).max())
     best = np.argpartition(-information, depth - 1, axis=1)[:, :depth]
     # Ties go by position in the bank, whoever else is in the crowd.
     order = np.lexsort((best, -np.take_along_axis(information, best, axis=1)))
@@ -160,7 +160,9 @@ def _select(
     return np.asarray(ranked[np.arange(len(aim)), (place > wanted[:, None]).argmax(axis=1)])
 
 
-def _answer(curves: Curves, ability: Floats, rng: np.random.Generator) -> Bools:
+def _answer(parameters: ItemParameters, ability: Floats, rng: np.random.Generator) -> Bools:
     """Each person's answer to their own item: the item is moved, so that one ability serves."""
-    moved = Curves(curves.discrimination, curves.difficulty - ability, curves.guessing)
+    moved = ItemParameters(
+        parameters.discrimination, parameters.difficulty - ability, parameters.guessing
+    )
     return moved.simulate(0.0, rng)

@@ -11,7 +11,7 @@ from facegauge.data import Bank
 from facegauge.data.ids import pick, positions
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Z95, Bools, Floats, Ints
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.spelling import option
 
 FEWEST_COMMON = 3
@@ -45,12 +45,12 @@ class Linking:
     @cached_property
     def linked(self) -> Bank:
         """The other bank, whole, on the base's scale."""
-        curves = self.other.curves.rescaled(self.shift, self.stretch)
+        parameters = self.other.parameters.rescaled(self.shift, self.stretch)
         return replace(
             self.other,
-            curves=curves,
+            parameters=parameters,
             difficulty_se=self.other.difficulty_se * self.stretch,
-            model=self.other.model if self.other.model == "3pl" else curves.model,
+            model=self.other.model if self.other.model == "3pl" else parameters.model,
             scale=self.base.scale,
             ability_mean=self.shift + self.stretch * self.other.ability_mean,
             ability_sd=self.stretch * self.other.ability_sd,
@@ -67,8 +67,8 @@ class Linking:
 
         Difficulties themselves are not comparable between curves with different floors.
         """
-        ours = self.base.curves[self.in_base]
-        theirs = self.other.curves[self.in_other].rescaled(self.shift, self.stretch)
+        ours = self.base.parameters[self.in_base]
+        theirs = self.other.parameters[self.in_other].rescaled(self.shift, self.stretch)
         chance = 0.5 * (1.0 + np.maximum(ours.guessing, theirs.guessing))
         return theirs.ability_for(chance) - ours.ability_for(chance)
 
@@ -87,7 +87,7 @@ class Linking:
     @cached_property
     def items(self) -> pl.DataFrame:
         """The common items."""
-        difficulty = self.base.curves.difficulty[self.in_base]
+        difficulty = self.base.parameters.difficulty[self.in_base]
         return pl.DataFrame(
             {
                 "item": pick(self.base.items, self.in_base),
@@ -128,12 +128,12 @@ class Linking:
 
 def link_banks(base: Bank, other: Bank) -> Linking:
     """Link on the common items, leaving out those that drift."""
-    found = positions(base.items, other.items)
-    in_base, in_other = np.flatnonzero(found >= 0), found[found >= 0]
+    places = positions(base.items, other.items)
+    in_base, in_other = np.flatnonzero(places >= 0), places[places >= 0]
     _require_common(len(in_base), "items in common", base, other)
-    ours, theirs = base.curves[in_base], other.curves[in_other]
+    ours, theirs = base.parameters[in_base], other.parameters[in_other]
     # Two Rasch banks share a unit unless a guessing floor has stretched one of them.
-    same_unit = base.model == other.model == "rasch" and ours.has_floor == theirs.has_floor
+    same_unit = base.model == other.model == "rasch" and ours.has_guessing == theirs.has_guessing
     # Medians give a start that the drifting items cannot pull.
     slopes = np.median(np.abs(theirs.discrimination)) / np.median(np.abs(ours.discrimination))
     stretch = 1.0 if same_unit else float(slopes)
@@ -145,7 +145,7 @@ def link_banks(base: Bank, other: Bank) -> Linking:
         if same_unit:
             shift = before.shift - float(np.average(before.drift, weights=before.weights))
         else:
-            shift, stretch = _match_curves(ours[~before.drifting], theirs[~before.drifting], before)
+            shift, stretch = _haebara(ours[~before.drifting], theirs[~before.drifting], before)
         linking = replace(before, shift=shift, stretch=stretch)
         if (linking.drifting == before.drifting).all():
             break
@@ -169,7 +169,7 @@ def require_same_items(linking: Linking) -> None:
         )
 
 
-def _match_curves(ours: Curves, theirs: Curves, start: Linking) -> tuple[float, float]:
+def _haebara(ours: ItemParameters, theirs: ItemParameters, start: Linking) -> tuple[float, float]:
     """Haebara's method: the least squared distance between the two sets of item curves."""
     from scipy.optimize import least_squares
 

@@ -10,7 +10,7 @@ from facegauge.options.shared import CONFIDENCE
 
 
 @dataclass(frozen=True, eq=False)
-class Calls:
+class Verdicts:
     #: "pass", "fail" or "undecided"; "" for someone with no score.
     verdict: NDArray[np.str_]
     #: The chance that the true ability is on the other side of the mark from the estimate.
@@ -19,7 +19,7 @@ class Calls:
 
 def judge(
     ability: ArrayLike, se: ArrayLike, pass_mark: float, confidence: float = CONFIDENCE
-) -> Calls:
+) -> Verdicts:
     """Call pass or fail only where the chance of a wrong call is at most 1 − `confidence`."""
     from scipy.special import ndtr
 
@@ -27,4 +27,4 @@ def judge(
     chance_wrong = np.asarray(ndtr(-np.abs(z)))
     settled = chance_wrong <= 1.0 - confidence
     verdict = np.select([np.isnan(z), ~settled, z > 0], ["", "undecided", "pass"], "fail")
-    return Calls(verdict, chance_wrong)
+    return Verdicts(verdict, chance_wrong)

@@ -11,7 +11,7 @@ from facegauge.data import Bank, Responses
 from facegauge.data.bank import NORM_PERCENTILES
 from facegauge.measure.pass_mark import judge
 from facegauge.numerics.arrays import Floats
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities, information_at
 from facegauge.numerics.irt.tally import Tally
 from facegauge.options.measure import ScoreOptions, Scoring
@@ -31,9 +31,9 @@ class Scores:
         return cls(bank, responses, ScoreOptions(None, None, method))
 
     @cached_property
-    def curves(self) -> Curves:
+    def parameters(self) -> ItemParameters:
         """The curves of the items in the responses."""
-        return self.bank.curves_for(self.responses)
+        return self.bank.parameters_for(self.responses)
 
     @cached_property
     def tally(self) -> Tally:
@@ -50,14 +50,14 @@ class Scores:
 
     @cached_property
     def people(self) -> pl.DataFrame:
-        found, answered = self.estimates, self.tally.answered
+        estimates, answered = self.estimates, self.tally.answered
         columns: dict[str, Any] = {
             "n_items": answered,
             "proportion_correct": self.tally.right / np.where(answered > 0, answered, np.nan),
-            "ability": found.ability,
-            "se": found.se,
-            "lower": found.lower,
-            "upper": found.upper,
+            "ability": estimates.ability,
+            "se": estimates.se,
+            "lower": estimates.lower,
+            "upper": estimates.upper,
             "percentile": self._percentiles(),
         }
         if self.options.pass_mark is not None:
@@ -72,7 +72,7 @@ class Scores:
             .then(pl.lit("not scored: answered no item"))
             .when(pl.col("ability").is_null())
             .then(pl.lit("not scored: the items answered say nothing about ability"))
-            .when(pl.Series(found.unbounded))
+            .when(pl.Series(estimates.unbounded))
             .then(pl.lit("ML is infinite for these answers; the WLE is shown"))
             .when(pl.col("proportion_correct") == 1)
             .then(pl.lit("all right: these items cannot show how high the ability is"))
@@ -103,7 +103,9 @@ class Scores:
 
     def _estimate(self, method: str) -> Estimates:
         mean, sd = self.bank.ability_mean, self.bank.ability_sd
-        return estimate_abilities(self.curves, self.responses.answers, method, mean, sd, self.tally)
+        return estimate_abilities(
+            self.parameters, self.responses.answers, method, mean, sd, self.tally
+        )
 
     def standard_scores(self) -> Floats:
         """Each WLE in units of the calibration group's spread on the same items.
@@ -112,7 +114,7 @@ class Scores:
         would push everyone on a short form towards the 1st or the 99th percentile.
         """
         mean, sd = self.bank.ability_mean, self.bank.ability_sd
-        information = information_at(self.curves, self.responses.answers, mean)
+        information = information_at(self.parameters, self.responses.answers, mean)
         spread = np.sqrt(sd**2 + 1.0 / np.maximum(information, 1e-12))
         return np.asarray((self.unshrunk.ability - mean) / spread)
 

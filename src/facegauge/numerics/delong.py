@@ -30,8 +30,8 @@ def placements(scores: Floats, same: Bools) -> Floats:
         same_below, different_below = (
             _share_below(kind & answered, starts) for kind in (is_same, ~is_same)
         )
-        found = np.where(answered, np.where(is_same, different_below, 1 - same_below), np.nan)
-        np.put_along_axis(placed[block], order, found, axis=1)
+        shares = np.where(answered, np.where(is_same, different_below, 1 - same_below), np.nan)
+        np.put_along_axis(placed[block], order, shares, axis=1)
     return placed
 
 
@@ -46,7 +46,7 @@ def _share_below(counted: Bools, starts: Bools) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Areas:
+class Aucs:
     """The AUC of each row of scores, with its uncertainty. NaN where there is no AUC."""
 
     scores: Floats
@@ -118,7 +118,7 @@ class Areas:
         return np.asarray(1 + np.nan_to_num(weight * (ratio - 1)))
 
 
-def difference_interval(first: Areas, second: Areas) -> tuple[Floats, Floats]:
+def difference_interval(first: Aucs, second: Aucs) -> tuple[Floats, Floats]:
     """The 95% interval of first − second, row by row, for scores of the same items.
 
     Zou and Donner's method joins the two intervals by DeLong's correlation. Student's t widens

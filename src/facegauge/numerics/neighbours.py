@@ -64,10 +64,10 @@ def top_listed(n_rows: int, rows: Ints, columns: Ints, scores: Scores, k: int) -
     counts = np.bincount(rows, minlength=n_rows)
     place = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
     kept = place < k
-    found = Neighbours(np.zeros((n_rows, k), np.intp), np.full((n_rows, k), -np.inf, scores.dtype))
-    found.index[rows[kept], place[kept]] = columns[order[kept]]
-    found.score[rows[kept], place[kept]] = scores[order[kept]]
-    return found
+    top = Neighbours(np.zeros((n_rows, k), np.intp), np.full((n_rows, k), -np.inf, scores.dtype))
+    top.index[rows[kept], place[kept]] = columns[order[kept]]
+    top.score[rows[kept], place[kept]] = scores[order[kept]]
+    return top
 
 
 class _Leaders:
@@ -82,8 +82,8 @@ class _Leaders:
         self.n_waiting = 0
 
     def offer_all(self, scores: Scores, rows: slice, columns: slice) -> None:
-        found = top_columns(scores, self.k)
-        self._merge(rows, found.index + columns.start, found.score)
+        top = top_columns(scores, self.k)
+        self._merge(rows, top.index + columns.start, top.score)
 
     def offer(self, scores: Scores, rows: slice, columns: slice) -> None:
         passed = scores > self.bar[rows, None]
@@ -105,13 +105,13 @@ class _Leaders:
     def finish(self) -> Neighbours:
         if self.waiting:
             rows, columns, scores = map(np.concatenate, zip(*self.waiting, strict=True))
-            found = top_listed(len(self.bar), rows, columns, scores, self.k)
-            self._merge(slice(None), found.index, found.score)
+            top = top_listed(len(self.bar), rows, columns, scores, self.k)
+            self._merge(slice(None), top.index, top.score)
             self.waiting, self.n_waiting = [], 0
         return Neighbours(self.index, self.score)
 
     def _merge(self, rows: slice, index: Ints, score: Scores) -> None:
-        found = top_columns(np.hstack([self.score[rows], score]), self.k)
-        self.index[rows] = np.take_along_axis(np.hstack([self.index[rows], index]), found.index, 1)
-        self.score[rows] = found.score
-        self.bar[rows] = found.score[:, -1]
+        top = top_columns(np.hstack([self.score[rows], score]), self.k)
+        self.index[rows] = np.take_along_axis(np.hstack([self.index[rows], index]), top.index, 1)
+        self.score[rows] = top.score
+        self.bar[rows] = top.score[:, -1]

@@ -34,11 +34,12 @@ Source = Any
 class Option:
     """Annotates a field of `Options`. The field gives the name, the type and the default."""
 
-    label: str
     help: str
     limits: tuple[float, float] | None = None
     #: The heading that it stands under. The options that matter most have none.
     group: str = ""
+    #: What a form calls it, if not by its name.
+    label: str = ""
     #: What to take from an earlier result that is given for a file: the first part that it has.
     parts: tuple[str, ...] = ()
     #: Whether it takes several values, and the type of each, where the field's type is `Any`.
@@ -70,7 +71,8 @@ class Option:
     @property
     def description(self) -> str:
         """The help, for where no label or control stands beside it."""
-        label = "" if self.label.lower() == self.name.replace("_", " ") else f"{self.label}. "
+        is_plain = self.kind is Path or self.label.lower() == self.name.replace("_", " ")
+        label = "" if is_plain else f"{self.label}. "
         is_bounded = self.choices or (self.limits and self.limits[1] < 1e9)
         allowed = f" {self.allowed.capitalize()}." if is_bounded else ""
         return f"{label}{self.help}{allowed}{' May be repeated.' * self.many}"
@@ -186,7 +188,8 @@ def _completed(field: Field[Any]) -> Option:
     is_argument = kind is Path and not (many or field.kw_only)
     known = {"many": many, "kind": kind, "choices": choices, "is_argument": is_argument}
     known |= {"default": field.default, "is_required": field.default is MISSING}
-    completed: Option = replace(declared, name=field.name, **known)
+    label = declared.label or field.name.replace("_", " ").capitalize()
+    completed: Option = replace(declared, name=field.name, label=label, **known)
     return completed
 
 

@@ -25,19 +25,19 @@ from facegauge.spelling import option
 MOST_PLANNED_ITEMS, MOST_PLANNED_PEOPLE = 2_000, 100_000
 
 ResponsesFile = Annotated[
-    Source, Option("Answers", "Table of right and wrong answers.", parts=("responses",))
+    Source, Option("Table of right and wrong answers.", label="Answers", parts=("responses",))
 ]
 Scoring = Annotated[
     Literal["wle", "eap", "map", "ml"],
-    Option("Scoring", "How to estimate abilities. The triad paper uses eap."),
+    Option("How to estimate abilities. The triad paper uses eap."),
 ]
 OccasionSd = Annotated[
     float | None,
     Option(
-        "Day-to-day SD",
         "Of one person's ability from day to day. By default it is measured on a control group "
         "or, with none, at least 0.22.",
         (0, 10),
+        label="Day-to-day SD",
     ),
 ]
 
@@ -48,19 +48,23 @@ class CalibrateOptions(ResponseOptions, command="calibrate", chapter=MEASURE):
     responses: ResponsesFile
     model: Annotated[
         Literal["auto", "rasch", "2pl", "3pl"],
-        Option("Model", "auto is Rasch, with one guessing floor where the answers support it."),
+        Option("auto is Rasch, with one guessing floor where the answers support it."),
     ] = "auto"
     _: KW_ONLY
     guessing: Annotated[
         str | float | None,
-        Option("Guessing floor", "A fixed one such as 0.25 or 1/3, or 'shared' to estimate one."),
+        Option(
+            "A fixed one such as 0.25 or 1/3, or 'shared' to estimate one.", label="Guessing floor"
+        ),
     ] = None
-    choices: Annotated[
-        int, Option("Choices", "For each item. Sets what counts as chance.", (2, 1000))
-    ] = 3
+    choices: Annotated[int, Option("For each item. Sets what counts as chance.", (2, 1000))] = 3
     anchor: Annotated[
         Source,
-        Option("Anchor bank", "A bank to add to. Its items and scale stay fixed.", parts=("bank",)),
+        Option(
+            "A bank to add to. Its items and scale stay fixed.",
+            label="Anchor bank",
+            parts=("bank",),
+        ),
     ] = None
     scoring: Scoring = "wle"
     seed: Seed = SEED
@@ -92,7 +96,7 @@ class LinkOptions(Options, command="link", chapter=MEASURE):
 
     bank: BankFile
     other: Annotated[
-        Source, Option("Other bank", "The bank to bring onto that scale.", parts=("bank",))
+        Source, Option("The bank to bring onto that scale.", label="Other bank", parts=("bank",))
     ]
 
 
@@ -104,43 +108,38 @@ class FormsOptions(ResponseOptions, command="forms", chapter=MAKE):
     """
 
     bank: BankFile
-    count: Annotated[int, Option("Forms", "How many forms.", (1, 100))]
-    length: Annotated[int, Option("Length", "How many items in each.", (1, 100_000))]
+    count: Annotated[int, Option("How many forms.", (1, 100), label="Forms")]
+    length: Annotated[int, Option("How many items in each.", (1, 100_000))]
     _: KW_ONLY
     aim: Annotated[
         Literal["full", "easy", "hard", "split"],
-        Option("Aim", "The part of the bank's range to span. split makes forms from each half."),
+        Option("The part of the bank's range to span. split makes forms from each half."),
     ] = "full"
     ability: Annotated[
-        float | None, Option("Ability", "Take the items that measure best at this ability.", LOGITS)
+        float | None, Option("Take the items that measure best at this ability.", LOGITS)
     ] = None
     pass_mark: PassMark = None
     method: Annotated[
         Literal["optimised", "random"],
-        Option("Method", "random is the triad paper's draw from a median split."),
+        Option("random is the triad paper's draw from a median split."),
     ] = "optimised"
     items: Annotated[
         Source,
         Option(
-            "Item attributes",
             "Table of item attributes, such as build's items.csv. Forms then share no pool.",
+            label="Item attributes",
             parts=("items",),
         ),
     ] = None
     balance: Annotated[
-        Sequence[str],
-        Option("Balance", "An attribute to spread evenly. By default, group and same."),
+        Sequence[str], Option("An attribute to spread evenly. By default, group and same.")
     ] = ()
-    ignore_pools: Annotated[
-        bool, Option("Ignore pools", "Let forms draw on the same identity pools.")
-    ] = False
-    exclude: Annotated[Sequence[str], Option("Exclude", "An item to leave out.")] = ()
+    ignore_pools: Annotated[bool, Option("Let forms draw on the same identity pools.")] = False
+    exclude: Annotated[Sequence[str], Option("An item to leave out.")] = ()
     exclude_from: Annotated[
         Source,
         Option(
-            "Exclude from",
-            "Table of items to leave out, such as an earlier forms.csv.",
-            parts=("forms", "items"),
+            "Table of items to leave out, such as an earlier forms.csv.", parts=("forms", "items")
         ),
     ] = None
     responses: ResponsesFile = None
@@ -185,9 +184,7 @@ class ScoreOptions(ResponseOptions, command="score", chapter=MEASURE):
     _: KW_ONLY
     pass_mark: PassMark = None
     confidence: Confidence = CONFIDENCE
-    sheets: Annotated[
-        bool, Option("Sheets", "Also write a private one-page sheet for each person.")
-    ] = False
+    sheets: Annotated[bool, Option("Also write a private one-page sheet for each person.")] = False
 
 
 class ChangeOptions(ResponseOptions, command="change", chapter=MEASURE):
@@ -199,34 +196,36 @@ class ChangeOptions(ResponseOptions, command="change", chapter=MEASURE):
     bank: BankFile
     responses: ResponsesFile
     _: KW_ONLY
-    before: Annotated[str | int, Option("Before", "The earlier occasion's label.")] = "before"
-    after: Annotated[str | int, Option("After", "The later occasion's label.")] = "after"
+    before: Annotated[str | int, Option("The earlier occasion's label.")] = "before"
+    after: Annotated[str | int, Option("The later occasion's label.")] = "after"
     control: Annotated[
         str | None,
-        Option("Control group", "It had no training. One named control or untrained is found."),
+        Option(
+            "It had no training. One named control or untrained is found.", label="Control group"
+        ),
     ] = None
     untrained: Annotated[
-        bool, Option("Nobody was trained", "Measure day-to-day variation on everyone.")
+        bool, Option("Measure day-to-day variation on everyone.", label="Nobody was trained")
     ] = False
     occasion_sd: OccasionSd = None
     picked: Annotated[
         bool | None,
         Option(
-            "Picked for their scores",
             "Whether people were picked for their first scores, so that verdicts must allow for "
             "regression to the mean. By default the data decide.",
+            label="Picked for their scores",
         ),
     ] = None
     confidence: Confidence = CONFIDENCE
     order: Annotated[
         Sequence[str | int],
-        Option("Order", "The occasions to follow, earliest first, if their labels do not sort."),
+        Option("The occasions to follow, earliest first, if their labels do not sort."),
     ] = ()
     same_day: Annotated[
         Source,
         Option(
-            "Same-day answers",
             "Answers to both forms in one sitting, to split variation as the triad paper does.",
+            label="Same-day answers",
             parts=("responses",),
         ),
     ] = None
@@ -250,18 +249,16 @@ class CompareOptions(ResponseOptions, command="compare", chapter=MEASURE):
     _: KW_ONLY
     forms: FormsFile = None
     other_bank: Annotated[
-        Source,
-        Option("Other bank", "A second calibration, to set against the first.", parts=("bank",)),
+        Source, Option("A second calibration, to set against the first.", parts=("bank",))
     ] = None
     scores: Annotated[
-        Source, Option("Other tests", "Table of person and scores, or a people.csv.", many=True)
+        Source,
+        Option("Table of person and scores, or a people.csv.", label="Other tests", many=True),
     ] = ()
     occasion: Annotated[
-        str | int | None, Option("Occasion", "Use only this one. By default, each person's first.")
+        str | int | None, Option("Use only this one. By default, each person's first.")
     ] = None
-    pool_occasions: Annotated[
-        bool, Option("Pool occasions", "Score each person on all their sittings.")
-    ] = False
+    pool_occasions: Annotated[bool, Option("Score each person on all their sittings.")] = False
     scoring: Scoring = "wle"
 
     def check_together(self) -> None:
@@ -281,37 +278,34 @@ class PlanOptions(Options, command="plan", chapter=MAKE):
     bank: BankFile = None
     _: KW_ONLY
     gain: Annotated[
-        float, Option("Gain", "The change to detect, in logits; negative for a decline.", (-5, 5))
+        float, Option("The change to detect, in logits; negative for a decline.", (-5, 5))
     ] = 0.5
     length: Annotated[
         int | None,
         Option(
-            "Length",
-            "Items in each form. By default 72, or half of a smaller bank.",
-            (1, MOST_PLANNED_ITEMS),
+            "Items in each form. By default 72, or half of a smaller bank.", (1, MOST_PLANNED_ITEMS)
         ),
     ] = None
     people: Annotated[
-        int | None, Option("People", "In each group, if that is settled.", (2, MOST_PLANNED_PEOPLE))
+        int | None, Option("In each group, if that is settled.", (2, MOST_PLANNED_PEOPLE))
     ] = None
     pass_mark: PassMark = None
     margin: Annotated[
-        float, Option("Margin", "People this far from the mark should get a verdict.", (0.01, 5))
+        float, Option("People this far from the mark should get a verdict.", (0.01, 5))
     ] = 0.5
-    power: Annotated[
-        float, Option("Power", "The chance of a verdict to plan for.", (0.5, 0.999))
-    ] = 0.8
+    power: Annotated[float, Option("The chance of a verdict to plan for.", (0.5, 0.999))] = 0.8
     confidence: Confidence = CONFIDENCE
     ability: Annotated[
-        float | None,
-        Option("Ability", "The mean of those to be tested. By default, the bank's.", LOGITS),
+        float | None, Option("The mean of those to be tested. By default, the bank's.", LOGITS)
     ] = None
     occasion_sd: OccasionSd = None
     proportion_correct: Annotated[
-        float, Option("Mean score", "The share right to expect.", (0.05, 0.98), "With no bank")
+        float,
+        Option("The share right to expect.", (0.05, 0.98), "With no bank", label="Mean score"),
     ] = 0.69
     guessing: Annotated[
-        float, Option("Guessing floor", "The chance of a right guess.", (0, 0.6), "With no bank")
+        float,
+        Option("The chance of a right guess.", (0, 0.6), "With no bank", label="Guessing floor"),
     ] = 0.0
     seed: Seed = SEED
 

@@ -21,11 +21,9 @@ _TIMING, _SHOWING, _ADAPTIVE = "Timing", "Presentation", "Adaptive test"
 _WORDING, _PEOPLE, _SERVER = "Wording", "People", "Server"
 
 DatabaseFile = Annotated[
-    Source, Option("Database", "SQLite file or PostgreSQL URL.", variable="FACEGAUGE_DATABASE")
+    Source, Option("SQLite file or PostgreSQL URL.", variable="FACEGAUGE_DATABASE")
 ]
-Port = Annotated[
-    int, Option("Port", "Port to listen on; 0 takes any free one.", (0, 65535), _SERVER)
-]
+Port = Annotated[int, Option("Port to listen on; 0 takes any free one.", (0, 65535), _SERVER)]
 
 
 class Settings(Options):
@@ -36,87 +34,94 @@ class Settings(Options):
     exposure: Annotated[
         float | None,
         Option(
-            "Seconds on screen",
             "By default, 3.5 for triads and 30 for pairs.",
             (0.05, 3600),
             _TIMING,
+            label="Seconds on screen",
         ),
     ] = None
     answer_limit: Annotated[
         float | None,
         Option(
-            "Seconds left to answer",
             "Counted from when the images go; no limit unless given. A late answer is left blank.",
             (0.1, 3600),
             _TIMING,
+            label="Seconds left to answer",
         ),
     ] = None
     early_finish: Annotated[
         bool,
         Option(
-            "An answer ends a triad early",
             "Without this a triad stays for its full time. An answer always ends a pair.",
+            label="An answer ends a triad early",
             group=_TIMING,
         ),
     ] = False
     break_every: Annotated[
-        int, Option("Items between breaks", "0 gives no breaks.", (0, 10_000), _TIMING)
+        int, Option("0 gives no breaks.", (0, 10_000), _TIMING, label="Items between breaks")
     ] = 50
     scale: Annotated[
-        Literal[2, 5, 7], Option("Rating scale", "Its points, for pairs.", group=_SHOWING)
+        Literal[2, 5, 7], Option("Its points, for pairs.", label="Rating scale", group=_SHOWING)
     ] = 7
     practice: Annotated[
         int,
         Option(
-            "Practice items",
             "Given with feedback. They are drawn faces, unless a form is named 'practice'.",
             (0, 10),
             _SHOWING,
+            label="Practice items",
         ),
     ] = 3
     fixed_order: Annotated[
         bool,
         Option(
-            "Keep the order of items", "Without this, each person's is shuffled.", None, _SHOWING
+            "Without this, each person's is shuffled.",
+            label="Keep the order of items",
+            group=_SHOWING,
         ),
     ] = False
     fixed_positions: Annotated[
         bool,
         Option(
-            "Keep the positions of images",
             "Without this, they are shuffled for each person and item.",
+            label="Keep the positions of images",
             group=_SHOWING,
         ),
     ] = False
     pool_forms: Annotated[
         bool,
-        Option("Give one pool on each occasion", "Use identity pools as forms.", group=_SHOWING),
+        Option(
+            "Use identity pools as forms.", label="Give one pool on each occasion", group=_SHOWING
+        ),
     ] = False
     adaptive: Annotated[
         bool,
         Option(
-            "Adapt to each person",
             "Choose each item from the bank, and end once any pass mark is settled.",
+            label="Adapt to each person",
             group=_ADAPTIVE,
         ),
     ] = False
     max_items: Annotated[
-        int, Option("Most items", "The test ends here at the latest.", (1, 10_000), _ADAPTIVE)
+        int, Option("The test ends here at the latest.", (1, 10_000), _ADAPTIVE, label="Most items")
     ] = 72
     min_items: Annotated[
-        int, Option("Fewest items", "No early end before this many.", (1, 10_000), _ADAPTIVE)
+        int, Option("No early end before this many.", (1, 10_000), _ADAPTIVE, label="Fewest items")
     ] = 10
     target_se: Annotated[
         float | None,
         Option(
-            "Target standard error", "End once the score is this precise.", (0.01, 5), _ADAPTIVE
+            "End once the score is this precise.",
+            (0.01, 5),
+            _ADAPTIVE,
+            label="Target standard error",
         ),
     ] = None
     consent: Annotated[
-        str, Option("Consent text", "What people agree to before they start.", group=_WORDING)
+        str, Option("What people agree to before they start.", label="Consent text", group=_WORDING)
     ] = _CONSENT
     instructions: Annotated[
-        str, Option("Your own instructions", "Shown after the standard ones.", group=_WORDING)
+        str, Option("Shown after the standard ones.", label="Your own instructions", group=_WORDING)
     ] = ""
 
     def check_together(self) -> None:
@@ -138,39 +143,36 @@ class ServeOptions(Settings, command="serve", chapter=MAKE):
     and people are added in the browser.
     """
 
-    items: Annotated[
-        Source, Option("Items", "A build folder or items table to make a test of.")
-    ] = None
+    items: Annotated[Source, Option("A build folder or items table to make a test of.")] = None
     _: KW_ONLY
     test: Annotated[
-        str | None, Option("Test", "The test's name. By default, that of the items' folder.")
+        str | None, Option("The test's name. By default, that of the items' folder.")
     ] = None
     forms: FormsFile = None
     bank: BankFile = None
     people: Annotated[
-        Source, Option("People", "Table of person and optional group.", None, _PEOPLE, ("people",))
+        Source, Option("Table of person and optional group.", group=_PEOPLE, parts=("people",))
     ] = None
-    occasion: Annotated[
-        str, Option("Occasion", "The one that these links are for.", group=_PEOPLE)
-    ] = "1"
+    occasion: Annotated[str, Option("The one that these links are for.", group=_PEOPLE)] = "1"
     links: Annotated[
         Source,
-        Option("Links", "New file for them. By default links.csv, or links-2.csv.", group=_PEOPLE),
+        Option("New file for the links. By default links.csv, or links-2.csv.", group=_PEOPLE),
     ] = None
     database: DatabaseFile = DATABASE
-    host: Annotated[str, Option("Host", "Address to listen on.", group=_SERVER)] = "127.0.0.1"
+    host: Annotated[str, Option("Address to listen on.", group=_SERVER)] = "127.0.0.1"
     port: Port = PORT
     url: Annotated[
-        str | None, Option("Address", "The address that people use, for links.", group=_SERVER)
+        str | None,
+        Option("The address that people use, for links.", label="Address", group=_SERVER),
     ] = None
-    workers: Annotated[
-        int, Option("Workers", "Processes. Use several with PostgreSQL.", (1, 64), _SERVER)
-    ] = 1
+    workers: Annotated[int, Option("Processes. Use several with PostgreSQL.", (1, 64), _SERVER)] = 1
     reset_password: Annotated[
-        bool, Option("Reset the password", "Make a new administrator's password.", group=_SERVER)
+        bool,
+        Option("Make a new administrator's password.", label="Reset the password", group=_SERVER),
     ] = False
     setup_only: Annotated[
-        bool, Option("Set up only", "Make the test, links and password, and stop.", group=_SERVER)
+        bool,
+        Option("Make the test, links and password, and stop.", label="Set up only", group=_SERVER),
     ] = False
     #: In Python, called with the address and any new password before the first request is served.
     on_ready: Callable[[Any], object] | None = None
@@ -193,11 +195,9 @@ class ExportOptions(Options, command="export", chapter=MAKE):
 
     database: DatabaseFile = DATABASE
     _: KW_ONLY
-    test: Annotated[str | None, Option("Test", "The test's name, if there are several.")] = None
-    occasion: Annotated[str | None, Option("Occasion", "Only this occasion.")] = None
-    finished_only: Annotated[
-        bool, Option("Finished only", "Leave out sittings that are not finished.")
-    ] = False
+    test: Annotated[str | None, Option("The test's name, if there are several.")] = None
+    occasion: Annotated[str | None, Option("Only this occasion.")] = None
+    finished_only: Annotated[bool, Option("Leave out sittings that are not finished.")] = False
 
 
 class DemoOptions(Options, command="demo", chapter=START):
@@ -210,6 +210,6 @@ class DemoOptions(Options, command="demo", chapter=START):
 class DemoOutput(Output):
     _: KW_ONLY
     serve: Annotated[
-        bool, Option("Serve", "Instead, open working tests and the admin pages.", group=_SERVER)
+        bool, Option("Instead, open working tests and the admin pages.", group=_SERVER)
     ] = False
     port: Port = PORT

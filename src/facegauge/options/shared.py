@@ -14,36 +14,25 @@ START, MAKE, MEASURE, PARTNER = (
 )
 
 SEED = 0
-Seed = Annotated[int, Option("Seed", "For anything random, so that reruns agree.", (0, 2**32 - 1))]
+Seed = Annotated[int, Option("For anything random, so that reruns agree.", (0, 2**32 - 1))]
 #: One-sided, so that a verdict means that the 95% interval is clear of the mark, or of no change.
 CONFIDENCE = 0.975
 Confidence = Annotated[
     float,
     Option(
-        "Confidence",
-        "How sure one person's verdict must be. The default is the 95% interval's.",
-        (0.5, 0.9999),
+        "How sure one person's verdict must be. The default is the 95% interval's.", (0.5, 0.9999)
     ),
 ]
 LOGITS = (-10, 10)
 PassMark = Annotated[
-    float | None,
-    Option("Pass mark", "The ability needed to pass: in logits, not a percentage.", LOGITS),
+    float | None, Option("The ability needed to pass: in logits, not a percentage.", LOGITS)
 ]
 BankFile = Annotated[
-    Source, Option("Bank", "bank.json, or a table of item and difficulty.", parts=("bank",))
+    Source, Option("bank.json, or a table of item and difficulty.", parts=("bank",))
 ]
-FormsFile = Annotated[Source, Option("Forms", "Table of form and item.", parts=("forms",))]
+FormsFile = Annotated[Source, Option("Table of form and item.", parts=("forms",))]
 
 _READING, _COLUMNS = "Reading the table", "Naming its columns"
-
-
-def _reading(label: str, text: str, **more: Any) -> Option:
-    return Option(label, text, group=_READING, **more)
-
-
-def _column(label: str, text: str) -> Option:
-    return Option(label, text, group=_COLUMNS)
 
 
 class TableOptions(Options):
@@ -52,76 +41,94 @@ class TableOptions(Options):
     _: KW_ONLY
     key: Annotated[
         Source,
-        _reading(
-            "Key",
+        Option(
             "Table of item and answer, to mark raw responses; or of item and same, for ratings.",
             parts=("key", "items"),
+            group=_READING,
         ),
     ] = None
     missing: Annotated[
-        Any, _reading("Missing codes", "A code for not answered, such as -9.", kind=str, many=True)
+        Any,
+        Option(
+            "A code for not answered, such as -9.",
+            label="Missing codes",
+            kind=str,
+            many=True,
+            group=_READING,
+        ),
     ] = ()
     duplicates: Annotated[
         Literal["refuse", "first", "last"],
-        _reading("Repeated answers", "Which to keep where a person has an item twice."),
+        Option(
+            "Which to keep where a person has an item twice.",
+            label="Repeated answers",
+            group=_READING,
+        ),
     ] = "refuse"
     where: Annotated[
         Any,
-        _reading(
-            "Rows to keep",
+        Option(
             "Keep the rows with COLUMN=VALUE, or COLUMN!=VALUE; * stands for anything.",
+            label="Rows to keep",
             kind=str,
             many=True,
+            group=_READING,
         ),
     ] = ()
-    sheet: Annotated[str | None, _reading("Sheet", "A workbook's, by name or number.")] = None
+    sheet: Annotated[str | None, Option("A workbook's, by name or number.", group=_READING)] = None
     encoding: Annotated[
-        str | None, _reading("Encoding", "Such as cp1250, if the text is not read rightly.")
+        str | None, Option("Such as cp1250, if the text is not read rightly.", group=_READING)
     ] = None
     preset: Annotated[
         Literal["auto", "psychopy", "jspsych", "gorilla", "qualtrics", "none"],
-        _reading("Exported from", "The program that wrote the table."),
+        Option("The program that wrote the table.", label="Exported from", group=_READING),
     ] = "auto"
     strip_folders: Annotated[
-        bool, _reading("Strip folders", "Name items by file name, without folders.")
+        bool, Option("Name items by file name, without folders.", group=_READING)
     ] = False
-    person_column: Annotated[str | None, _column("Person column", "Names the person.")] = None
-    group_column: Annotated[str | None, _column("Group column", "Names their group.")] = None
-    occasion_column: Annotated[str | None, _column("Occasion column", "Names the occasion.")] = None
-    item_column: Annotated[Sequence[str], _column("Item column", "Names the item.")] = ()
+    person_column: Annotated[str | None, Option("Names the person.", group=_COLUMNS)] = None
+    group_column: Annotated[str | None, Option("Names their group.", group=_COLUMNS)] = None
+    occasion_column: Annotated[str | None, Option("Names the occasion.", group=_COLUMNS)] = None
+    item_column: Annotated[Sequence[str], Option("Names the item.", group=_COLUMNS)] = ()
     wide_items: Annotated[
-        Sequence[str], _column("Item columns", "A wide table's items, such as 'Q*'.")
+        Sequence[str],
+        Option("A wide table's items, such as 'Q*'.", label="Item columns", group=_COLUMNS),
     ] = ()
     ignore_column: Annotated[
-        Sequence[str], _column("Columns to ignore", "One to leave out; * stands for anything.")
+        Sequence[str],
+        Option(
+            "One to leave out; * stands for anything.", label="Columns to ignore", group=_COLUMNS
+        ),
     ] = ()
 
 
 class ResponseOptions(TableOptions):
     _: KW_ONLY
-    correct_column: Annotated[Sequence[str], _column("Correct column", "Right or wrong.")] = ()
-    response_column: Annotated[Sequence[str], _column("Response column", "Raw responses.")] = ()
-    answer_column: Annotated[Sequence[str], _column("Answer column", "The right answers.")] = ()
+    correct_column: Annotated[Sequence[str], Option("Right or wrong.", group=_COLUMNS)] = ()
+    response_column: Annotated[Sequence[str], Option("Raw responses.", group=_COLUMNS)] = ()
+    answer_column: Annotated[Sequence[str], Option("The right answers.", group=_COLUMNS)] = ()
 
 
 class RatingOptions(TableOptions):
     _: KW_ONLY
     reverse: Annotated[
-        bool, Option("Reverse the scale", "A lower rating means the same identity.")
+        bool, Option("A lower rating means the same identity.", label="Reverse the scale")
     ] = False
     scale: Annotated[
         Any,
-        _reading(
-            "Rating scale",
+        Option(
             "Its words from different to same, such as exclusion,inconclusive,identification; or "
             "its ends, such as -3..3.",
+            label="Rating scale",
             kind=str,
             many=True,
+            group=_READING,
         ),
     ] = ()
-    rating_column: Annotated[Sequence[str], _column("Rating column", "The ratings.")] = ()
+    rating_column: Annotated[Sequence[str], Option("The ratings.", group=_COLUMNS)] = ()
     same_column: Annotated[
-        Sequence[str], _column("Truth column", "The truth: 1 for one identity.")
+        Sequence[str],
+        Option("The truth: 1 for one identity.", label="Truth column", group=_COLUMNS),
     ] = ()
 
     @property
@@ -136,9 +143,10 @@ class Output(Options):
 
     _: KW_ONLY
     out: Annotated[
-        Source, Option("Folder", "Folder to write. By default, COMMAND-results.", group="Output")
+        Source,
+        Option("Folder to write. By default, COMMAND-results.", label="Folder", group="Output"),
     ] = None
-    no_report: Annotated[bool, Option("No report", "Skip report.html.", group="Output")] = False
-    figures: Annotated[
-        bool, Option("Figures", "Also save each figure as SVG and PNG.", group="Output")
-    ] = False
+    no_report: Annotated[bool, Option("Skip report.html.", group="Output")] = False
+    figures: Annotated[bool, Option("Also save each figure as SVG and PNG.", group="Output")] = (
+        False
+    )

@@ -18,93 +18,92 @@ class EmbedOptions(Options, command="embed", chapter=MAKE):
 
     images: Annotated[
         Source,
-        Option("Photographs", "A folder of identities' folders, or a CSV of image and identity."),
+        Option(
+            "A folder of identities' folders, or a CSV of image and identity.", label="Photographs"
+        ),
     ]
     _: KW_ONLY
     unlabelled: Annotated[
-        bool,
-        Option(
-            "Unlabelled", "Identities are unknown, as in casework. Such vectors only score pairs."
-        ),
+        bool, Option("Identities are unknown, as in casework. Such vectors only score pairs.")
     ] = False
-    model: Annotated[
-        Literal["sface", "dlib"], Option("Model", "sface is OpenCV's YuNet and SFace.")
-    ] = "sface"
+    model: Annotated[Literal["sface", "dlib"], Option("sface is OpenCV's YuNet and SFace.")] = (
+        "sface"
+    )
     weights: Annotated[
-        Source, Option("Weights", "Folder of the model's files. Without it sface is downloaded.")
+        Source, Option("Folder of the model's files. Without it sface is downloaded.")
     ] = None
-    workers: Annotated[
-        int | None, Option("Workers", "Processes. By default, one a core.", (1, 256))
-    ] = None
-    cache: Annotated[
-        Source, Option("Cache", "Folder of finished work. By default ~/.cache/facegauge.")
-    ] = None
-    no_cache: Annotated[bool, Option("No cache", "Remember nothing.")] = False
+    workers: Annotated[int | None, Option("Processes. By default, one a core.", (1, 256))] = None
+    cache: Annotated[Source, Option("Folder of finished work. By default ~/.cache/facegauge.")] = (
+        None
+    )
+    no_cache: Annotated[bool, Option("Remember nothing.")] = False
 
 
 class BuildOptions(Options, command="build", chapter=MAKE):
     """Build hard triads or pairs from embeddings, with an audit and a contact sheet."""
 
     embeddings: Annotated[
-        Source, Option("Embeddings", "Table of image, identity, optional group, and e0, e1, ...")
+        Source, Option("Table of image, identity, optional group, and e0, e1, ...")
     ]
     _: KW_ONLY
-    count: Annotated[int | None, Option("Items", "Number of items.", (1, _MOST_ITEMS))] = None
-    kind: Annotated[
-        Literal["triads", "pairs"], Option("Kind", "Odd one out, or same or different.")
-    ] = "triads"
+    count: Annotated[int | None, Option("Number of items.", (1, _MOST_ITEMS), label="Items")] = None
+    kind: Annotated[Literal["triads", "pairs"], Option("Odd one out, or same or different.")] = (
+        "triads"
+    )
     method: Annotated[
         Literal["balanced", "hardest"],
-        Option("Method", "Likeness gives nothing away, or the triad paper's hardest."),
+        Option("Likeness gives nothing away, or the triad paper's hardest."),
     ] = "balanced"
     pools: Annotated[
-        int, Option("Pools", "Split identities so that this many forms share no face.", (1, 100))
+        int, Option("Split identities so that this many forms share no face.", (1, 100))
     ] = 1
     same_share: Annotated[
-        float, Option("Share of same pairs", "The pairs that show one identity.", (0.01, 0.99))
+        float,
+        Option("The pairs that show one identity.", (0.01, 0.99), label="Share of same pairs"),
     ] = 0.5
     max_per_identity: Annotated[
         int | None,
-        Option("Most items per identity", "By default, twice an even share.", (1, _MOST_ITEMS)),
+        Option(
+            "By default, twice an even share.", (1, _MOST_ITEMS), label="Most items per identity"
+        ),
     ] = None
     keep_suspects: Annotated[
-        bool, Option("Keep suspects", "Use near-duplicates and suspected label errors too.")
+        bool, Option("Use near-duplicates and suspected label errors too.")
     ] = False
-    exclude: Annotated[Sequence[str], Option("Exclude", "An image or identity never to use.")] = ()
+    exclude: Annotated[Sequence[str], Option("An image or identity never to use.")] = ()
     prefix: Annotated[
-        str | None, Option("Prefix", "Start of the item ids. By default T for triads, M for pairs.")
+        str | None, Option("Start of the item ids. By default T for triads, M for pairs.")
     ] = None
     seed: Seed = SEED
     images: Annotated[
         Source,
-        Option("Photographs", "Their folder: write stimuli and a contact sheet.", group=_STIMULI),
+        Option(
+            "Folder of the photographs: write stimuli and a contact sheet.",
+            label="Photographs",
+            group=_STIMULI,
+        ),
     ] = None
-    crop: Annotated[bool, Option("Crop", "Crop to the faces that embed found.", group=_STIMULI)] = (
-        False
-    )
+    crop: Annotated[bool, Option("Crop to the faces that embed found.", group=_STIMULI)] = False
     faces: Annotated[
-        Source, Option("Faces", "Crop to the faces in this table.", None, _STIMULI, ("faces",))
+        Source, Option("Crop to the faces in this table.", group=_STIMULI, parts=("faces",))
     ] = None
-    height: Annotated[
-        int, Option("Height", "In pixels. The width is 4/5 of it.", (50, 2000), _STIMULI)
-    ] = 500
-    grey: Annotated[bool, Option("Grey", "Remove colour.", group=_STIMULI)] = False
+    height: Annotated[int, Option("In pixels. The width is 4/5 of it.", (50, 2000), _STIMULI)] = 500
+    grey: Annotated[bool, Option("Remove colour.", group=_STIMULI)] = False
     review: Annotated[
         Source,
         Option(
-            "Review sheet",
             "An earlier review.csv: keep its items but those rejected.",
+            label="Review sheet",
             group=_REVIEW,
             parts=("review",),
         ),
     ] = None
     reject: Annotated[
-        Sequence[str], Option("Reject", "An item of that sheet to replace.", group=_REVIEW)
+        Sequence[str], Option("An item of that sheet to replace.", group=_REVIEW)
     ] = ()
     from_scores: Annotated[
         bool,
         Option(
-            "From scores",
             "The table holds image_1, image_2, score and, unless they are given apart, identity_1 "
             "and identity_2.",
             group=_SCORES,
@@ -113,23 +112,22 @@ class BuildOptions(Options, command="build", chapter=MAKE):
     labels: Annotated[
         Source,
         Option(
-            "Labels",
-            "Their identities, as a manifest or folder like embed's.",
+            "Those images' identities, as a manifest or folder like embed's.",
             group=_SCORES,
             parts=("embeddings",),
         ),
     ] = None
     reverse: Annotated[
-        bool, Option("Reverse the scale", "Those scores are distances.", group=_SCORES)
+        bool, Option("Those scores are distances.", label="Reverse the scale", group=_SCORES)
     ] = False
     model: Annotated[
-        str | None, Option("Model", "Its name, if not the table's or the file's.", group=_SCORES)
+        str | None, Option("Its name, if not the table's or the file's.", group=_SCORES)
     ] = None
     score_pairs: Annotated[
         Source,
         Option(
-            "Pairs to score",
             "Build nothing: score these pairs (item, image_1, image_2) for fuse.",
+            label="Pairs to score",
             group=_SCORES,
             parts=("items",),
         ),

@@ -15,17 +15,17 @@ MIN_SHARED = 5
 HIGHEST_RATE = 0.25
 
 RatingsFile = Annotated[
-    Source, Option("Ratings", "Table of person, item, rating and same.", parts=("ratings",))
+    Source, Option("Table of person, item, rating and same.", parts=("ratings",))
 ]
-MachineFiles = Annotated[
-    Source, Option("Machine", "Table of item and score.", parts=("machine",), many=True)
-]
+MachineFiles = Annotated[Source, Option("Table of item and score.", parts=("machine",), many=True)]
 MachineReverse = Annotated[
-    bool, Option("Reverse the machine", "A lower score means the same identity, as with distances.")
+    bool,
+    Option(
+        "A lower score means the same identity, as with distances.", label="Reverse the machine"
+    ),
 ]
 Repeats = Annotated[
-    int | None,
-    Option("Repeats", "Rounds of cross-validation. By default 8, or fewer if large.", (1, 100)),
+    int | None, Option("Rounds of cross-validation. By default 8, or fewer if large.", (1, 100))
 ]
 
 
@@ -39,9 +39,9 @@ class AccuracyOptions(RatingOptions, command="accuracy", chapter=MEASURE):
     neutral: Annotated[
         float | None,
         Option(
-            "Neutral rating",
             "It means 'cannot tell', for error rates. By default, the scale's middle.",
             (-1e100, 1e100),
+            label="Neutral rating",
         ),
     ] = None
 
@@ -60,48 +60,51 @@ class PairOptions(RatingOptions, command="pair", chapter=PARTNER):
     _: KW_ONLY
     method: Annotated[
         Literal["weighted", "average"],
-        Option("Method", "Weigh people by skill, or average them as the partnership paper does."),
+        Option("Weigh people by skill, or average them as the partnership paper does."),
     ] = "weighted"
     roster: Annotated[
         Source,
         Option(
-            "Roster",
-            "The people to place: person, and any of site, shift and absent.",
-            parts=("people",),
+            "The people to place: person, and any of site, shift and absent.", parts=("people",)
         ),
     ] = None
     within: Annotated[
         Sequence[str],
         Option(
-            "Within",
             "A roster column that no team crosses. By default, site and shift. With no roster, "
-            "group uses the ratings' groups.",
+            "group uses the ratings' groups."
         ),
     ] = ()
-    absent: Annotated[Sequence[str], Option("Absent", "Someone to leave out.")] = ()
+    absent: Annotated[Sequence[str], Option("Someone to leave out.")] = ()
     forbid: Annotated[
         Source,
         Option(
-            "Forbidden pairs",
             "Table of person_a and person_b who may not work together.",
+            label="Forbidden pairs",
             parts=("pairs",),
         ),
     ] = None
     fix: Annotated[
-        Source, Option("Fixed pairs", "The same, for those who must.", parts=("pairs",))
+        Source,
+        Option(
+            "Table of person_a and person_b who must work together.",
+            label="Fixed pairs",
+            parts=("pairs",),
+        ),
     ] = None
-    team_size: Annotated[
-        int, Option("Team size", "Teams of three or more come from a heuristic.", (2, 12))
-    ] = 2
-    objective: Annotated[
-        Literal["mean", "weakest"], Option("Objective", "The team to make best.")
-    ] = "mean"
+    team_size: Annotated[int, Option("Teams of three or more come from a heuristic.", (2, 12))] = 2
+    objective: Annotated[Literal["mean", "weakest"], Option("The team to make best.")] = "mean"
     odd: Annotated[
-        Literal["spare", "join"], Option("Odd one out", "Whether someone left over joins a team.")
+        Literal["spare", "join"],
+        Option("Whether someone left over joins a team.", label="Odd one out"),
     ] = "spare"
     min_shared: Annotated[
         int,
-        Option("Shared items", "Of each kind, that partners must both have rated.", (1, 1_000_000)),
+        Option(
+            "Of each kind, that partners must both have rated.",
+            (1, 1_000_000),
+            label="Shared items",
+        ),
     ] = MIN_SHARED
     repeats: Repeats = None
     seed: Seed = SEED
@@ -116,22 +119,21 @@ class FuseOptions(RatingOptions, command="fuse", chapter=PARTNER):
     method: Annotated[
         Literal["weighted", "threshold"],
         Option(
-            "Method",
             "Weigh people by skill or, as the partnership paper does, average those close enough "
-            "to the machine and drop the rest.",
+            "to the machine and drop the rest."
         ),
     ] = "weighted"
     machine_reverse: MachineReverse = False
     keep_person: Annotated[
-        bool, Option("Keep a person", "Give a person at least a quarter of every decision.")
+        bool, Option("Give a person at least a quarter of every decision.", label="Keep a person")
     ] = False
     scaling: Annotated[
         Literal["sd", "printed"],
-        Option("Scaling", "For the paper's rule: match the ratings' SD, or only their mean."),
+        Option("For the paper's rule: match the ratings' SD, or only their mean."),
     ] = "sd"
     gap: Annotated[
         Literal["signed", "absolute"],
-        Option("Gap", "For the paper's rule: absolute also drops people far ahead of the machine."),
+        Option("For the paper's rule: absolute also drops people far ahead of the machine."),
     ] = "signed"
     repeats: Repeats = None
     seed: Seed = SEED
@@ -144,31 +146,28 @@ class DecideOptions(RatingOptions, command="decide", chapter=PARTNER):
     that the policy records. A policy from fuse needs the machine's scores.
     """
 
-    policy: Annotated[
-        Source, Option("Policy", "policy.json, from pair or fuse.", parts=("policy",))
-    ]
+    policy: Annotated[Source, Option("policy.json, from pair or fuse.", parts=("policy",))]
     ratings: RatingsFile
     machine: MachineFiles = ()
     _: KW_ONLY
     false_match_rate: Annotated[
         float | None,
         Option(
-            "False-match rate",
             "Add same, different or refer calls that keep to this rate, such as 0.05.",
             (1e-9, HIGHEST_RATE),
+            label="False-match rate",
         ),
     ] = None
     miss_rate: Annotated[
         float | None,
         Option(
-            "Miss rate",
             "The share of true matches that may be called different. By default, the same.",
             (1e-9, HIGHEST_RATE),
         ),
     ] = None
     machine_reverse: MachineReverse = False
     same_scale: Annotated[
-        bool, Option("Same scale", "Vouch that values which look foreign are on the scale.")
+        bool, Option("Vouch that values which look foreign are on the scale.")
     ] = False
 
     def check_together(self) -> None:

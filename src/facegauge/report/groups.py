@@ -2,19 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from facegauge.data.group_scores import ALPHA, SINGLE_CASE, GroupScores, describe
 from facegauge.numerics.arrays import Floats, spaced
-from facegauge.report.page import Block, Chart, Table
+from facegauge.report.page import Block, Chart, Figure, Table
 from facegauge.report.palette import INK, SERIES
 from facegauge.words import count, number, p_value, span
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_DOTS = 400
 _MOST_SENTENCES = 3
@@ -153,7 +150,7 @@ def strips(
 ) -> Chart:
     """A row of dots for each set of scores, with its mean."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         for row, scores in enumerate(rows.values()):
             shown = np.sort(scores)[spaced(len(scores), _MOST_DOTS)]

@@ -10,7 +10,10 @@ import polars as pl
 from facegauge.spelling import spell
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes as Axes
+    from matplotlib.figure import Figure as Figure
+else:
+    Axes = Figure = object
 
 A = TypeVar("A")
 
@@ -58,7 +61,7 @@ class Chart:
     name: str
     title: str
     caption: str
-    draw: Callable[["Figure"], None]
+    draw: Callable[[Figure], None]
     #: Inches. The page is 9 wide; two `half` charts stand side by side.
     height: float = 3.4
     half: bool = False
@@ -94,7 +97,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Gallery:
+class ContactSheet:
     title: str
     cards: Sequence[Card]
     note: str = ""
@@ -111,7 +114,7 @@ class Link:
 
 
 #: A string is a paragraph.
-Block = str | Chart | Table | Gallery | Link
+Block = str | Chart | Table | ContactSheet | Link
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,12 @@
 """Figures on the ability scale, shared by several reports."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
 from facegauge.numerics.arrays import Floats, spaced
-from facegauge.numerics.irt.curves import Curves
-from facegauge.report.page import Chart
+from facegauge.numerics.irt.parameters import ItemParameters
+from facegauge.report.page import Chart, Figure
 from facegauge.report.palette import BLUE, GREY, INK, ORANGE, RAMP
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 ABILITY_AXIS = "Ability (logits)"
 _MOST_CURVES, _MOST_DOTS = 80, 600
@@ -26,14 +21,14 @@ def scale_range(ability: Floats, difficulty: Floats) -> tuple[float, float]:
     return float(np.min(ends)) - 0.6, float(np.max(ends)) + 0.6
 
 
-def person_item_map(ability: Floats, curves: Curves) -> Chart:
-    def draw(figure: "Figure") -> None:
+def person_item_map(ability: Floats, parameters: ItemParameters) -> Chart:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        low, high = scale_range(ability, curves.difficulty)
+        low, high = scale_range(ability, parameters.difficulty)
         edges = np.linspace(low, high, 41)
         sides = (
             (ability[~np.isnan(ability)], 1, BLUE, "People", 0.94),
-            (curves.difficulty, -1, ORANGE, "Items", 0.04),
+            (parameters.difficulty, -1, ORANGE, "Items", 0.04),
         )
         for values, side, colour, label, height in sides:
             share = np.histogram(values.clip(low, high), edges)[0] / len(values)
@@ -56,16 +51,16 @@ def person_item_map(ability: Floats, curves: Curves) -> Chart:
     )
 
 
-def item_curves(ability: Floats, curves: Curves) -> Chart:
-    order = np.argsort(curves.difficulty)
+def item_curves(ability: Floats, parameters: ItemParameters) -> Chart:
+    order = np.argsort(parameters.difficulty)
     shown = order[spaced(len(order), _MOST_CURVES)]
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         from matplotlib.collections import LineCollection
 
         axes = figure.subplots()
-        x = np.linspace(*scale_range(ability, curves.difficulty), 50)
-        lines = [np.column_stack([x, y]) for y in curves[shown].probability(x).T]
+        x = np.linspace(*scale_range(ability, parameters.difficulty), 50)
+        lines = [np.column_stack([x, y]) for y in parameters[shown].probability(x).T]
         ranks = np.arange(len(lines))
         axes.add_collection(LineCollection(lines, array=ranks, cmap=RAMP, linewidths=0.8))
         axes.set(
@@ -73,18 +68,20 @@ def item_curves(ability: Floats, curves: Curves) -> Chart:
         )
 
     which = (
-        "each item" if len(shown) == len(curves) else f"{len(shown)} items, from easiest to hardest"
+        "each item"
+        if len(shown) == len(parameters)
+        else f"{len(shown)} items, from easiest to hardest"
     )
     return Chart(
         "item_curves", "Item curves", f"One line for {which}; darker is easier.", draw, 3.2, True
     )
 
 
-def precision(ability: Floats, curves: Curves) -> Chart:
-    def draw(figure: "Figure") -> None:
+def precision(ability: Floats, parameters: ItemParameters) -> Chart:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        x = np.linspace(*scale_range(ability, curves.difficulty), 100)
-        information = curves.information(x).sum(axis=1)
+        x = np.linspace(*scale_range(ability, parameters.difficulty), 100)
+        information = parameters.information(x).sum(axis=1)
         lines = axes.plot(x, information, color=BLUE, label="Information")
         axes.axvspan(*np.nanquantile(ability, [0.05, 0.95]), color=GREY, alpha=0.13, linewidth=0)
         axes.set(xlim=(x[0], x[-1]), ylim=(0, 1.25 * information.max()))
@@ -116,7 +113,7 @@ def against_identity(
 ) -> Chart:
     """Each set is a frame of x and y, a label, a marker and a colour."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         for points, label, marker, colour in sets:
             if points.height:

@@ -69,17 +69,19 @@ def serve(options: ServeOptions) -> Ready:
     with ExitStack() as stack:
         listener = None if options.setup_only else stack.enter_context(listening_socket(host, port))
         site = public or local_url(host, listener.getsockname()[1] if listener else port)
-        made: dict[str, pl.DataFrame] = {}
+        links_by_test: dict[str, pl.DataFrame] = {}
         path = None
         with open_database(options.database, create=True) as opened:
             if materials is not None:
                 test = ensure_test(opened, test or _default_name(options.items), materials).name
             if groups is not None:
                 links = _links_path(options.links)
-                made, path = _make_links(opened, test, groups, occasion, site, links)
+                links_by_test, path = _make_links(opened, test, groups, occasion, site, links)
             password = accounts.settle_password(opened, given, reset=options.reset_password)
         cautions = _cautions(host, site if path else None)
-        ready = Ready(site, opened.name, password, made, path, cautions, not options.setup_only)
+        ready = Ready(
+            site, opened.name, password, links_by_test, path, cautions, not options.setup_only
+        )
         if on_ready:
             on_ready(ready)
         if listener:

@@ -1,17 +1,150 @@
 """Simulated galleries: embeddings alone, or cartoon faces with embeddings of their features."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from facegauge.data import Embeddings, Origin
 from facegauge.data.ids import pick
 from facegauge.numerics.arrays import Floats, Ints
-from facegauge.simulate.cartoon import FEATURES, SETTING, draw_face
 from facegauge.simulate.responses import numbered
 
+FEATURES = (
+    *("width", "jaw", "chin", "ears", "skin", "hair", "iris"),
+    *("eye_gap", "eye_size", "eye_slant", "brow_weight", "brow_slant", "brow_height"),
+    *("nose_length", "nose_width", "mouth_width", "lips"),
+)
+SETTING = ("turn", "zoom", "shift", "smile", "gaze", "parting", "fringe", "light", "wall", "shirt")
+
+_SIZE = (200, 250)
+#: Pillow does not smooth edges, so faces are drawn large and reduced.
+_OVERSIZE = 2
+_WALLS = ((206, 220, 232), (226, 222, 206), (208, 226, 212), (226, 212, 220), (216, 216, 220))
+_SHIRTS = ((52, 86, 130), (130, 60, 60), (60, 110, 90), (90, 90, 100), (190, 150, 70))
+_SKINS = ((250, 219, 194), (222, 170, 130), (150, 102, 70))
+_HAIRS = ((200, 160, 90), (112, 70, 40), (34, 28, 28))
+_IRISES = ((80, 140, 200), (90, 130, 80), (80, 48, 26))
+_DARK = (38, 28, 28)
+_HALF_TURN = np.linspace(0, np.pi, 17)
+_ACROSS, _BULGE = np.cos(_HALF_TURN), np.sin(_HALF_TURN)
+
+Colour = tuple[int, ...]
+
 _ORIGIN = Origin("simulated gallery")
+
+
+class _Pen:
+    """Draws in units of a finished pixel, from the point between the eyes."""
+
+    def __init__(self, picture: Image.Image, zoom: float, shift: float) -> None:
+        self.draw = ImageDraw.Draw(picture)
+        self.scale = _OVERSIZE * zoom
+        self.x, self.y = picture.width / 2 + shift * _OVERSIZE, picture.height * 0.45
+
+    def oval(self, x: float, y: float, half_width: float, half_height: float, fill: Colour) -> None:
+        x, y = self.x + x * self.scale, self.y + y * self.scale
+        across, down = half_width * self.scale, half_height * self.scale
+        self.draw.ellipse((x - across, y - down, x + across, y + down), fill)
+
+    def band(self, x: Floats, top: Floats, bottom: Floats, fill: Colour) -> None:
+        """Fill between two curves."""
+        outline = np.empty((2 * len(x), 2))
+        outline[:, 0] = np.concatenate([x, x[::-1]]) * self.scale + self.x
+        outline[:, 1] = np.concatenate([top, bottom[::-1]]) * self.scale + self.y
+        self.draw.polygon(outline.ravel().tolist(), fill)
+
+
+def draw_face(features: Floats, setting: Floats, group: int) -> bytes:
+    """A JPEG. The arrays follow `FEATURES` and `SETTING`; odd groups wear their hair long."""
+    face = SimpleNamespace(**dict(zip(FEATURES, features.clip(-2.3, 2.3).tolist(), strict=True)))
+    shot = SimpleNamespace(**dict(zip(SETTING, setting.tolist(), strict=True)))
+    size = (_SIZE[0] * _OVERSIZE, _SIZE[1] * _OVERSIZE)
+    picture = Image.new("RGB", size, _WALLS[int(shot.wall * len(_WALLS))])
+    pen = _Pen(picture, zoom=0.95 + 0.15 * shot.zoom, shift=10 * (shot.shift - 0.5))
+    light = 0.92 + 0.1 * shot.light
+    skin, hair = _shade(_blend(_SKINS, face.skin), light), _shade(_blend(_HAIRS, face.hair), light)
+    centre = 10 * (shot.turn - 0.5)
+
+    _head(pen, face, shot, skin, hair, long_hair=group % 2 == 1)
+    for side in (-1, 1):
+        _eye(pen, face, shot, centre, side, hair)
+    _nose_and_mouth(pen, face, shot, centre, skin)
+
+    out = io.BytesIO()
+    picture.reduce(_OVERSIZE).save(out, "JPEG", quality=90)
+    return out.getvalue()
+
+
+def _head(
+    pen: _Pen,
+    face: SimpleNamespace,
+    shot: SimpleNamespace,
+    skin: Colour,
+    hair: Colour,
+    *,
+    long_hair: bool,
+) -> None:
+    width, shadow = 59 + 4 * face.width, _shade(skin, 0.87)
+    if long_hair:
+        pen.oval(0, 15, width + 17, 80 + 25 * shot.parting, _shade(hair, 0.85))
+    pen.band((width + 4) * _ACROSS, -60 * _BULGE**0.5 - 6, 0 * _BULGE, hair)
+    pen.oval(0, 160, 98, 58, _SHIRTS[int(shot.shirt * len(_SHIRTS))])
+    pen.oval(0, 85, 27, 38, shadow)
+    for side in (-1, 1):
+        pen.oval(side * (width + 1), 10, 8 + 1.7 * face.ears, 14 + 2.2 * face.ears, shadow)
+    jaw = (86 + 5 * face.chin) * _BULGE ** (0.95 - 0.19 * face.jaw)
+    pen.band(width * _ACROSS, -75 * _BULGE**0.7, jaw, skin)
+    sweep = 22 * (shot.parting - 0.5) * _ACROSS * _BULGE
+    hairline = -(46 + 16 * shot.fringe) * _BULGE**0.45 + sweep
+    crown = -(86 + 9 * shot.fringe) * _BULGE**0.75 - 6
+    pen.band((width + 4) * _ACROSS, crown, hairline, hair)
+
+
+def _eye(
+    pen: _Pen, face: SimpleNamespace, shot: SimpleNamespace, centre: float, side: int, hair: Colour
+) -> None:
+    x, size = centre + side * (25 + 2.6 * face.eye_gap), 1 + 0.13 * face.eye_size
+    outward = side * _ACROSS
+    lid, slant = x + 12 * size * _ACROSS, -1.3 * face.eye_slant * outward
+    opening = 6.3 * size * _BULGE**1.3
+    pen.band(lid, slant - opening, slant + 0.85 * opening, (250, 250, 248))
+    pupil = x + 4 * (shot.gaze - 0.5)
+    pen.oval(pupil, -0.3, 5.2 * size, 5.2 * size, _blend(_IRISES, face.iris))
+    pen.oval(pupil, -0.3, 2.2 * size, 2.2 * size, _DARK)
+    pen.band(lid, slant - opening - 1.4, slant - opening + 0.3, _DARK)
+    brow = -(17 + 2.2 * face.brow_height) - 3 * _BULGE - 1.9 * face.brow_slant * outward
+    weight = (4.2 + 1.3 * face.brow_weight) * _BULGE**0.4
+    pen.band(x + 15 * _ACROSS, brow - weight, brow, _shade(hair, 0.7))
+
+
+def _nose_and_mouth(
+    pen: _Pen, face: SimpleNamespace, shot: SimpleNamespace, centre: float, skin: Colour
+) -> None:
+    tip, width = 29 + 3.6 * face.nose_length, 11.5 + 2.2 * face.nose_width
+    ridge = tip - (tip + 2) * _BULGE**8 * 0.75 - 8 * _BULGE**0.5
+    pen.band(1.3 * centre + width * _ACROSS, ridge, tip + 4 * _BULGE, _shade(skin, 0.87))
+    for side in (-1, 1):
+        pen.oval(1.3 * centre + side * width / 2, tip, width / 4.5, 1.6, _shade(skin, 0.5))
+    mouth = centre + (21 + 3.4 * face.mouth_width) * _ACROSS
+    line = 53 + 1.5 * face.nose_length + (7 * shot.smile - 1) * (_BULGE**2 - 0.5)
+    fullness = (4.6 + 1.3 * face.lips) * _BULGE
+    lips = (round(skin[0] * 0.85), round(skin[1] * 0.58), round(skin[2] * 0.66))
+    pen.band(mouth, line - 0.8 * fullness, line + 1.2 * fullness, lips)
+    pen.band(mouth, line - 0.4, line + 0.5, _shade(lips, 0.55))
+
+
+def _blend(colours: Sequence[Colour], feature: float) -> Colour:
+    """The middle one of three colours, moved towards the first or the last."""
+    end, share = colours[0 if feature < 0 else 2], min(1, abs(feature) / 2)
+    return tuple(round(a + share * (b - a)) for a, b in zip(colours[1], end, strict=True))
+
+
+def _shade(colour: Colour, light: float) -> Colour:
+    return tuple(min(255, round(channel * light)) for channel in colour)
 
 
 def embedding_gallery(

@@ -1,5 +1,6 @@
-"""Simulated answers to a triad test like the paper's."""
+"""Simulated answers: a triad test like the paper's, and a training study."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +9,15 @@ import polars as pl
 from facegauge.data import Bank, Origin, Responses
 from facegauge.data.ids import Ids
 from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, row_blocks
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
+from facegauge.options.shared import SEED
 
 # These reproduce the paper's mean of 69% right, and its spread of people and of items.
 ABILITY_SD = 0.55
 MEAN_DIFFICULTY = -1.0
 DIFFICULTY_SD = 0.95
+
+_ORIGIN = Origin("the simulated training study")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +42,12 @@ def numbered(prefix: str, count: int) -> Ids:
 
 
 def draw_answers(
-    curves: Curves, ability: Floats, rng: np.random.Generator, filled: float = 1.0
+    parameters: ItemParameters, ability: Floats, rng: np.random.Generator, filled: float = 1.0
 ) -> Answers:
     """Answers with all but a share `filled` left blank at random."""
-    answers = np.empty((len(ability), len(curves)), np.int8)
+    answers = np.empty((len(ability), len(parameters)), np.int8)
     for rows in row_blocks(*answers.shape):
-        answers[rows] = curves.simulate(ability[rows], rng)
+        answers[rows] = parameters.simulate(ability[rows], rng)
         if filled < 1.0:
             answers[rows][rng.random(answers[rows].shape) >= filled] = UNANSWERED
     return answers
@@ -57,10 +61,85 @@ def triad_test(
     stretch = 1.0 / (1.0 - guessing)
     difficulty = rng.normal(MEAN_DIFFICULTY + 2.2 * guessing, DIFFICULTY_SD * stretch, n_items)
     ability = rng.normal(0.0, ABILITY_SD * stretch, n_people)
-    curves, items = Curves.rasch(difficulty, guessing), numbered("T", n_items)
+    parameters, items = ItemParameters.rasch(difficulty, guessing), numbered("T", n_items)
     origin = Origin("simulated answers")
-    answers = draw_answers(curves, ability, rng)
+    answers = draw_answers(parameters, ability, rng)
     sites = tuple(("site A", "site B")[person % 2] for person in range(n_people))
     responses = Responses(numbered("P", n_people), items, answers, sites, origin=origin)
-    bank = Bank(items, curves, np.zeros(n_items), ability_sd=ABILITY_SD * stretch, origin=origin)
+    bank = Bank(
+        items, parameters, np.zeros(n_items), ability_sd=ABILITY_SD * stretch, origin=origin
+    )
     return TriadTest(responses, bank, ability)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingStudy:
+    """Simulated answers, and the truth behind them."""
+
+    responses: Responses
+    #: `person, group, ability, gain`: lasting ability at the start, and its true change.
+    truth: pl.DataFrame
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The answers in long form: `person, group, occasion, item, correct`."""
+        rows, columns = np.nonzero(self.responses.answers != UNANSWERED)
+        return self.responses.row_labels()[rows].with_columns(
+            item=pl.Series(self.responses.items).gather(columns),
+            correct=pl.Series(self.responses.answers[rows, columns]),
+        )
+
+
+def training_study(
+    bank: Bank,
+    forms: pl.DataFrame,
+    *,
+    n_trained: int = 40,
+    n_control: int = 40,
+    gain: float | Floats = 0.6,
+    practice: float = 0.0,
+    occasion_sd: float = 0.2,
+    ability: float | Floats | None = None,
+    occasions: Sequence[str] = ("before", "after"),
+    counterbalance: bool = True,
+    seed: int = SEED,
+) -> TrainingStudy:
+    """Give each person the next of `forms` (`form, item`) on each occasion.
+
+    After the first occasion the trained gain `gain` (one number, or one each) and everyone gains
+    `practice`. On each day, ability is off by a normal amount with SD `occasion_sd`. `ability`
+    is drawn from the bank's population unless given; the trained come first.
+    """
+    # A stream of its own, or people's abilities would repeat the draws of a bank with this seed.
+    rng = np.random.default_rng(seed).spawn(1)[0]
+    n = n_trained + n_control
+    people = numbered("P", n)
+    groups = ("trained",) * n_trained + ("control",) * n_control
+    drawn = rng.normal(bank.ability_mean, bank.ability_sd, n)
+    start = drawn if ability is None else np.full(n, ability, dtype=np.float64)
+    gains = practice + np.concatenate([np.full(n_trained, gain), np.zeros(n_control)])
+
+    members = [
+        bank.locate(tuple(form["item"]), _ORIGIN)
+        for form in forms.partition_by("form", maintain_order=True)
+    ]
+    first_form = np.arange(n) if counterbalance else np.zeros(n, dtype=np.intp)
+    answers = np.full((len(occasions), n, len(bank.items)), UNANSWERED, dtype=np.int8)
+    for visit in range(len(occasions)):
+        today = start + (visit > 0) * gains + rng.normal(0.0, occasion_sd, n)
+        for number, items in enumerate(members):
+            takers = np.flatnonzero((first_form + visit) % len(members) == number)
+            answers[visit][np.ix_(takers, items)] = bank.parameters[items].simulate(
+                today[takers], rng
+            )
+
+    responses = Responses(
+        people=people * len(occasions),
+        items=bank.items,
+        answers=answers.reshape(-1, len(bank.items)),
+        groups=groups * len(occasions),
+        occasions=tuple(occasion for occasion in occasions for _ in people),
+        origin=_ORIGIN,
+    )
+    truth = pl.DataFrame({"person": people, "group": groups, "ability": start, "gain": gains})
+    return TrainingStudy(responses.take_items(np.unique(np.concatenate(members))), truth)

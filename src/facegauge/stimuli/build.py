@@ -1,27 +1,37 @@
-"""Builds a test from a gallery, and audits it."""
+"""Builds a test from a gallery, and audits it.
 
+The item table's ids, and its order of rows and images, say nothing about any answer.
+"""
+
+import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from facegauge.data import Embeddings
-from facegauge.data.ids import pick
+from facegauge.data.gallery import PairScores, Review
+from facegauge.data.ids import pick, positions
 from facegauge.data.item_kinds import KINDS, ItemKind
-from facegauge.data.pair_scores import PairScores
-from facegauge.data.review import Review
 from facegauge.files.stimuli import Stimuli
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.roc import auc
 from facegauge.options.stimuli import BuildOptions
 from facegauge.stimuli.gallery import Gallery, arrange
-from facegauge.stimuli.items import item_table, lay_out
-from facegauge.stimuli.mining.choose import MINERS, Supply, choose_items
-from facegauge.stimuli.mining.pools import deal_pools
-from facegauge.stimuli.mining.shortfall import shortfall, upper_bound
+from facegauge.stimuli.mining.choose import (
+    MINERS,
+    Supply,
+    choose_items,
+    deal_pools,
+    shortfall,
+    upper_bound,
+)
+from facegauge.stimuli.mining.stock import Images
 from facegauge.stimuli.revision import barred_images, kept_items
 from facegauge.stimuli.screening import Suspect, screen
 
@@ -219,3 +229,51 @@ def build_test(
     chosen = item_table(gallery, KINDS[options.kind], ids, shown, pools)
     files = stimuli.name_files(pick(gallery.images, shown.ravel())) if stimuli else {}
     return Build(gallery, options, chosen, shown, suspects, set_aside, review, stimuli, files)
+
+
+def lay_out(
+    gallery: Gallery, new: Sequence[Images], pools: Ints, review: Review, options: BuildOptions
+) -> tuple[list[str], Ints]:
+    """The ids, and the images in the order shown. Kept items keep both."""
+    width = KINDS[options.kind].n_images
+    names = [name for entry in review.kept for name in entry.images]
+    kept = positions(names, gallery.images).reshape(-1, width)
+    shown = np.array(new, np.intp).reshape(-1, width)
+    # With the seed alone, every test of one length would have the same key.
+    secret = hashlib.sha256("\n".join(pick(gallery.images, shown.ravel())).encode()).digest()
+    rng = np.random.default_rng([options.seed, *secret])
+    shown = MINERS[options.kind].shuffled(shown, pools[gallery.identity[shown[:, 0]]], rng)
+    ids = [entry.item for entry in review.kept] + _new_ids(review, options, len(shown))
+    return ids, np.vstack([kept, rng.permutation(shown)])
+
+
+def item_table(
+    gallery: Gallery, kind: ItemKind, ids: Sequence[str], shown: Ints, pools: Ints
+) -> pl.DataFrame:
+    identity, places = gallery.identity[shown], range(shown.shape[1])
+    columns: dict[str, object] = {"item": ids}
+    columns |= {f"image_{at + 1}": pick(gallery.images, shown[:, at]) for at in places}
+    columns |= kind.written(kind.keys(identity))
+    columns |= {
+        f"identity_{at + 1}": pick(gallery.identity_names, identity[:, at]) for at in places
+    }
+    groups = pick(gallery.group_names, gallery.group[shown[:, 0]])
+    columns["group"] = pl.Series([name or None for name in groups], dtype=pl.String)
+    columns |= {"pool": pools[identity[:, 0]] + 1, "chosen_by": [gallery.model] * len(ids)}
+    for one, other in combinations(places, 2):
+        scores = gallery.similarity.between(shown[:, one], shown[:, other])
+        columns[f"similarity_{one + 1}{other + 1}"] = scores
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def _new_ids(review: Review, options: BuildOptions, count: int) -> list[str]:
+    """Numbered on from every earlier id, so that old answers cannot be scored on a new item."""
+    earlier = [
+        match
+        for entry in review.items
+        if (match := re.fullmatch(r"(.*?)([0-9]{1,9})", entry.item, re.DOTALL))
+    ]
+    prefix = options.prefix or (earlier[-1][1] if earlier else KINDS[options.kind].prefix)
+    last = max((int(match[2]) for match in earlier), default=0)
+    digits = max(3, len(str(last + count)))
+    return [f"{prefix}{number:0{digits}}" for number in range(last + 1, last + count + 1)]

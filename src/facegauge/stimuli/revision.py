@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from facegauge.data.gallery import Review, ReviewedItem
 from facegauge.data.item_kinds import KINDS
-from facegauge.data.review import Review, ReviewedItem
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools
 from facegauge.options.stimuli import BuildOptions
 from facegauge.spelling import option
 from facegauge.stimuli.gallery import Gallery
-from facegauge.stimuli.mining.stock import Item
+from facegauge.stimuli.mining.stock import Images
 
 _REBUILD = "Use the gallery and the options of the earlier build."
 
@@ -34,7 +34,7 @@ def barred_images(gallery: Gallery, review: Review, exclude: Sequence[str]) -> B
 
 def kept_items(
     gallery: Gallery, review: Review, options: BuildOptions, barred: Bools
-) -> list[Item]:
+) -> list[Images]:
     """The items that stay, in the review's order. Each is checked against the gallery afresh."""
     in_pool = Counter(entry.pool - 1 for entry in review.kept)
     if any(in_pool[pool] > options.pool_count(pool) for pool in range(options.pools)):

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from facegauge.data import Embeddings, Origin
+from facegauge.data.gallery import PairScores
 from facegauge.data.ids import positions
-from facegauge.data.pair_scores import PairScores
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools, Floats
 from facegauge.numerics.roc import auc
@@ -46,9 +46,9 @@ def score_listed_pairs(
     first, second = (
         positions(pairs[name].to_list(), gallery.images) for name in ("image_1", "image_2")
     )
-    found = (first >= 0) & (second >= 0)
+    known = (first >= 0) & (second >= 0)
     scores = np.full(pairs.height, np.nan)
-    scores[found] = gallery.similarity.between(first[found], second[found])
+    scores[known] = gallery.similarity.between(first[known], second[known])
     if np.isnan(scores).all():
         raise InputError(
             f"none of these pairs can be scored from {source.origin.name}: they name images such "
@@ -58,7 +58,7 @@ def score_listed_pairs(
         )
     absent = pl.when(pl.Series(first < 0)).then("image_1").otherwise("image_2")
     note = (
-        pl.when(pl.Series(~found))
+        pl.when(pl.Series(~known))
         .then(pl.lit("the model has nothing for ") + absent)
         .when(pl.Series(np.isnan(scores)))
         .then(pl.lit("the pair has no score"))

@@ -34,14 +34,14 @@ def screen(gallery: Gallery) -> list[Suspect]:
     typical = gallery.mates.typical[np.isfinite(gallery.mates.typical)]
     if not len(typical) or not len(gallery.ordinary_foils):
         return []
-    found = list(_copies(gallery, float(np.median(typical))))
+    suspects = list(_copies(gallery, float(np.median(typical))))
     if len(typical) >= _FEWEST_TO_JUDGE:
         centre, spread = _centre_and_spread(typical)
         # Two signs that images are not mates: unusually unlike, and nearer to strangers.
         bars = centre - _OUTLIER * spread, (centre + float(np.median(gallery.ordinary_foils))) / 2
-        found += _strays(gallery, min(bars))
-        found += _aliases(gallery, max(bars), [suspect.image for suspect in found])
-    first_reason = {suspect.image: suspect for suspect in reversed(found)}
+        suspects += _strays(gallery, min(bars))
+        suspects += _aliases(gallery, max(bars), [suspect.image for suspect in suspects])
+    first_reason = {suspect.image: suspect for suspect in reversed(suspects)}
     return [first_reason[image] for image in sorted(first_reason)]
 
 

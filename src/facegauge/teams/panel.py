@@ -1,20 +1,31 @@
-"""The people whose accuracy can be measured, and what any two of them have in common."""
+"""The people and machines whose accuracy can be measured, lined up on the same items.
 
+A scale that runs backwards is refused. Nothing is ever flipped silently.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
-from facegauge.data import Ratings
-from facegauge.errors import InputError
+from facegauge.data import Machine, Ratings
+from facegauge.data.ids import Ids, pick, positions
+from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.roc import auc, exact_scale
+from facegauge.numerics.statistics import midranks
 from facegauge.options.teams import MIN_SHARED
 from facegauge.spelling import option
-from facegauge.teams.direction import require_right_way_round
 
 #: Weighing takes squares of values, and of their reciprocals.
 _LARGEST = 1e50
+
+#: Pure guessing falls this many standard errors below chance once in 200 times.
+_CLEARLY = -2.576
+#: Misleading items can hold a whole group a little below chance, but hardly this far.
+_FAR_BELOW = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,3 +135,122 @@ def _why_no_auc(truths: Bools) -> str:
     if not len(truths):
         return "no AUC: rated no item"
     return f"no AUC: rated only {'same' if truths[0] else 'different'}-identity items"
+
+
+@dataclass(frozen=True, eq=False)
+class Partners:
+    panel: Panel
+    machines: tuple[Machine, ...]
+    #: Machines by the panel's items, without gaps.
+    scores: Floats
+    #: Rated items that are left out because a machine has no score for them.
+    unscored: Ids
+
+
+def form_partners(ratings: Ratings, machines: Sequence[Machine]) -> Partners:
+    machines = tuple(sorted(machines, key=lambda machine: machine.name))
+    for machine in machines:
+        _require_not_chooser(machine, ratings, machines)
+    scored = ~np.isnan(aligned_scores(machines, ratings.items)).any(axis=0)
+    if not scored.all() and ratings.same is not None and len({*ratings.same[scored]}) < 2:
+        raise InputError(
+            "the items that every machine scored are not of both kinds",
+            "Score both the same-identity and the different-identity items.",
+            source=", ".join(dict.fromkeys(machine.origin.name for machine in machines)),
+        )
+    panel = form_panel(ratings.take_items(np.flatnonzero(scored)))
+    scores = aligned_scores(machines, panel.ratings.items)
+    for machine, own in zip(machines, scores, strict=True):
+        if not np.ptp(own):
+            raise InputError(
+                f"{machine.name!r} gave every item the same score",
+                "Check that the `score` column holds its similarities.",
+                source=machine.origin.name,
+            )
+        require_workable(machine.scores, machine.origin.name)
+        require_machine_right_way_round(machine, own, panel.same)
+    return Partners(panel, machines, scores, pick(ratings.items, np.flatnonzero(~scored)))
+
+
+def aligned_scores(machines: Sequence[Machine], items: Ids) -> Floats:
+    """Machines by items, matched by id; NaN where a machine has no score."""
+    scores = np.array(
+        [np.append(each.scores, np.nan)[positions(items, each.items)] for each in machines]
+    ).reshape(len(machines), len(items))
+    for machine, own in zip(machines, scores, strict=True):
+        if np.isnan(own).all():
+            raise InputError(
+                f"{machine.name!r} scored none of the rated items: it has "
+                f"{name_some(machine.items, 3)}, and the ratings have {name_some(items, 3)}",
+                "Give the items the same names in both tables.",
+                source=machine.origin.name,
+            )
+    return scores
+
+
+def is_named(machine: Machine) -> bool:
+    """Is the name the model's own, and not just that of its file?"""
+    return machine.name != Path(machine.origin.name).stem
+
+
+def _require_not_chooser(machine: Machine, ratings: Ratings, machines: Sequence[Machine]) -> None:
+    """Items picked because a model got them wrong say nothing of how it does on real cases."""
+    tables: list[Ratings | Machine] = [ratings, *machines]
+    chosen = {
+        item
+        for table in tables
+        for item, chooser in zip(table.items, table.chosen_by or (), strict=False)
+        if chooser.strip().casefold() == machine.name.strip().casefold()
+    }
+    if used := [item for item in ratings.items if item in chosen]:
+        raise InputError(
+            f"the model {machine.name!r} chose the items {name_some(used, 3)} for being hard for "
+            "it, so they cannot measure it as a partner",
+            "Score these items with another model, or test on items that this one did not choose.",
+            source=machine.origin.name,
+        )
+
+
+def require_right_way_round(ratings: Ratings) -> None:
+    """Refuse ratings whose group, as a whole, is clearly below chance."""
+    if ratings.same is not None:
+        _require_not_backwards(ratings.values, ratings.same, ratings, "reverse")
+
+
+def require_machine_right_way_round(machine: Machine, scores: Floats, same: Bools) -> None:
+    """Refuse a machine that is clearly below chance. `scores` are its own, aligned with `same`."""
+    _require_not_backwards(scores[None], same, machine, "machine_reverse")
+
+
+def _require_not_backwards(values: Floats, same: Bools, data: Ratings | Machine, flag: str) -> None:
+    areas = auc(values, same)
+    scored = ~np.isnan(areas)
+    mean = float(areas[scored].mean()) if scored.any() else 0.5
+    if mean >= 0.5:
+        return
+    over_items, over_ratings = _standard_errors_from_chance(values[scored], same)
+    if over_items < _CLEARLY or (mean < _FAR_BELOW and over_ratings < _CLEARLY):
+        whose = "the group's mean AUC" if isinstance(data, Ratings) else f"the AUC of {data.name!r}"
+        remedy = (
+            f"Leave out {option(flag, True)}"
+            if data.reversed
+            else f"If low values mean the same identity, add {option(flag, True)}"
+        )
+        raise InputError(
+            f"{whose} is {mean:.2f}, clearly below chance (0.5), so the scale seems to run "
+            "backwards",
+            f"{remedy}. Otherwise check that `same` is 1 for pairs of one identity.",
+            source=data.origin.name,
+        )
+
+
+def _standard_errors_from_chance(values: Floats, same: Bools) -> tuple[float, float]:
+    """The z of ranks against the truth, taking first items and then ratings as independent."""
+    leaning = np.zeros(values.shape)
+    for person, own in enumerate(values):
+        rated = ~np.isnan(own)
+        ranks = (midranks(own[rated]) - 0.5) / rated.sum()
+        leaning[person, rated] = (ranks - 0.5) * (same[rated] - same[rated].mean())
+    by_item = leaning.sum(axis=0)
+    total = by_item.sum()
+    return float(total / np.linalg.norm(by_item)), float(total / np.linalg.norm(leaning))

@@ -7,7 +7,7 @@ from facegauge.files.machine import read_machines
 from facegauge.files.ratings import read_ratings
 from facegauge.options.teams import AccuracyOptions
 from facegauge.report.pages.accuracy import PAGE
-from facegauge.teams.accuracy.analysis import Accuracy, measure_accuracy
+from facegauge.teams.accuracy import Accuracy, measure_accuracy
 from facegauge.verbs.result import Result, part, table, verb
 
 

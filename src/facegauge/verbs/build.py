@@ -8,18 +8,16 @@ from typing import cast
 import polars as pl
 
 from facegauge.data import Embeddings, Origin
-from facegauge.data.pair_scores import PairScores
-from facegauge.data.review import Review
+from facegauge.data.gallery import PairScores, Review
 from facegauge.errors import InputError
-from facegauge.files.embeddings import read_embeddings
+from facegauge.files.embeddings import read_embeddings, read_pair_scores
 from facegauge.files.items import read_pairs, read_review
-from facegauge.files.pair_scores import read_pair_scores
 from facegauge.files.photos import read_photos
 from facegauge.files.sheets.content import as_path
 from facegauge.files.stimuli import Stimuli, read_faces
 from facegauge.options.declaration import Source
 from facegauge.options.stimuli import BuildOptions
-from facegauge.report.pages.build import audit, scored_pairs, sheets
+from facegauge.report.pages.build import PAGE, SCORED_PAIRS_PAGE, further_pages
 from facegauge.spelling import option
 from facegauge.stimuli.build import Build, build_test
 from facegauge.stimuli.scoring import ScoredPairs, score_listed_pairs
@@ -27,7 +25,7 @@ from facegauge.verbs.result import Files, Result, earlier, table, verb
 
 
 class BuildResult(Result[Build]):
-    page = audit.PAGE
+    page = PAGE
     items: pl.DataFrame = table()
     machine: pl.DataFrame | None = table()
     review: pl.DataFrame = table()
@@ -43,11 +41,11 @@ class BuildResult(Result[Build]):
 
     def report_files(self) -> Files:
         yield from super().report_files()
-        yield from sheets.further_pages(self.analysis)
+        yield from further_pages(self.analysis)
 
 
 class ScoredPairsResult(Result[ScoredPairs]):
-    page = scored_pairs.PAGE
+    page = SCORED_PAIRS_PAGE
     # A name of its own, so that it cannot replace a built test in the same folder.
     command = "build --score-pairs"
     machine: pl.DataFrame = table()

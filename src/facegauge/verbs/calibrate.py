@@ -19,12 +19,12 @@ class CalibrateResult(Result[Calibration]):
     bank: Bank = part()
     items: pl.DataFrame = table()
     people: pl.DataFrame = table()
-    diagnostics: dict[str, Any] = part("soundness.summary")
-    item_fit: pl.DataFrame = diagnostic("soundness.item_fit")
-    person_fit: pl.DataFrame = diagnostic("soundness.person_fit")
-    dif: pl.DataFrame | None = diagnostic("soundness.dif")
-    scree: pl.DataFrame | None = diagnostic("soundness.scree")
-    models: pl.DataFrame | None = diagnostic("soundness.models")
+    diagnostics: dict[str, Any] = part("model_fit.summary")
+    item_fit: pl.DataFrame = diagnostic("model_fit.item_fit")
+    person_fit: pl.DataFrame = diagnostic("model_fit.person_fit")
+    dif: pl.DataFrame | None = diagnostic("model_fit.dif")
+    scree: pl.DataFrame | None = diagnostic("model_fit.scree")
+    models: pl.DataFrame | None = diagnostic("model_fit.models")
 
     def data_files(self) -> Files:
         yield from super().data_files()

@@ -13,8 +13,7 @@ from facegauge.files.ratings import read_ratings
 from facegauge.options.teams import DecideOptions
 from facegauge.report.pages.decide import PAGE
 from facegauge.spelling import option
-from facegauge.teams.decide.cases import line_up
-from facegauge.teams.decide.decisions import Decisions, make_decisions
+from facegauge.teams.decide import Decisions, line_up, make_decisions
 from facegauge.verbs.result import Result, part, table, verb
 
 

@@ -11,7 +11,7 @@ from facegauge.files.reading_cache import default_cache
 from facegauge.options.stimuli import EmbedOptions
 from facegauge.report.pages.embed import PAGE
 from facegauge.stimuli.faces.embed import Embedded, embed_photos
-from facegauge.stimuli.faces.weights import find_weights
+from facegauge.stimuli.faces.models import find_weights
 from facegauge.verbs.result import Files, Result, part, table, verb
 
 

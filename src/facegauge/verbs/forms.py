@@ -8,7 +8,7 @@ from facegauge.data import Bank, Origin
 from facegauge.errors import InputError, name_some
 from facegauge.files.bank import read_bank
 from facegauge.files.responses import read_responses_to
-from facegauge.files.table import Table, read_table
+from facegauge.files.table import InputTable, read_table
 from facegauge.measure.forms.analysis import Forms, make_forms
 from facegauge.measure.forms.attributes import Attributes
 from facegauge.options.declaration import Source
@@ -27,9 +27,9 @@ class FormsResult(Result[Forms]):
     information: pl.DataFrame = table()
     balance: pl.DataFrame | None = table()
     overlap: pl.DataFrame | None = table()
-    people: pl.DataFrame | None = table("trial.people")
-    accuracy: pl.DataFrame | None = table("trial.accuracy")
-    correlations: pl.DataFrame | None = table("trial.correlations")
+    people: pl.DataFrame | None = table("tryout.people")
+    accuracy: pl.DataFrame | None = table("tryout.accuracy")
+    correlations: pl.DataFrame | None = table("tryout.correlations")
 
 
 @verb(FormsOptions)
@@ -51,7 +51,7 @@ def forms(options: FormsOptions) -> FormsResult:
     return FormsResult(assembled, options, inputs)
 
 
-def _read_exclusions(bank: Bank, source: Source) -> Table:
+def _read_exclusions(bank: Bank, source: Source) -> InputTable:
     listed = read_table(source, what="list of items to exclude", text=["item"], may_be_empty=True)
     if len(items := listed.frame["item"]) and set(items).isdisjoint(bank.items):
         raise InputError(

@@ -11,7 +11,7 @@ from facegauge.options.teams import FuseOptions
 from facegauge.report.pages.fuse import PAGE
 from facegauge.spelling import option
 from facegauge.teams.fuse.fusion import Fusion, fuse_with_machines
-from facegauge.teams.partners import form_partners
+from facegauge.teams.panel import form_partners
 from facegauge.verbs.result import Files, Result, diagnostic, part, table, verb
 
 
@@ -20,7 +20,7 @@ class FuseResult(Result[Fusion]):
     policy: Policy = part()
     people: pl.DataFrame = table()
     machines: pl.DataFrame = table()
-    gains: pl.DataFrame = table("outlook.table")
+    gains: pl.DataFrame = table("performance.table")
     sweep: pl.DataFrame = table("paper.table")
     referrals: pl.DataFrame | None = diagnostic()
     proximal_rule: pl.DataFrame = diagnostic("rule.table")

@@ -6,13 +6,13 @@ from facegauge.data.policy import Policy
 from facegauge.errors import InputError
 from facegauge.files.policy import policy_bytes
 from facegauge.files.ratings import read_ratings
-from facegauge.files.table import Table, read_table
+from facegauge.files.table import InputTable, read_table
 from facegauge.options.declaration import Source
 from facegauge.options.teams import PairOptions
 from facegauge.report.pages.pair import PAGE
 from facegauge.spelling import option
+from facegauge.teams.pair.constraints import team_constraints
 from facegauge.teams.pair.pairing import MOST_PEOPLE, Pairing, form_pairs
-from facegauge.teams.pair.staffing import plan_staffing
 from facegauge.teams.panel import form_panel
 from facegauge.verbs.result import Files, Result, diagnostic, part, table, verb
 
@@ -22,7 +22,7 @@ class PairResult(Result[Pairing]):
     policy: Policy = part()
     pairs: pl.DataFrame = table()
     people: pl.DataFrame = table()
-    gains: pl.DataFrame = table("outlook.table")
+    gains: pl.DataFrame = table("performance.table")
     team_sizes: pl.DataFrame = diagnostic()
     proximal_rule: pl.DataFrame = diagnostic("paper.rule.table")
     systems: pl.DataFrame = diagnostic()
@@ -48,12 +48,12 @@ def pair(options: PairOptions) -> PairResult:
         roster = read_table(options.roster, what="roster", text=["person"], keep_others=True)
     forbid, fix = _pairs(options.forbid, "forbidden pairs"), _pairs(options.fix, "fixed pairs")
     panel = form_panel(ratings, options.min_shared)
-    pairing = form_pairs(panel, plan_staffing(panel, options, roster, forbid, fix), options)
+    pairing = form_pairs(panel, team_constraints(panel, options, roster, forbid, fix), options)
     inputs = [each.origin for each in (ratings, roster, forbid, fix) if each]
     return PairResult(pairing, options, inputs)
 
 
-def _pairs(source: Source, what: str) -> Table | None:
+def _pairs(source: Source, what: str) -> InputTable | None:
     if source is None:
         return None
     columns = ["person_a", "person_b"]

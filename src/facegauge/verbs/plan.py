@@ -4,8 +4,7 @@ import polars as pl
 
 from facegauge.data import Bank
 from facegauge.files.bank import read_bank
-from facegauge.measure.plan.analysis import Plan
-from facegauge.measure.plan.typical import typical_bank
+from facegauge.measure.plan.analysis import Plan, typical_bank
 from facegauge.options.measure import PlanOptions
 from facegauge.report.pages.plan import PAGE
 from facegauge.verbs.result import Result, part, table, verb

@@ -7,7 +7,7 @@ from functools import cached_property, wraps
 from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, cast
 
 import polars as pl
 
@@ -16,10 +16,7 @@ from facegauge.errors import InputError
 from facegauge.files.encode import csv_bytes, json_bytes, plain
 from facegauge.files.output import write_results
 from facegauge.options.declaration import Option, Options
-from facegauge.report.page import Chart, Findings, Page, Section, Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table
 
 
 class Analysis(Protocol):
@@ -106,7 +103,7 @@ class Result(Generic[A]):
     def figure_names(self) -> list[str]:
         return list(self._charts)
 
-    def figure(self, name: str) -> "Figure":
+    def figure(self, name: str) -> Figure:
         """One of the report's figures, newly drawn as a matplotlib object."""
         from facegauge.report.drawing import figure
 

@@ -8,8 +8,7 @@ from facegauge.files.bank import read_bank
 from facegauge.files.responses import read_responses_to
 from facegauge.measure.score import Scores
 from facegauge.options.measure import ScoreOptions
-from facegauge.report.pages.score import PAGE
-from facegauge.report.pages.score.sheet import sheet_files
+from facegauge.report.pages.score import PAGE, sheet_files
 from facegauge.spelling import option
 from facegauge.verbs.result import Files, Result, part, table, verb
 

@@ -14,7 +14,7 @@ from facegauge.files.cells.values import (
     PLAIN_BLANKS,
     SAME,
     UNREADABLE,
-    Scale,
+    CellParser,
     spelling,
 )
 from facegauge.numerics.arrays import UNANSWERED, Answers
@@ -40,7 +40,7 @@ class Choices:
         found = [self._code(cell) if cell in self.answers else UNANSWERED for cell in cells]
         return look_up(np.array(found, np.int32), rows)
 
-    def scale(self) -> Scale:
+    def scale(self) -> CellParser:
         """Reads responses. One that cannot be an option is unreadable, and not just wrong."""
         declared, _ = self._distinct(pl.Series(self.missing, dtype=pl.String))
         blanks = (set(BLANKS) - self.answers).union(declared)
@@ -65,7 +65,7 @@ class Choices:
         remedy = (
             f"Correct it or the key, or if it means no answer, declare it with {option('missing')}."
         )
-        return Scale(parse, f"a response like the right answers ({shown})", remedy)
+        return CellParser(parse, f"a response like the right answers ({shown})", remedy)
 
     def _code(self, cell: str) -> int:
         return self.codes.setdefault(cell, len(self.codes))

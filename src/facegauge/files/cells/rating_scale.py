@@ -10,7 +10,7 @@ from facegauge.files.cells.coding import look_up
 from facegauge.files.cells.text import distinct
 from facegauge.files.cells.values import (
     SAME_OR_DIFFERENT,
-    Scale,
+    CellParser,
     Values,
     is_missing,
     number_scale,
@@ -28,7 +28,7 @@ _USUAL_CODES = np.array(
 _ENOUGH = 10
 
 
-def rating_scale(sheet: Sheet, reading: Reading, *, may_be_words: bool) -> Scale:
+def rating_scale(sheet: Sheet, reading: Reading, *, may_be_words: bool) -> CellParser:
     """`may_be_words` lets "same" and "different" stand for 1 and 0 without being declared."""
     remedy = f"Correct it, or if it means no answer, declare it with {option('missing')}."
     steps = reading.scale
@@ -50,13 +50,13 @@ def rating_scale(sheet: Sheet, reading: Reading, *, may_be_words: bool) -> Scale
         )
     if not are_numbers:
         parse = _word_parser(words.to_list(), reading.missing)
-        return Scale(parse, f"on the scale ({', '.join(steps)})", remedy)
+        return CellParser(parse, f"on the scale ({', '.join(steps)})", remedy)
 
     def within_ends(column: pl.Series) -> Floats:
         values = numbers(column)
         return np.where((values < ends[0]) | (values > ends[-1]), np.inf, values)
 
-    return Scale(within_ends, f"a rating from {ends[0]:g} to {ends[-1]:g}", remedy)
+    return CellParser(within_ends, f"a rating from {ends[0]:g} to {ends[-1]:g}", remedy)
 
 
 def _word_parser(words: Sequence[str], missing: Sequence[str]) -> Callable[[pl.Series], Values]:

@@ -43,7 +43,7 @@ SAME = SAME_OR_DIFFERENT | _LOGICAL | _YES_OR_NO
 
 
 @dataclass(frozen=True)
-class Scale:
+class CellParser:
     """How cells become values, and what to tell the user about a cell that does not."""
 
     parse: Callable[[pl.Series], Values]
@@ -78,7 +78,7 @@ def number_scale(
     missing: Sequence[str] = (),
     remedy: str = "Correct it, or leave the cell empty.",
     words: Mapping[str, int] | None = None,
-) -> Scale:
+) -> CellParser:
     """Numbers, or else nothing but `words`."""
     codes = missing_numbers(missing)
 
@@ -97,7 +97,7 @@ def number_scale(
             values = look_up(values, rows)
         return np.where(np.isin(values, codes), np.nan, values) if len(codes) else values
 
-    return Scale(parse, "a number", remedy)
+    return CellParser(parse, "a number", remedy)
 
 
 def flag_parser(

@@ -9,7 +9,7 @@ import polars as pl
 from facegauge.errors import name_some
 from facegauge.files.cells.ids import Coded, code_ids
 from facegauge.files.cells.text import as_text, is_blank
-from facegauge.files.cells.values import Scale, Values
+from facegauge.files.cells.values import CellParser, Values
 from facegauge.files.layouts.candidates import no_column
 from facegauge.files.layouts.gather import Gathered
 from facegauge.files.layouts.grid import (
@@ -27,7 +27,7 @@ from facegauge.numerics.arrays import row_blocks
 from facegauge.spelling import option
 
 
-def read_wide(table: Gathered, scale: Scale, keyed: Collection[str] | None = None) -> Grid:
+def read_wide(table: Gathered, scale: CellParser, keyed: Collection[str] | None = None) -> Grid:
     """Read the columns that are items. With a key, `keyed` holds its items."""
     sheet = table.sheet
     people = drop_totals(sheet, code_ids(sheet, _person_column(table)))
@@ -96,7 +96,7 @@ def _could_name_people(column: pl.Series) -> bool:
     )
 
 
-def _parse(columns: Sequence[pl.Series], scale: Scale) -> Values:
+def _parse(columns: Sequence[pl.Series], scale: CellParser) -> Values:
     """Columns by rows. Columns are parsed together, for each call has a fixed cost."""
     height = len(columns[0])
     by_type = defaultdict(list)

@@ -9,7 +9,7 @@ import polars as pl
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.ids import Coded
 from facegauge.files.cells.text import as_text
-from facegauge.files.cells.values import Scale, Values, unanswered, unreadable
+from facegauge.files.cells.values import CellParser, Values, unanswered, unreadable
 from facegauge.files.layouts.gather import Gathered
 from facegauge.files.layouts.grid import without_folders
 from facegauge.files.layouts.not_items import about_people, out_of_pattern, series_of
@@ -51,7 +51,7 @@ def choose_items(
     table: Gathered,
     columns: Sequence[pl.Series],
     values: Values,
-    scale: Scale,
+    scale: CellParser,
     keyed: Collection[str] | None,
 ) -> Bools:
     """Which columns are items. A stray code in an item is refused, never set aside with it."""

@@ -1,8 +1,8 @@
-"""A fitted model with its bank, items and people."""
+"""A fitted model with its bank, its people, and its items and what needs a second look."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,18 +11,26 @@ from facegauge.data import Bank, Origin, Responses
 from facegauge.data.bank import NORM_PERCENTILES
 from facegauge.data.ids import Ids, pick
 from facegauge.errors import InputError
-from facegauge.measure.calibrate import choice
-from facegauge.measure.calibrate.items import item_table, opposed_slopes
+from facegauge.measure.calibrate.model_choice import (
+    BACKWARDS_Z,
+    anchored_model,
+    fit_auto,
+    named_model,
+    opposed_slopes,
+    require_enough,
+    require_linked,
+)
+from facegauge.measure.calibrate.model_fit import ModelFit
+from facegauge.measure.link import drifted
 from facegauge.measure.score import Scores
 from facegauge.numerics.arrays import Floats
-from facegauge.numerics.irt.fitting import Fit, fit_model
+from facegauge.numerics.irt.fitting import Fit, displacement, fit_model
+from facegauge.numerics.irt.item_analysis import binomial_at_most, item_rest_correlations
+from facegauge.numerics.irt.model import SLOPE_WALL
 from facegauge.numerics.irt.standard_errors import StandardErrors, standard_errors
 from facegauge.numerics.irt.tally import Tally
 from facegauge.options.measure import CalibrateOptions
 from facegauge.spelling import option
-
-if TYPE_CHECKING:
-    from facegauge.measure.calibrate.soundness import Soundness
 
 MIXED_SIGNS = (
     "This fit does not measure one ability: its slopes have mixed signs, so that doing well on "
@@ -30,6 +38,17 @@ MIXED_SIGNS = (
     "bias (a leaning to one answer), not of skill. Do not use its scores; calibrate with Rasch."
 )
 FEW_PEOPLE = {"rasch": 50, "2pl": 200, "3pl": 500}
+
+ALL_RIGHT = "everyone right: difficulty regularised"
+ALL_WRONG = "everyone wrong: check the key"
+BACKWARDS = "abler people get it wrong: check the key"
+BELOW_CHANCE = "below chance: check the key"
+TOO_STEEP = "separates people perfectly: slope regularised"
+DRIFTED = "anchor has drifted"
+UNANSWERED = "nobody answered it: not in the bank"
+
+# Strict, because a bank has hundreds of items and each is tested.
+_BELOW_CHANCE_P = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +72,7 @@ class Calibration:
     def bank(self) -> Bank:
         own = Bank(
             self.responses.items,
-            self.fit.curves,
+            self.fit.parameters,
             self._difficulty_se,
             self.model,
             ability_mean=self.fit.point.mean,
@@ -78,17 +97,15 @@ class Calibration:
         return self.scores.people
 
     @cached_property
-    def soundness(self) -> "Soundness":
-        from facegauge.measure.calibrate.soundness import Soundness
-
-        return Soundness(self)
+    def model_fit(self) -> ModelFit:
+        return ModelFit(self.responses, self.tally, self.fit, self.scores, self.options)
 
     @property
     def summary(self) -> dict[str, Any]:
         fit = self.fit
         return {
             "model": self.model,
-            "guessing": None if self.model == "3pl" else float(fit.curves.guessing[0]),
+            "guessing": None if self.model == "3pl" else float(fit.parameters.guessing[0]),
             "n_people": fit.n_people,
             "n_items": len(self.responses.items),
             "n_anchors": 0 if fit.model.anchors is None else len(fit.model.anchors),
@@ -142,26 +159,68 @@ def fit_calibration(
         responses = responses.take_items(np.flatnonzero(tally.item_answered))
         tally = Tally.of(responses.answers)
     if anchor is None:
-        choice.require_enough(responses, tally)
+        require_enough(responses, tally)
         name: str = "rasch" if model == "auto" else model
-        chosen = choice.named_model(name, guessing, choices)
+        chosen = named_model(name, guessing, choices)
     elif model in ("auto", anchor.model) and guessing is None:
-        name, chosen = anchor.model, choice.anchored_model(anchor, responses, choices)
+        name, chosen = anchor.model, anchored_model(anchor, responses, choices)
     else:
         raise InputError(
             f"new items must take the anchor bank's own model, {anchor.model}",
             f"Leave out {option('model')} and {option('guessing')}.",
             source=anchor.origin.name,
         )
-    choice.require_linked(responses, tally, chosen)
+    require_linked(responses, tally, chosen)
     if model == "auto" and anchor is None and guessing is None:
-        fit = choice.fit_auto(responses.answers, tally, choices)
+        fit = fit_auto(responses.answers, tally, choices)
     else:
         fit = fit_model(responses.answers, tally, chosen)
-    if np.abs(fit.curves.discrimination).max() < 0.2:
+    if np.abs(fit.parameters.discrimination).max() < 0.2:
         raise InputError(
             "no item's answers go with any other's, so slopes cannot be estimated",
             f"Use {option('model', 'rasch')}, or test more people.",
             source=responses.origin.name,
         )
     return Calibration(responses, unanswered, tally, fit, name, anchor, options)
+
+
+def item_table(calibration: Calibration) -> pl.DataFrame:
+    """The whole bank in its order, then any items that nobody answered."""
+    responses, tally, fit = calibration.responses, calibration.tally, calibration.fit
+    item_rest = item_rest_correlations(responses.answers, tally)
+    by_luck = binomial_at_most(
+        tally.item_right, tally.item_answered, 1.0 / calibration.options.choices
+    )
+    notes = {
+        ALL_WRONG: tally.item_right == 0,
+        BACKWARDS: item_rest * np.sqrt(tally.item_answered) < BACKWARDS_Z,
+        BELOW_CHANCE: by_luck < _BELOW_CHANCE_P,
+        TOO_STEEP: np.abs(fit.parameters.discrimination) > SLOPE_WALL,
+        ALL_RIGHT: tally.item_right == tally.item_answered,
+    }
+    columns: dict[str, Any] = {
+        "item": pl.Series(responses.items, dtype=pl.String),
+        "discrimination_se": calibration.errors.discrimination,
+        "guessing_se": calibration.errors.guessing,
+        "n_people": tally.item_answered,
+        "proportion_correct": tally.item_right / tally.item_answered,
+        "item_rest": item_rest,
+    }
+    bank = calibration.bank
+    if (anchored := fit.model.anchored) is not None:
+        drift, se = displacement(responses.answers, tally, fit)
+        bank_se = bank.difficulty_se[bank.locate(responses.items, responses.origin)]
+        drift = np.where(anchored, drift, np.nan)
+        columns |= {"anchor": anchored, "drift": drift}
+        # An anchor's parameters are not estimated here, so nothing about it is regularised.
+        notes = {note: where & ~anchored for note, where in notes.items()}
+        notes[DRIFTED] = drifted(drift, np.hypot(se, np.nan_to_num(bank_se)))
+    columns["note"] = pl.Series(np.select(list(notes.values()), list(notes), "")).replace("", None)
+    table = bank.table().join(
+        pl.DataFrame(columns, nan_to_null=True), on="item", how="left", maintain_order="left"
+    )
+    left_out = sorted(set(calibration.unanswered) - set(bank.items))
+    rest = pl.DataFrame({"item": pl.Series(left_out, dtype=pl.String)}).with_columns(
+        note=pl.lit(UNANSWERED)
+    )
+    return pl.concat([table, rest], how="diagonal").with_columns(pl.col("n_people").fill_null(0))

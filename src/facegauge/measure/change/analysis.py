@@ -1,4 +1,4 @@
-"""Did the group change, and did each person?"""
+"""Did the group change, and did each person, on each occasion?"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,17 +8,28 @@ import numpy as np
 import polars as pl
 
 from facegauge.data import Bank, Responses
-from facegauge.measure.change import day_to_day
-from facegauge.measure.change.day_to_day import DayToDay
-from facegauge.measure.change.groups import Cohort, Effect
-from facegauge.measure.change.pairs import DECLINED, IMPROVED, UNDECIDED, Pairs, ScoredSittings
-from facegauge.measure.change.people import people_table
+from facegauge.data.ids import pick
+from facegauge.measure.change.groups import Cohort, Effect, mean_change
 from facegauge.measure.change.regression import regression_to_the_mean
+from facegauge.measure.change.retests import (
+    DECLINED,
+    IMPROVED,
+    UNDECIDED,
+    Retests,
+    ScoredSittings,
+    judge_changes,
+)
 from facegauge.measure.change.study import ABSENT, Study
-from facegauge.measure.change.trajectories import group_trajectories, person_trajectories
-from facegauge.measure.change.variation import split_variation
-from facegauge.numerics.arrays import Floats, Ints
-from facegauge.numerics.statistics import TTest
+from facegauge.measure.change.variance import (
+    GIVEN,
+    OccasionVariance,
+    assume_or_raise,
+    assumed_sd,
+    estimate_from_untrained,
+    split_variation,
+)
+from facegauge.numerics.arrays import UNANSWERED, Floats, Ints
+from facegauge.numerics.statistics import TTest, benjamini_hochberg
 from facegauge.options.measure import ChangeOptions
 
 _TEST_COLUMNS = ("se", "lower", "upper", "p")
@@ -42,21 +53,21 @@ class Change:
         return 2 * (1 - self.options.confidence)
 
     @cached_property
-    def pairs(self) -> Pairs:
+    def retests(self) -> Retests:
         """Everyone who came on both occasions."""
         study = self.study
         sittings = ScoredSittings.of(self.bank, study.responses, self.options.confidence)
         first, second = (study.rows_on(day)[study.retested] for day in (study.before, study.after))
-        return Pairs(sittings, first, second)
+        return Retests(sittings, first, second)
 
     @cached_property
-    def day_to_day(self) -> DayToDay:
+    def occasion_variance(self) -> OccasionVariance:
         if self.options.occasion_sd is not None:
-            return DayToDay(self.options.occasion_sd, day_to_day.GIVEN)
-        assumed = day_to_day.assumed_sd(self.bank.curves)
+            return OccasionVariance(self.options.occasion_sd, GIVEN)
+        assumed = assumed_sd(self.bank.parameters)
         if len(self._untrained) > 1:
-            return day_to_day.estimate_from_untrained(self.pairs[self._untrained], assumed)
-        return day_to_day.assume_or_raise(self.pairs, assumed)
+            return estimate_from_untrained(self.retests[self._untrained], assumed)
+        return assume_or_raise(self.retests, assumed)
 
     @cached_property
     def cohorts(self) -> list[Cohort]:
@@ -85,7 +96,7 @@ class Change:
     @cached_property
     def expected(self) -> tuple[Floats, Floats]:
         """Each retested person's expected regression, and the part that verdicts allow for."""
-        expected, allowance = np.zeros((2, len(self.pairs)))
+        expected, allowance = np.zeros((2, len(self.retests)))
         # A small group may show no sign of having been picked where all of them together do.
         together = [self.main] if self.main.regression.picked else []
         for cohort in (*self.cohorts, *together):
@@ -95,7 +106,7 @@ class Change:
 
     @cached_property
     def people(self) -> pl.DataFrame:
-        return people_table(self.study, self.pairs, self.day_to_day.sd, *self.expected)
+        return people_table(self.study, self.retests, self.occasion_variance.sd, *self.expected)
 
     @cached_property
     def groups(self) -> pl.DataFrame:
@@ -104,9 +115,9 @@ class Change:
         rows = [
             {
                 "group": cohort.name,
-                "n_people": len(cohort.pairs),
-                "before": cohort.pairs.before.mean(),
-                "after": cohort.pairs.after.mean(),
+                "n_people": len(cohort.retests),
+                "before": cohort.retests.before.mean(),
+                "after": cohort.retests.after.mean(),
                 **_columns("change", cohort.change),
                 "picked": cohort.regression.picked,
                 "regression": cohort.regression.if_picked * cohort.regression.picked + 0.0,
@@ -138,7 +149,9 @@ class Change:
     def trajectories(self) -> pl.DataFrame:
         allowance = np.zeros(len(self.study.people))
         allowance[self.study.retested] = self.expected[1]
-        table = person_trajectories(self.study, self.pairs.sittings, self.day_to_day.sd, allowance)
+        table = person_trajectories(
+            self.study, self.retests.sittings, self.occasion_variance.sd, allowance
+        )
         return self.study.without_empty_group(table)
 
     @cached_property
@@ -149,8 +162,8 @@ class Change:
     def variation(self) -> pl.DataFrame | None:
         """Equation 2, on the control group if there is one."""
         cohorts = self.cohorts if self.control is None else [self.control]
-        pairs = [cohort.pairs for cohort in cohorts]
-        return split_variation(self.bank, pairs, self.study.responses, self.same_day)
+        retests = [cohort.retests for cohort in cohorts]
+        return split_variation(self.bank, retests, self.study.responses, self.same_day)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -176,8 +189,8 @@ class Change:
             "confidence": self.options.confidence,
             "expected_false_alarms": judged.height * self.false_alarm_rate,
             "smallest_detectable": judged["smallest_detectable"].median(),
-            "occasion_sd": self.day_to_day.sd,
-            "occasion_sd_source": self.day_to_day.source,
+            "occasion_sd": self.occasion_variance.sd,
+            "occasion_sd_source": self.occasion_variance.source,
             "n_met_items_twice": (judged["repeated_items"] > 0).sum(),
             "scale": self.bank.scale,
             "cautions": self.bank.cautions,
@@ -186,7 +199,7 @@ class Change:
     @property
     def _untrained(self) -> Ints:
         if self.options.untrained:
-            return np.arange(len(self.pairs))
+            return np.arange(len(self.retests))
         return self.study.members.get(self.study.control or "", np.arange(0))
 
     @property
@@ -194,17 +207,112 @@ class Change:
         return self.cohorts if self.main in self.cohorts else [self.main, *self.cohorts]
 
     def _cohort(self, name: str, members: Ints) -> Cohort:
-        pairs, first_scores = self.pairs[members], self.study.rows_on(self.study.before)
+        retests, first_scores = self.retests[members], self.study.rows_on(self.study.before)
         regression = regression_to_the_mean(
-            pairs,
+            retests,
             first_scores[first_scores != ABSENT],
             self.bank,
-            self.day_to_day.sd,
+            self.occasion_variance.sd,
             self.options.picked,
         )
-        return Cohort(name, members, pairs, regression)
+        return Cohort(name, members, retests, regression)
 
 
 def _columns(name: str, test: TTest) -> dict[str, float]:
     figures = (test.estimate, test.se, test.lower, test.upper, test.p)
     return dict(zip((name, *_TEST_COLUMNS), figures, strict=True))
+
+
+def people_table(
+    study: Study, retests: Retests, occasion_sd: float, expected: Floats, allowance: Floats
+) -> pl.DataFrame:
+    """One row for each person; empty, with the reason, for those who were not retested."""
+    verdicts = judge_changes(retests, occasion_sd, allowance)
+    judged = pl.DataFrame(
+        {
+            "person": pl.Series(study.people).filter(study.retested),
+            "change": verdicts.change,
+            "se": verdicts.se,
+            "verdict": verdicts.verdict,
+            "lower": _finite(verdicts.lower),
+            "upper": _finite(verdicts.upper),
+            "smallest_detectable": _finite(verdicts.smallest_detectable),
+            "regression": expected,
+            "p": verdicts.p,
+            "adjusted_p": benjamini_hochberg(verdicts.p),
+            "repeated_items": study.repeats[retests.second],
+        },
+        nan_to_null=True,
+    )
+    scores = {}
+    for column, occasion in (("before", study.before), ("after", study.after)):
+        rows = study.rows_on(occasion)
+        scores[column] = np.where(rows == ABSENT, np.nan, retests.sittings.scores.ability[rows])
+    everyone = pl.DataFrame(
+        {"person": study.people, "group": study.groups, **scores}, nan_to_null=True
+    )
+    table = everyone.join(judged, on="person", how="left", maintain_order="left")
+    return study.without_empty_group(table.with_columns(note=_note(study)))
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _note(study: Study) -> pl.Expr:
+    lower, upper, verdict = pl.col("lower"), pl.col("upper"), pl.col("verdict")
+    repeated = pl.col("repeated_items") > 0
+    notes = {
+        f"no answers on {study.before!r}": pl.col("before").is_null(),
+        f"no answers on {study.after!r}": pl.col("after").is_null(),
+        "may be regression to the mean": (verdict == UNDECIDED) & ((lower > 0) | (upper < 0)),
+        "may have remembered items": (verdict == IMPROVED) & repeated,
+        "at a form's limit": verdict.is_not_null() & (lower.is_null() | upper.is_null()),
+    }
+    each = [pl.when(holds).then(pl.lit(note)) for note, holds in notes.items()]
+    return pl.concat_str(each, separator="; ", ignore_nulls=True).replace("", None)
+
+
+def person_trajectories(
+    study: Study, sittings: ScoredSittings, occasion_sd: float, allowance: Floats
+) -> pl.DataFrame:
+    """One row for each sitting. `allowance` is each person's, for regression to the mean."""
+    person, occasion = np.nonzero(study.rows != ABSENT)
+    rows, baseline = study.rows[person, occasion], study.rows_on(study.before)[person]
+    later = np.flatnonzero((baseline != ABSENT) & (occasion > study.occasions.index(study.before)))
+    retests = Retests(sittings, baseline[later], rows[later])
+    verdicts = judge_changes(retests, occasion_sd, allowance[person[later]])
+    change, verdict = np.full(len(rows), np.nan), np.full(len(rows), None)
+    change[later], verdict[later] = verdicts.change, verdicts.verdict
+    scores = sittings.scores
+    columns = {
+        "person": pick(study.people, person),
+        "group": study.groups.gather(person),
+        "occasion": pick(study.occasions, occasion),
+        "n_items": (sittings.answers != UNANSWERED).sum(axis=1)[rows],
+        "repeated_items": study.repeats[rows],
+        "ability": scores.ability[rows],
+        "se": scores.se[rows],
+        "lower": scores.lower[rows],
+        "upper": scores.upper[rows],
+        "change": change,
+        "verdict": pl.Series(verdict.tolist(), dtype=pl.String),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def group_trajectories(study: Study, cohorts: list[Cohort]) -> pl.DataFrame:
+    """Each group's mean change since `before`, among those of it who came on each occasion."""
+    rows, retested = [], study.rows[study.retested]
+    for cohort in cohorts:
+        for occasion, sat in zip(study.occasions, retested[cohort.members].T, strict=True):
+            came = sat != ABSENT
+            if came.any():
+                retests = Retests(cohort.retests.sittings, cohort.retests.first[came], sat[came])
+                test = mean_change(retests)
+                limits = (None, None) if occasion == study.before else (test.lower, test.upper)
+                mean = float(retests.after.mean())
+                rows.append((cohort.name, occasion, len(retests), mean, test.estimate, *limits))
+    schema = {"group": str, "occasion": str, "n_people": int}
+    schema |= dict.fromkeys(("ability", "change", "lower", "upper"), float)
+    return pl.DataFrame(rows, schema=schema, orient="row").fill_nan(None)

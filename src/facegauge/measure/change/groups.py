@@ -5,8 +5,8 @@ from math import nan, sqrt
 
 import numpy as np
 
-from facegauge.measure.change.pairs import DECLINED, IMPROVED, UNDECIDED, Pairs
 from facegauge.measure.change.regression import Regression
+from facegauge.measure.change.retests import DECLINED, IMPROVED, UNDECIDED, Retests
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.statistics import TTest, t_test
 
@@ -22,12 +22,12 @@ class Cohort:
     name: str
     #: Their places among the retested people.
     members: Ints
-    pairs: Pairs
+    retests: Retests
     regression: Regression
 
     @property
     def change(self) -> TTest:
-        return mean_change(self.pairs)
+        return mean_change(self.retests)
 
     @property
     def beyond_regression(self) -> TTest:
@@ -35,7 +35,7 @@ class Cohort:
         if not self.regression.picked:
             return self.change
         doubt = (_REGRESSION_DOUBT * self.regression.if_picked) ** 2
-        return mean_change(self.pairs, self.regression.expected, doubt)
+        return mean_change(self.retests, self.regression.expected, doubt)
 
     @property
     def verdict(self) -> str:
@@ -54,9 +54,9 @@ class Effect:
 
     @classmethod
     def of(cls, group: Cohort, control: Cohort) -> "Effect":
-        adjusted = _adjusted(group.pairs, control.pairs)
+        adjusted = _adjusted(group.retests, control.retests)
         picked = group.regression.picked and not np.isnan(adjusted.se)
-        return cls(_difference(group.pairs, control.pairs), adjusted, picked)
+        return cls(_difference(group.retests, control.retests), adjusted, picked)
 
     @property
     def leading(self) -> TTest:
@@ -69,24 +69,24 @@ class Effect:
         return _agreed(self.difference, self.adjusted)
 
 
-def mean_change(pairs: Pairs, less: Floats | float = 0.0, doubt: float = 0.0) -> TTest:
+def mean_change(retests: Retests, less: Floats | float = 0.0, doubt: float = 0.0) -> TTest:
     """The paired t test. Everyone shares the calibration's error, so it does not average out."""
-    values = pairs.change - less
-    variance = _variance_of_mean(pairs, values) + _shared_variance(pairs) + doubt
-    return t_test(float(values.mean()), sqrt(variance), len(pairs) - 1)
+    values = retests.change - less
+    variance = _variance_of_mean(retests, values) + _shared_variance(retests) + doubt
+    return t_test(float(values.mean()), sqrt(variance), len(retests) - 1)
 
 
-def _difference(group: Pairs, control: Pairs) -> TTest:
+def _difference(group: Retests, control: Retests) -> TTest:
     """Welch's test on the changes."""
     estimate = float(group.change.mean() - control.change.mean())
     if min(len(group), len(control)) < 2:
         return TTest(estimate)
-    a, b = (_variance_of_mean(pairs, pairs.change) for pairs in (group, control))
+    a, b = (_variance_of_mean(retests, retests.change) for retests in (group, control))
     df = (a + b) ** 2 / (a**2 / (len(group) - 1) + b**2 / (len(control) - 1))
     return t_test(estimate, sqrt(a + b + _shared_variance(group, control)), df)
 
 
-def _adjusted(group: Pairs, control: Pairs) -> TTest:
+def _adjusted(group: Retests, control: Retests) -> TTest:
     """Analysis of covariance, with errors (HC2) that allow the groups unequal variances."""
     sizes = len(group), len(control)
     before = np.concatenate([group.before, control.before])
@@ -102,18 +102,18 @@ def _adjusted(group: Pairs, control: Pairs) -> TTest:
     return t_test(float(coefficients[0]), se, _difference(group, control).df)
 
 
-def _variance_of_mean(pairs: Pairs, values: Floats) -> float:
-    if len(pairs) < 2:
+def _variance_of_mean(retests: Retests, values: Floats) -> float:
+    if len(retests) < 2:
         return nan
-    return max(float(values.var(ddof=1)), _least_variance(pairs)) / len(pairs)
+    return max(float(values.var(ddof=1)), _least_variance(retests)) / len(retests)
 
 
-def _least_variance(pairs: Pairs) -> float:
+def _least_variance(retests: Retests) -> float:
     """A handful of people can agree by luck far more closely than the test can measure."""
-    return float(pairs.measurement_variance.min()) / 2
+    return float(retests.measurement_variance.min()) / 2
 
 
-def _shared_variance(group: Pairs, control: Pairs | None = None) -> float:
+def _shared_variance(group: Retests, control: Retests | None = None) -> float:
     """The calibration's part in a mean change. It cancels if forms are given in both orders, or
     against a control group that took the same ones."""
     pull = group.calibration[1] - (0.0 if control is None else control.calibration[1])

@@ -11,7 +11,7 @@ import polars as pl
 from facegauge.data import Responses
 from facegauge.data.ids import Ids, positions
 from facegauge.errors import InputError, name_some
-from facegauge.measure.occasions import EARLY, in_time_order, require_occasions
+from facegauge.measure.sittings import EARLY, in_time_order, require_occasions
 from facegauge.numerics.arrays import UNANSWERED, Bools, Ints
 from facegauge.options.measure import ChangeOptions
 from facegauge.spelling import option

@@ -9,13 +9,12 @@ import polars as pl
 from facegauge.data import Bank, Responses
 from facegauge.data.group_scores import GroupScores
 from facegauge.errors import InputError
-from facegauge.files.table import Table
-from facegauge.measure.compare.banks import Agreement, compare_banks
+from facegauge.files.table import InputTable
+from facegauge.measure.compare.banks import Agreement, Transfer, compare_banks, try_transfer
 from facegauge.measure.compare.forms import FormComparison, compare_forms
 from facegauge.measure.compare.other_tests import OtherTests, join_tests
-from facegauge.measure.compare.sittings import Sittings
-from facegauge.measure.compare.transfer import Transfer, try_transfer
 from facegauge.measure.score import Scores
+from facegauge.measure.sittings import RepeatedMeasures
 from facegauge.options.measure import CompareOptions
 from facegauge.spelling import option
 
@@ -23,7 +22,7 @@ from facegauge.spelling import option
 @dataclass(frozen=True, eq=False)
 class Comparison:
     bank: Bank
-    sittings: Sittings
+    sittings: RepeatedMeasures
     method: str
     #: One row for each person who answered anything.
     people: pl.DataFrame
@@ -59,12 +58,12 @@ def make_comparisons(
     bank: Bank,
     responses: Responses,
     options: CompareOptions,
-    forms: Table | None,
+    forms: InputTable | None,
     other_bank: Bank | None,
-    scores: Sequence[Table],
+    scores: Sequence[InputTable],
 ) -> Comparison:
     method, occasion = options.scoring, None if options.occasion is None else str(options.occasion)
-    sittings = Sittings.of(responses, occasion, pool=options.pool_occasions)
+    sittings = RepeatedMeasures.of(responses, occasion, pool=options.pool_occasions)
     answers = sittings.one_each
     people = Scores.by(bank, answers, method).people
     by_group = GroupScores.of(people, "ability")

@@ -1,4 +1,4 @@
-"""Two banks, linked first, and then set against each other on their items and on people."""
+"""Two calibrations set against each other: two banks, or the abler and the weaker half's."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,15 +12,18 @@ from scipy.special import chdtrc
 from facegauge.data import Bank, Responses
 from facegauge.data.ids import pick, positions
 from facegauge.errors import InputError, name_some
+from facegauge.measure.calibrate.calibration import fit_calibration
 from facegauge.measure.link import Linking, link_banks
 from facegauge.measure.score import Scores
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.statistics import pearson
-from facegauge.options.measure import Scoring
+from facegauge.options.measure import CalibrateOptions, Scoring
 
 #: An item that nearly everyone gets right has a difficulty too rough, in logits, to compare.
 ROUGH_SE = 1.0
 _EXACT = 1e-3
+
+FEWEST_IN_HALF = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,7 @@ class Agreement:
     @property
     def is_plain_rasch(self) -> bool:
         banks = self.linking.base, self.linking.other
-        return all(bank.model == "rasch" and not bank.curves.has_floor for bank in banks)
+        return all(bank.model == "rasch" and not bank.parameters.has_guessing for bank in banks)
 
     @property
     def items(self) -> pl.DataFrame:
@@ -103,20 +106,20 @@ class Agreement:
     def _item_agreement(self) -> dict[str, float]:
         firm = self.drift_se < ROUGH_SE
         first, second = self.items["difficulty", "other_difficulty"].to_numpy()[firm].T
-        found, se = pearson(first, second), self.drift_se[firm]
+        correlation, se = pearson(first, second), self.drift_se[firm]
         expected = scatter = p = nan
-        if np.isfinite(found.r):
+        if np.isfinite(correlation.r):
             noise = float(np.mean(se**2))
             scatter = sqrt(max(0.0, float((second - first).var(ddof=1)) - noise))
             excess = second - first - np.average(second - first, weights=se**-2)
-            p = float(chdtrc(found.n - 1, ((excess / se) ** 2).sum()))
+            p = float(chdtrc(correlation.n - 1, ((excess / se) ** 2).sum()))
             if not np.isnan(self._errors[:, firm]).any():
                 expected = max(0.0, 1 - noise / float(first.var(ddof=1) + second.var(ddof=1)))
         return {
-            "n_firm": found.n,
-            "difficulty_r": found.r,
-            "difficulty_r_lower": found.lower,
-            "difficulty_r_upper": found.upper,
+            "n_firm": correlation.n,
+            "difficulty_r": correlation.r,
+            "difficulty_r_lower": correlation.lower,
+            "difficulty_r_upper": correlation.upper,
             "expected_difficulty_r": expected,
             "drift_sd": scatter,
             "drift_p": p,
@@ -125,3 +128,62 @@ class Agreement:
 
 def compare_banks(bank: Bank, other: Bank, responses: Responses, method: Scoring) -> Agreement:
     return Agreement.of(link_banks(bank, other), responses, method)
+
+
+@dataclass(frozen=True, eq=False)
+class Transfer:
+    """Each half of the people, scored by its own calibration and by the other half's."""
+
+    low: Agreement
+    high: Agreement
+    #: The ability, on the bank's scale, that parts the halves.
+    cut: float
+    #: The floor that both halves' Rasch models were given.
+    guessing: float
+    #: Whether the bank itself gives each item a slope of its own, as those models do not.
+    bank_has_slopes: bool
+
+    @cached_property
+    def people(self) -> pl.DataFrame:
+        """Abilities are on each half's own scale, so they compare within a row only."""
+        return pl.concat(
+            half.people.select("person", pl.lit(name).alias("half"), pl.exclude("person"))
+            for name, half in (("low", self.low), ("high", self.high))
+        )
+
+    @property
+    def items(self) -> pl.DataFrame:
+        """On the low half's scale."""
+        names = {"difficulty": "low_difficulty", "other_difficulty": "high_difficulty"}
+        return self.low.items.rename(names)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {"cut": self.cut, "low": self.low.summary, "high": self.high.summary}
+
+
+def try_transfer(
+    bank: Bank, responses: Responses, ability: Floats, method: Scoring
+) -> Transfer | str:
+    """The comparison, or the reason why these answers do not allow it."""
+    levels, counts = np.unique(ability.round(9), return_counts=True)
+    # People with the same score stay together, in halves as equal as that allows.
+    last_low = int(np.abs(2 * counts.cumsum() - len(ability)).argmin())
+    is_low = ability.round(9) <= levels[last_low]
+    if min(is_low.sum(), (~is_low).sum()) < FEWEST_IN_HALF:
+        return f"it needs at least {FEWEST_IN_HALF} people in each half"
+    low, high = (responses.take_rows(np.flatnonzero(rows)) for rows in (is_low, ~is_low))
+    # People picked for like scores cannot give slopes or floors, so only difficulties are fitted.
+    guessing = float(np.median(bank.parameters.guessing))
+    rasch = CalibrateOptions(None, "rasch", guessing=guessing)
+    try:
+        on_low, on_high = (fit_calibration(half, rasch).bank for half in (low, high))
+        return Transfer(
+            compare_banks(on_low, on_high, low, method),
+            compare_banks(on_high, on_low, high, method),
+            float(levels[last_low : last_low + 2].mean()),
+            guessing,
+            bank.model != "rasch",
+        )
+    except InputError:
+        return "the halves cannot each be calibrated and then linked"

@@ -13,10 +13,9 @@ from facegauge.data import Bank
 from facegauge.data.group_scores import describe, difference_columns, with_verdicts
 from facegauge.data.ids import Ids, positions
 from facegauge.errors import InputError, name_some
-from facegauge.files.table import Table
-from facegauge.measure.compare.sittings import Sittings
-from facegauge.measure.form_answers import LEAST_ANSWERED, form_answers
+from facegauge.files.table import InputTable
 from facegauge.measure.score import Scores
+from facegauge.measure.sittings import LEAST_ANSWERED, RepeatedMeasures, form_answers
 from facegauge.numerics import statistics
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats
 from facegauge.numerics.roc import share
@@ -32,7 +31,7 @@ _LOPSIDED = 2 / 3
 
 
 @dataclass(frozen=True, eq=False)
-class Taken:
+class FormScores:
     """One form's answers and scores, person by person. NaN for those who did not take it."""
 
     n_items: int
@@ -54,7 +53,7 @@ class Taken:
 
 @dataclass(frozen=True, eq=False)
 class FormComparison:
-    taken: Mapping[str, Taken]
+    by_form: Mapping[str, FormScores]
     #: Forms that fewer than two people took.
     untaken: Ids
 
@@ -68,7 +67,7 @@ class FormComparison:
                 **describe(form.proportion_correct[form.takers]),
                 "mean_ability": float(form.ability[form.takers].mean()),
             }
-            for name, form in self.taken.items()
+            for name, form in self.by_form.items()
         ]
         return pl.DataFrame(rows).fill_nan(None)
 
@@ -76,8 +75,8 @@ class FormComparison:
     def pairs(self) -> pl.DataFrame:
         """Three rows for each two forms: proportion correct, ability, and item accuracy."""
         by_measure: dict[str, list[dict[str, Any]]] = {}
-        for a, b in combinations(self.taken, 2):
-            for row in _contrasts(self.taken[a], self.taken[b]):
+        for a, b in combinations(self.by_form, 2):
+            for row in _contrasts(self.by_form[a], self.by_form[b]):
                 by_measure.setdefault(row["measure"], []).append({"form_a": a, "form_b": b, **row})
         return pl.concat(
             with_verdicts(rows, np.array([row["p"] for row in rows]), "higher", "lower")
@@ -87,26 +86,28 @@ class FormComparison:
     @cached_property
     def in_fixed_order(self) -> list[tuple[str, str]]:
         """Forms that most people took on different occasions and in one order: earlier, later."""
-        found = []
-        for a, b in combinations(self.taken, 2):
-            lead = self.taken[b].turn - self.taken[a].turn
+        ordered = []
+        for a, b in combinations(self.by_form, 2):
+            lead = self.by_form[b].turn - self.by_form[a].turn
             lead = lead[~np.isnan(lead)]
             tilt = float(np.sign(lead.round()).mean()) if len(lead) else 0.0
             if abs(tilt) > 2 * _LOPSIDED - 1:
-                found.append((a, b) if tilt > 0 else (b, a))
-        return found
+                ordered.append((a, b) if tilt > 0 else (b, a))
+        return ordered
 
     @property
     def summary(self) -> dict[str, Any]:
         raw = self.pairs.filter(measure="proportion_correct")
         return {
-            "n_forms": len(self.taken),
+            "n_forms": len(self.by_form),
             "n_pairs_differing": raw.filter(pl.col("verdict") != "undecided").height,
             "largest_difference": raw["difference"].abs().max(),
         }
 
 
-def compare_forms(bank: Bank, sittings: Sittings, forms: Table, method: Scoring) -> FormComparison:
+def compare_forms(
+    bank: Bank, sittings: RepeatedMeasures, forms: InputTable, method: Scoring
+) -> FormComparison:
     members = forms.frame.group_by("form").agg(pl.col("item").unique().sort()).sort("form")
     if not 2 <= members.height <= MOST_FORMS:
         raise InputError(
@@ -115,7 +116,9 @@ def compare_forms(bank: Bank, sittings: Sittings, forms: Table, method: Scoring)
             source=forms.origin.name,
         )
     bank.locate(tuple(forms.frame["item"].unique(maintain_order=True)), forms.origin)
-    tried = {name: _take(bank, sittings, items, method) for name, items in members.iter_rows()}
+    tried = {
+        name: _score_form(bank, sittings, items, method) for name, items in members.iter_rows()
+    }
     taken = {name: form for name, form in tried.items() if form}
     untaken = tuple(name for name in tried if name not in taken)
     if len(taken) < 2:
@@ -128,7 +131,9 @@ def compare_forms(bank: Bank, sittings: Sittings, forms: Table, method: Scoring)
     return FormComparison(taken, untaken)
 
 
-def _take(bank: Bank, sittings: Sittings, items: Ids, method: Scoring) -> Taken | None:
+def _score_form(
+    bank: Bank, sittings: RepeatedMeasures, items: Ids, method: Scoring
+) -> FormScores | None:
     part, took = form_answers(sittings.pooled, items)
     if took.sum() < 2:
         return None
@@ -136,10 +141,10 @@ def _take(bank: Bank, sittings: Sittings, items: Ids, method: Scoring) -> Taken 
     turns = sittings.turn_of_answers[:, positions(part.items, sittings.pooled.items)]
     turn = share((turns * (part.answers != UNANSWERED)).sum(axis=1), scores["n_items"].to_numpy())
     figures = (*scores["proportion_correct", "ability"].to_numpy().T, turn)
-    return Taken(len(items), part.answers, *(np.where(took, each, np.nan) for each in figures))
+    return FormScores(len(items), part.answers, *(np.where(took, each, np.nan) for each in figures))
 
 
-def _contrasts(a: Taken, b: Taken) -> Iterator[dict[str, Any]]:
+def _contrasts(a: FormScores, b: FormScores) -> Iterator[dict[str, Any]]:
     both = a.takers & b.takers
     n_both, n_fewer = int(both.sum()), min(a.takers.sum(), b.takers.sum())
     paired = n_both >= 2 and n_both >= min(_ENOUGH_PAIRED, n_fewer / 2)

@@ -11,8 +11,8 @@ import polars as pl
 
 from facegauge.data.ids import positions
 from facegauge.errors import InputError, name_some
-from facegauge.files.table import Table
-from facegauge.measure.occasions import in_time_order
+from facegauge.files.table import InputTable
+from facegauge.measure.sittings import in_time_order
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.statistics import midranks, pearson
 
@@ -54,7 +54,9 @@ class OtherTests:
         return dict(rows.iter_rows())
 
 
-def join_tests(people: pl.DataFrame, tables: Sequence[Table], occasion: str | None) -> OtherTests:
+def join_tests(
+    people: pl.DataFrame, tables: Sequence[InputTable], occasion: str | None
+) -> OtherTests:
     """Match scores to people by id. Of several occasions, the chosen one counts, or the first."""
     scores = people.select("person", pl.col("ability").alias(THIS_TEST))
     strangers, repeated = {}, []
@@ -106,8 +108,8 @@ def _unused_names(wanted: Sequence[str], taken: Sequence[str]) -> dict[str, str]
 
 def _correlate(x: Floats, y: Floats) -> dict[str, Any]:
     both = ~np.isnan(x + y)
-    found = pearson(x, y)
+    correlation = pearson(x, y)
     # Abilities that are equal but for rounding error are ties.
     ranks = pearson(*(midranks(each[both].round(10)) for each in (x, y)))
-    figures = {name: getattr(found, name) for name in ("r", "lower", "upper", "p")}
-    return {"n_people": found.n, **figures, "rank_r": ranks.r}
+    figures = {name: getattr(correlation, name) for name in ("r", "lower", "upper", "p")}
+    return {"n_people": correlation.n, **figures, "rank_r": ranks.r}

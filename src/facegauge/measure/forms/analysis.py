@@ -1,5 +1,6 @@
-"""The forms, and the evidence that they are equal."""
+"""The forms, the evidence that they are equal, and their tryout on real answers."""
 
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -10,22 +11,103 @@ import polars as pl
 
 from facegauge.data import Bank, Responses
 from facegauge.data.ids import Ids, pick
-from facegauge.measure.forms.assembly import Assembler
+from facegauge.errors import InputError
+from facegauge.measure.forms.assembly import Assembler, Gaps, abilities_around, gaps_between
 from facegauge.measure.forms.attributes import Attributes
-from facegauge.measure.forms.equality import Gaps, abilities_around, gaps_between
 from facegauge.measure.forms.supply import (
     IMPRECISE,
-    Store,
+    ItemPool,
     is_imprecise,
+    item_pools_for,
     reasons_to_leave_out,
-    stock,
 )
-from facegauge.measure.forms.trial import Trial, try_out
-from facegauge.numerics.arrays import Ints
-from facegauge.options.measure import FormsOptions
+from facegauge.measure.score import Scores
+from facegauge.measure.sittings import LEAST_ANSWERED, form_answers
+from facegauge.numerics.arrays import Floats, Ints
+from facegauge.numerics.statistics import pearson
+from facegauge.options.measure import FormsOptions, Scoring
+from facegauge.spelling import option
+
+#: Stands in the `form` column for all of the items in the responses.
+FULL = "full"
+MEASURES = ("proportion_correct", "ability")
 
 # Where pools leave no room to match, these shares of the length are tried in turn.
 _SHORTER = (0.9, 0.8, 0.65)
+
+
+@dataclass(frozen=True, eq=False)
+class Tryout:
+    #: One row for each sitting and form; `sitting` is the row of the responses.
+    scores: pl.DataFrame
+    method: Scoring
+
+    @property
+    def people(self) -> pl.DataFrame:
+        return self.scores.drop("sitting")
+
+    @cached_property
+    def accuracy(self) -> pl.DataFrame:
+        """The paper's Table 2, with each form's mean ability and standard error."""
+        correct = pl.col("proportion_correct")
+        return self.scores.group_by("form", maintain_order=True).agg(
+            n_people=pl.len(),
+            mean=correct.mean(),
+            sd=correct.std(),
+            median=correct.median(),
+            mean_ability=pl.mean("ability"),
+            mean_se=pl.mean("se"),
+        )
+
+    @cached_property
+    def correlations(self) -> pl.DataFrame:
+        """Form with form, and form with the full test, over the sittings that took both."""
+        rows = []
+        for measure in MEASURES:
+            columns = self.by_form(measure)
+            for first, second in combinations(columns, 2):
+                correlation = pearson(columns[first], columns[second])
+                rows.append(
+                    (
+                        measure,
+                        first,
+                        second,
+                        correlation.n,
+                        correlation.r,
+                        correlation.lower,
+                        correlation.upper,
+                    )
+                )
+        schema = {"measure": str, "form_a": str, "form_b": str, "n_people": int}
+        schema |= dict.fromkeys(("r", "lower", "upper"), float)
+        return pl.DataFrame(rows, schema=schema, orient="row").fill_nan(None)
+
+    def by_form(self, measure: str) -> dict[str, Floats]:
+        """Each form's values, sitting by sitting; NaN where it was not taken."""
+        wide = self.scores.pivot("form", index="sitting", values=measure).drop("sitting")
+        return {form: wide[form].to_numpy() for form in wide.columns}
+
+
+def try_out(bank: Bank, forms: Mapping[str, Ids], responses: Responses, method: Scoring) -> Tryout:
+    """Score each sitting on each form alone, and on the full test."""
+    tables = {}
+    for form, items in {**forms, FULL: responses.items}.items():
+        part, took = form_answers(responses, items)
+        takers = np.flatnonzero(took)
+        if len(takers):
+            tables[form] = Scores.by(bank, part.take_rows(takers), method).people.select(
+                *part.row_labels().columns,
+                pl.lit(form).alias("form"),
+                *("n_items", *MEASURES, "se"),
+                sitting=takers,
+            )
+    if tables.keys() <= {FULL}:
+        raise InputError(
+            f"nobody answered {LEAST_ANSWERED:.0%} of any form's items",
+            f"Give answers to the whole bank, or leave out {option('responses')}.",
+            source=responses.origin.name,
+        )
+    return Tryout(pl.concat(tables.values()), method)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +118,10 @@ class Forms:
     members: Ints
     #: For each item of the bank, why no form could have it, or "".
     reasons: list[str]
-    stores: list[Store]
+    item_pools: list[ItemPool]
     balanced: Ids = ()
     attributes: Attributes | None = None
-    trial: Trial | None = None
+    tryout: Tryout | None = None
 
     @property
     def centre(self) -> float:
@@ -47,13 +129,13 @@ class Forms:
 
     @property
     def pools_apart(self) -> bool:
-        return len(self.stores) > len(self.options.levels)
+        return len(self.item_pools) > len(self.options.levels)
 
     @cached_property
     def gaps(self) -> Gaps:
         """The largest gaps between forms of one level."""
         levels = np.split(self.members, len(self.options.levels))
-        each = [astuple(gaps_between(self.bank.curves, level, self.centre)) for level in levels]
+        each = [astuple(gaps_between(self.bank.parameters, level, self.centre)) for level in levels]
         return Gaps(*np.max(each, axis=0).tolist())
 
     @cached_property
@@ -89,8 +171,8 @@ class Forms:
     @cached_property
     def difficulty(self) -> pl.DataFrame:
         """The paper's Table 1, with what to expect of a person at `centre`."""
-        curves, length = self.bank.curves, self.options.length
-        difficulty = curves.difficulty[self.members]
+        parameters, length = self.bank.parameters, self.options.length
+        difficulty = parameters.difficulty[self.members]
         columns = {
             "form": self.options.names,
             "n_items": np.full(len(self.members), length),
@@ -98,8 +180,8 @@ class Forms:
             "sd": difficulty.std(axis=1, ddof=min(1, length - 1)),
             "median": np.median(difficulty, axis=1),
             "mean_se": np.linalg.norm(self.bank.difficulty_se[self.members], axis=1) / length,
-            "expected_correct": curves.probability(self.centre)[self.members].mean(axis=1),
-            "ability_se": curves.information(self.centre)[self.members].sum(axis=1) ** -0.5,
+            "expected_correct": parameters.probability(self.centre)[self.members].mean(axis=1),
+            "ability_se": parameters.information(self.centre)[self.members].sum(axis=1) ** -0.5,
         }
         return pl.DataFrame(columns, nan_to_null=True)
 
@@ -109,14 +191,14 @@ class Forms:
         abilities = abilities_around(self.centre)
         tables = []
         for form, items in zip(self.options.names, self.members, strict=True):
-            curves = self.bank.curves[items]
-            information = curves.information(abilities).sum(axis=1)
+            parameters = self.bank.parameters[items]
+            information = parameters.information(abilities).sum(axis=1)
             columns = {
                 "form": form,
                 "ability": abilities.round(6),
                 "information": information,
                 "se": information**-0.5,
-                "expected_correct": curves.probability(abilities).mean(axis=1),
+                "expected_correct": parameters.probability(abilities).mean(axis=1),
             }
             tables.append(pl.DataFrame(columns))
         return pl.concat(tables)
@@ -190,8 +272,8 @@ def make_forms(
 ) -> Forms:
     """Assemble the forms and, where there are answers, try them out."""
     reasons = reasons_to_leave_out(bank, options, attributes)
-    stores = stock(bank, options, attributes, np.array(reasons) == "")
-    levels = [[store for store in stores if store.level == level] for level in options.levels]
+    item_pools = item_pools_for(bank, options, attributes, np.array(reasons) == "")
+    levels = [[pool for pool in item_pools if pool.level == level] for level in options.levels]
     assembler = Assembler(bank, options)
 
     def assemble(balanced: Ids) -> Forms:
@@ -203,18 +285,18 @@ def make_forms(
             for level in levels
         ]
         members = np.sort(np.concatenate(parts), axis=1)
-        return Forms(bank, options, members, reasons, stores, balanced, attributes)
+        return Forms(bank, options, members, reasons, item_pools, balanced, attributes)
 
     if options.balance or attributes is None or options.method == "random":
-        made = assemble(tuple(options.balance))
+        assembled = assemble(tuple(options.balance))
     else:
-        made = assemble(attributes.usual_traits)
-        if made.balanced and not made.gaps.equal and (freer := assemble(())).gaps.equal:
-            made = freer
+        assembled = assemble(attributes.usual_traits)
+        if assembled.balanced and not assembled.gaps.equal and (freer := assemble(())).gaps.equal:
+            assembled = freer
     if responses is None:
-        return made
+        return assembled
     named = {
         name: pick(bank.items, items)
-        for name, items in zip(options.names, made.members, strict=True)
+        for name, items in zip(options.names, assembled.members, strict=True)
     }
-    return replace(made, trial=try_out(bank, named, responses, options.scoring))
+    return replace(assembled, tryout=try_out(bank, named, responses, options.scoring))

@@ -22,7 +22,7 @@ LARGEST_SE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
-class Store:
+class ItemPool:
     """Items, easiest first, that `count` forms of one level share out."""
 
     level: str
@@ -37,7 +37,7 @@ def reasons_to_leave_out(
     excluded = set(options.exclude)
     rules = {
         EXCLUDED: np.array([item in excluded for item in bank.items]),
-        BACKWARDS: bank.curves.discrimination < 0,
+        BACKWARDS: bank.parameters.discrimination < 0,
     }
     if attributes is not None:
         rules[UNLISTED] = ~attributes.listed
@@ -48,34 +48,39 @@ def reasons_to_leave_out(
 
 def is_imprecise(bank: Bank) -> Bools:
     """Items too loosely placed to match forms on. They are used only where no others remain."""
-    in_logits = bank.difficulty_se * np.median(np.abs(bank.curves.discrimination))
+    in_logits = bank.difficulty_se * np.median(np.abs(bank.parameters.discrimination))
     return np.asarray(in_logits > LARGEST_SE)
 
 
-def stock(
+def item_pools_for(
     bank: Bank, options: FormsOptions, attributes: Attributes | None, usable: Bools
-) -> list[Store]:
-    """The stores, in the order of the forms' names. Refuses a request that they cannot fill."""
-    ranked = np.flatnonzero(usable)[np.argsort(bank.curves.difficulty[usable], kind="stable")]
+) -> list[ItemPool]:
+    """The item pools, in the order of the forms' names. Refuses a request that they cannot fill."""
+    ranked = np.flatnonzero(usable)[np.argsort(bank.parameters.difficulty[usable], kind="stable")]
     half = len(ranked) // 2
     ranges = {"full": ranked, "easy": ranked[:half], "hard": ranked[half:]}
-    stores = [Store(level, ranges[level], options.count) for level in options.levels]
-    _require_enough_items(bank, options, min(len(store.items) for store in stores), len(ranked))
+    item_pools = [ItemPool(level, ranges[level], options.count) for level in options.levels]
+    _require_enough_items(bank, options, min(len(pool.items) for pool in item_pools), len(ranked))
     pools = None if attributes is None or options.ignore_pools else attributes.pools
     if attributes is None or pools is None or len(options.names) == 1:
-        return stores
+        return item_pools
 
-    _, pool = np.unique(pools.fill_null("").to_numpy(), return_inverse=True)
-    wanted = [store for store in stores for _ in range(store.count)]
-    sizes = np.array([np.bincount(pool[store.items], minlength=pool.max() + 1) for store in wanted])
+    _, identity_pool = np.unique(pools.fill_null("").to_numpy(), return_inverse=True)
+    wanted = [pool for pool in item_pools for _ in range(pool.count)]
+    sizes = np.array(
+        [
+            np.bincount(identity_pool[pool.items], minlength=identity_pool.max() + 1)
+            for pool in wanted
+        ]
+    )
     holder = _share_out(sizes)
     apart = [
-        Store(store.level, store.items[holder[pool[store.items]] == form], 1)
-        for form, store in enumerate(wanted)
+        ItemPool(pool.level, pool.items[holder[identity_pool[pool.items]] == form], 1)
+        for form, pool in enumerate(wanted)
     ]
-    longest = min(len(store.items) for store in apart)
+    longest = min(len(pool.items) for pool in apart)
     if longest < options.length:
-        n_pools = len(np.unique(pool[usable]))
+        n_pools = len(np.unique(identity_pool[usable]))
         possible = (
             f"Ask for {option('length', longest)} or less"
             if longest
@@ -94,10 +99,10 @@ def _share_out(sizes: Ints) -> Ints:
     """The form (row) that gets each pool (column): largest first, to the form that has least."""
     holder = np.zeros(sizes.shape[1], dtype=np.intp)
     held = np.zeros(len(sizes), dtype=np.intp)
-    for pool in np.argsort(-sizes.max(axis=0), kind="stable"):
-        form = np.lexsort((-sizes[:, pool], held, sizes[:, pool] == 0))[0]
-        holder[pool] = form
-        held[form] += sizes[form, pool]
+    for identity_pool in np.argsort(-sizes.max(axis=0), kind="stable"):
+        form = np.lexsort((-sizes[:, identity_pool], held, sizes[:, identity_pool] == 0))[0]
+        holder[identity_pool] = form
+        held[form] += sizes[form, identity_pool]
     return holder
 
 

@@ -1,4 +1,4 @@
-"""The items and people needed to show a gain, or to decide at a pass mark."""
+"""The items and people needed to show a gain or to decide at a pass mark, fixed or adaptive."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -10,16 +10,14 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from facegauge.data import Bank
+from facegauge.data import Bank, Origin
 from facegauge.errors import InputError
-from facegauge.measure.adaptive import StoppingRule
-from facegauge.measure.change.day_to_day import assumed_sd
+from facegauge.measure.adaptive import StoppingRule, simulate_adaptive
+from facegauge.measure.change.variance import assumed_sd
 from facegauge.measure.forms.analysis import make_forms
-from facegauge.measure.plan.outcomes import Outcomes
-from facegauge.measure.plan.power import GroupRetest, PersonRetest, spread_of
-from facegauge.measure.plan.savings import pass_mark_length, precision_savings
+from facegauge.measure.plan.power import GroupRetest, PersonRetest, ScoreDistribution, spread_of
 from facegauge.numerics.arrays import Floats
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.options.measure import (
     MOST_PLANNED_ITEMS,
     MOST_PLANNED_PEOPLE,
@@ -27,10 +25,18 @@ from facegauge.options.measure import (
     PlanOptions,
 )
 from facegauge.progress import track
+from facegauge.simulate.responses import ABILITY_SD, DIFFICULTY_SD, numbered
 
 _USUAL_LENGTH = 72
 _LENGTHS = (10, 15, 20, 25, 36, 50, 72, 100, 150, 225, 300)
 _LONGEST_ADAPTIVE = 300
+
+#: Each kind of person's distance from the mean, in the population's SDs.
+PEOPLE = {"weak": -2.5, "average": 0.0, "expert": 2.5}
+
+_LEAST_SE, _LARGEST_SE = 0.01, 5.0
+
+_N_ITEMS = 225
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +47,7 @@ class Plan:
     typical: bool = False
 
     def __post_init__(self) -> None:
-        if not (self.bank.curves.discrimination > 0).any():
+        if not (self.bank.parameters.discrimination > 0).any():
             raise InputError(
                 "every item has a negative slope",
                 "Check the key, and calibrate again.",
@@ -49,9 +55,9 @@ class Plan:
             )
 
     @cached_property
-    def usable(self) -> Curves:
+    def usable(self) -> ItemParameters:
         """The items that `forms` would use: none of negative slope."""
-        return self.bank.curves[self.bank.curves.discrimination > 0]
+        return self.bank.parameters[self.bank.parameters.discrimination > 0]
 
     @property
     def length(self) -> int:
@@ -64,7 +70,7 @@ class Plan:
     @property
     def occasion_sd(self) -> float:
         given = self.options.occasion_sd
-        return assumed_sd(self.bank.curves) if given is None else given
+        return assumed_sd(self.bank.parameters) if given is None else given
 
     @property
     def limited_by_days(self) -> bool:
@@ -84,22 +90,26 @@ class Plan:
         form, options = self._form(length, count=2), self.options
         return GroupRetest.on(form, self.population, options.gain, self.occasion_sd, options.seed)
 
-    def verdict_chances(self, form: Curves, abilities: Floats) -> dict[str, Floats]:
+    def verdict_chances(self, form: ItemParameters, abilities: Floats) -> dict[str, Floats]:
         """The chance of each verdict at the pass mark, for each true ability."""
-        outcomes, mark = (
-            Outcomes.of(form, abilities, self.options.seed),
+        distribution, mark = (
+            ScoreDistribution.of(form, abilities, self.options.seed),
             self.options.pass_mark or 0.0,
         )
         verdicts = ("pass", "fail", "undecided")
-        return {each: outcomes.chance_of(each, mark, self.options.confidence) for each in verdicts}
+        return {
+            each: distribution.chance_of(each, mark, self.options.confidence) for each in verdicts
+        }
 
-    def pass_form(self, length: int) -> Curves:
+    def pass_form(self, length: int) -> ItemParameters:
         return self._form(length, count=1, ability=self.options.pass_mark)
 
-    def ideal_pass_form(self, length: int) -> Curves:
+    def ideal_pass_form(self, length: int) -> ItemParameters:
         """A form of new items, each as hard as the pass mark is high."""
-        slope, floor = np.median([self.usable.discrimination, self.usable.guessing], axis=1)
-        return Curves(*(np.full(length, value) for value in (slope, self.options.pass_mark, floor)))
+        slope, guessing = np.median([self.usable.discrimination, self.usable.guessing], axis=1)
+        return ItemParameters(
+            *(np.full(length, value) for value in (slope, self.options.pass_mark, guessing))
+        )
 
     @cached_property
     def lengths(self) -> pl.DataFrame:
@@ -164,7 +174,7 @@ class Plan:
             row["share_undecided"] = float(undecided.mean())
         return {**row, "forms_in_bank": len(self.usable) // length}
 
-    def _pass_power(self, form: Curves) -> float:
+    def _pass_power(self, form: ItemParameters) -> float:
         """The chance of the right verdict at the margin, on the harder side of the mark."""
         either_side = (self.options.pass_mark or 0.0) + self.options.margin * np.array([-1.0, 1.0])
         chances = self.verdict_chances(form, either_side)
@@ -181,7 +191,7 @@ class Plan:
     def _items_for_group(self, n: int, *, control: bool) -> int | None:
         return self._items_for(lambda length: self.group_retest(length).power(n, control=control))
 
-    def _items_for_pass_mark(self, form_of: Callable[[int], Curves]) -> int | None:
+    def _items_for_pass_mark(self, form_of: Callable[[int], ItemParameters]) -> int | None:
         return self._items_for(lambda length: self._pass_power(form_of(length)))
 
     def _person_gain(self) -> float | None:
@@ -205,13 +215,13 @@ class Plan:
         whole = len(self.usable) == len(self.bank.items)
         return whole and self.length < min(len(self.bank.items), _LONGEST_ADAPTIVE + 1)
 
-    def _form(self, length: int, count: int, ability: float | None = None) -> Curves:
+    def _form(self, length: int, count: int, ability: float | None = None) -> ItemParameters:
         """One of `count` equal forms, as `forms` would choose them.
 
         Past the end of the bank, further items are taken to be like those in it.
         """
         options = FormsOptions(None, 1, min(count * length, len(self.usable)), ability=ability)
-        chosen = self.bank.curves[make_forms(self.bank, options).members[0]]
+        chosen = self.bank.parameters[make_forms(self.bank, options).members[0]]
         places = (np.arange(length) + 0.5) * len(chosen) / length
         return chosen[np.argsort(chosen.difficulty, kind="stable")[places.astype(np.intp)]]
 
@@ -225,3 +235,60 @@ def _fewest(power_at: Callable[[int], float], power: float, least: int, most: in
             return None
         low, high = high + 1, min(2 * high, most)
     return low + bisect_left(range(low, high), power, key=power_at)
+
+
+def precision_savings(bank: Bank, mean: float, length: int, seed: int) -> pl.DataFrame:
+    """How many adaptive items match the standard error of `length` items drawn at random."""
+    rng, rows = np.random.default_rng(seed), []
+    for who, distance in track(PEOPLE.items(), "Simulating adaptive tests", len(PEOPLE)):
+        ability = mean + distance * bank.ability_sd
+        fixed_se = float(length * bank.parameters.information(ability).mean()) ** -0.5
+        rule = StoppingRule(length, target_se=min(max(fixed_se, _LEAST_SE), _LARGEST_SE))
+        run = simulate_adaptive(bank, np.full(_n_simulated(bank), ability), rule, rng)
+        rows.append(
+            {
+                "people": who,
+                "ability": ability,
+                "fixed_items": length,
+                "fixed_se": fixed_se,
+                "adaptive_items": run.n_items.mean(),
+                "adaptive_se": run.se.mean(),
+                "adaptive_rmse": np.sqrt(np.mean((run.ability - ability) ** 2)),
+                "share_saved": 1 - run.n_items.mean() / length,
+            }
+        )
+    return pl.DataFrame(rows)
+
+
+def pass_mark_length(bank: Bank, mean: float, rule: StoppingRule, seed: int) -> float:
+    """The population's mean length, for a test that stops once the pass mark is settled."""
+    rng = np.random.default_rng(seed)
+    ability = rng.normal(mean, bank.ability_sd, _n_simulated(bank))
+    return float(simulate_adaptive(bank, ability, rule, rng).n_items.mean())
+
+
+def _n_simulated(bank: Bank) -> int:
+    """Fewer people on a large bank, where each one costs more."""
+    return min(200, max(40, 200_000 // len(bank.items)))
+
+
+def typical_bank(proportion_correct: float, guessing: float) -> Bank:
+    """Items and people spread like the triad paper's, with this mean score and this floor."""
+    # A floor flattens the curves, so the same spread of scores needs a wider scale.
+    stretch = 1 / (1 - guessing)
+    offsets = DIFFICULTY_SD * stretch * ndtri((np.arange(_N_ITEMS) + 0.5) / _N_ITEMS)
+    people = spread_of(0.0, ABILITY_SD * stretch)
+    eases = np.linspace(-10.0, 10.0, 81) * stretch
+    scores = (
+        ItemParameters.rasch(offsets, guessing)
+        .probability(eases[:, None] + people)
+        .mean(axis=(1, 2))
+    )
+    ease = float(np.interp(proportion_correct, scores, eases))
+    return Bank(
+        numbered("T", _N_ITEMS),
+        ItemParameters.rasch(offsets - ease, guessing),
+        np.zeros(_N_ITEMS),
+        ability_sd=ABILITY_SD * stretch,
+        origin=Origin("a typical bank"),
+    )

@@ -1,4 +1,4 @@
-"""The chance that `change` reaches a verdict, for one person and for a group."""
+"""The scores that a form can give, and the chance that they reach a verdict."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,73 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import nctdtr, ndtr, ndtri, stdtrit
 
-from facegauge.measure.plan.outcomes import Outcomes
-from facegauge.numerics.arrays import Z95, Floats
-from facegauge.numerics.irt.curves import Curves
-from facegauge.numerics.irt.retest import CONTINUITY
+from facegauge.measure.pass_mark import judge
+from facegauge.numerics.arrays import Z95, Answers, Floats
+from facegauge.numerics.irt.parameters import ItemParameters, log_likelihood, normalise
+from facegauge.numerics.irt.scoring import CONTINUITY, Estimates, estimate_abilities
+
+_SIMULATED_SITTINGS = 8_000
 
 _SHARES = (np.arange(41) + 0.5) / 41
 # In logits beyond the people: room for any gain that a plan considers.
 _REACH = 7.0
 # Where everyone gets everything right, scores have no variance at all.
 _TINY = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreDistribution:
+    """Exact where only the number right matters, as under Rasch; otherwise simulated."""
+
+    #: Sets of answers, scored as `score` and `change` score them.
+    scores: Estimates
+    #: Those sets by true abilities. Each column adds up to 1.
+    chances: Floats
+
+    @classmethod
+    def of(cls, form: ItemParameters, abilities: Floats, seed: int) -> "ScoreDistribution":
+        if form.totals_suffice:
+            answers, log_chances = _every_total(form, abilities)
+        else:
+            answers, log_chances = _simulated(form, abilities, seed)
+        return cls(estimate_abilities(form, answers), normalise(log_chances)[0])
+
+    @property
+    def mean(self) -> Floats:
+        """The expected score at each ability. It lags behind ability at a form's ends."""
+        return self.scores.ability @ self.chances
+
+    @property
+    def variance(self) -> Floats:
+        return np.asarray((self.chances * (self.scores.ability[:, None] - self.mean) ** 2).sum(0))
+
+    def chance_of(self, verdict: str, mark: float, confidence: float) -> Floats:
+        """The chance of "pass", "fail" or "undecided" at each ability."""
+        calls = judge(self.scores.ability, self.scores.se_towards(mark), mark, confidence)
+        return np.asarray((calls.verdict == verdict) @ self.chances)
+
+
+def _every_total(form: ItemParameters, abilities: Floats) -> tuple[Answers, Floats]:
+    """One set of answers for each number right, with its log chance (less a constant)."""
+    log_ways = np.full(len(form) + 1, -np.inf)
+    log_ways[0] = 0.0
+    for logit in form.logit(0.0):
+        log_ways[1:] = np.logaddexp(log_ways[1:], log_ways[:-1] + logit)
+    totals = np.arange(len(form) + 1)[:, None]
+    answers = (np.arange(len(form)) < totals).astype(np.int8)
+    return answers, log_ways[:, None] + totals * form.discrimination[0] * abilities
+
+
+def _simulated(form: ItemParameters, abilities: Floats, seed: int) -> tuple[Answers, Floats]:
+    """Every simulated sitting counts at every ability, by how likely it is there.
+
+    Near abilities then share their luck, so that the difference between them is precise.
+    """
+    rng, each = np.random.default_rng(seed), _SIMULATED_SITTINGS // len(abilities)
+    drawn = [rng.random((each, len(form)), np.float32) < p for p in form.probability(abilities)]
+    answers = np.concatenate(drawn).astype(np.int8)
+    log_chances = log_likelihood(form, answers, abilities)
+    return answers, log_chances - np.logaddexp.reduce(log_chances, axis=1, keepdims=True)
 
 
 def spread_of(mean: float, sd: float) -> Floats:
@@ -37,7 +94,7 @@ class PersonRetest:
 
     @classmethod
     def on(
-        cls, form: Curves, people: Floats, occasion_sd: float, confidence: float
+        cls, form: ItemParameters, people: Floats, occasion_sd: float, confidence: float
     ) -> "PersonRetest":
         coarse = np.linspace(people.min() - _REACH, people.max() + _REACH, 81)
         fine = np.linspace(coarse[0], coarse[-1], 4001)
@@ -82,13 +139,13 @@ class GroupRetest:
 
     @classmethod
     def on(
-        cls, form: Curves, people: Floats, gain: float, occasion_sd: float, seed: int
+        cls, form: ItemParameters, people: Floats, gain: float, occasion_sd: float, seed: int
     ) -> "GroupRetest":
-        outcomes = Outcomes.of(form, np.concatenate([people, people + gain]), seed)
-        before, after = np.split(outcomes.mean, 2)
+        distribution = ScoreDistribution.of(form, np.concatenate([people, people + gain]), seed)
+        before, after = np.split(distribution.mean, 2)
         # A form passes on the same share of a good or a bad day as it does of the gain.
         day = np.mean((occasion_sd * (after - before) / gain) ** 2)
-        first, second = (part.mean() + day + _TINY for part in np.split(outcomes.variance, 2))
+        first, second = (part.mean() + day + _TINY for part in np.split(distribution.variance, 2))
         return cls(
             shift=max(0.0, float(np.sign(gain) * (after - before).mean())),
             trained_variance=first + second + (after - before).var(),

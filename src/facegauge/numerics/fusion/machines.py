@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from facegauge.numerics.arrays import Bools, Floats
-from facegauge.numerics.fusion.curves import Curve, score_curve, separate
 from facegauge.numerics.fusion.raters import RaterModel
+from facegauge.numerics.fusion.rule import Curve, score_curve, separate
 
 #: Before the test, a machine is expected to be like a good rater: this far above the
 #: people's mean d', give or take `_PRIOR_SD`.
@@ -17,7 +17,7 @@ _PRIOR_SD = 0.4
 _SURPRISE, _SURPRISE_SD = 0.1, 2.0
 #: Before the test, a machine's errors are taken to correlate this much with the error that the
 #: people have in common, and with another machine's. That counts for `_PRIOR_ITEMS` items.
-_WITH_CROWD, _WITH_MACHINES = 0.7, 0.5
+_WITH_PEOPLE, _WITH_MACHINES = 0.7, 0.5
 _PRIOR_ITEMS = 40
 #: So that a few items cannot make a machine look flawless, this many imaginary ones have errors
 #: of this share of its scores' variance.
@@ -86,7 +86,7 @@ def _correlations(errors: Floats, people: RaterModel) -> Floats:
     """People who share many errors with each other are likely to share them with a machine."""
     loadings = people.loadings / np.sqrt(people.variance)[:, None]
     common = loadings.mean(axis=0)
-    assumed = _WITH_CROWD * common / (np.linalg.norm(common) or 1)
+    assumed = _WITH_PEOPLE * common / (np.linalg.norm(common) or 1)
     measured, trust = people.factors.T @ errors / len(errors), _trust(len(errors))
     return np.asarray(np.clip(loadings @ (trust * measured + (1 - trust) * assumed), 0, 0.9))
 

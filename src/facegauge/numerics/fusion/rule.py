@@ -1,18 +1,139 @@
-"""The one formula behind every team's score, in evaluation and on new cases alike."""
+"""The one formula behind every team's score, and the curves that put ratings on its scale."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from facegauge.numerics.arrays import Floats, Ints
-from facegauge.numerics.fusion.curves import Curve
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.roc import auc
+
+#: A longer scale is calibrated in `_BINS` bins of equal count.
+_MOST_LEVELS = 12
+_BINS = 10
+#: Each level is credited with this share of its ratings in both classes, to keep ratios finite.
+_SMOOTHING = 0.01
+#: A chi-square on 4 df that two normal classes pass 1 time in 25.
+_MISFIT_BY_CHANCE = 10.0
 
 #: Scores keep this many decimal places of the curve's range, so that equal sums are ties.
 _DIGITS = 11
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class Curve:
+    """Straight between its knots, and beyond them at its overall slope."""
+
+    knots: Floats
+    heights: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        slope = (self.heights[-1] - self.heights[0]) / (self.knots[-1] - self.knots[0])
+        beyond = values - np.clip(values, self.knots[0], self.knots[-1])
+        return np.asarray(np.interp(values, self.knots, self.heights) + slope * beyond)
+
+    def then(self, outer: "Curve") -> "Curve":
+        """This curve, and then another whose knots lie within its heights."""
+        knots = np.union1d(self.knots, np.interp(outer.knots, self.heights, self.knots))
+        return Curve(knots, np.maximum.accumulate(outer(self(knots))))
+
+    def rescaled(self, factor: float, shift: float = 0.0) -> "Curve":
+        return Curve(self.knots, self.heights * factor + shift)
+
+    def standardised(self, values: Floats) -> "Curve":
+        """The same shape, giving these values a mean of 0 and an SD of 1."""
+        heights = self(values)
+        spread = float(heights.std()) if np.ptp(heights) else 1.0
+        return self.rescaled(1 / spread, -float(heights.mean()) / spread)
+
+
+IDENTITY = Curve(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+
+
+def rating_curve(ratings: Floats, same: Bools) -> Curve:
+    """Halfway between the scale as printed and the group's log likelihood ratio at each rating.
+
+    One curve serves everyone: a person's own few ratings of each level only add noise.
+    """
+    rated = ~np.isnan(ratings)
+    values, truth = ratings[rated], np.broadcast_to(same, ratings.shape)[rated]
+    levels = np.unique(values)
+    if len(levels) < 2 or truth.all() or not truth.any():
+        return IDENTITY
+    if len(levels) <= _MOST_LEVELS:
+        return _calibrated(values, truth, levels)
+    # A long scale may be skewed, or crowded at its ends, as a machine's may.
+    evened = score_curve(values, truth)
+    values = evened(values)
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
+    return evened.then(_calibrated(values, truth, edges)) if len(edges) > 1 else evened
+
+
+def score_curve(scores: Floats, same: Bools) -> Curve:
+    """Straight, unless the scores are clearly not two normal classes.
+
+    Probabilities and likelihood ratios are not. Their ranks are then mapped onto normal classes,
+    the more fully the worse the misfit, so that a few extreme scores cannot outvote a person.
+    """
+    if not np.ptp(scores):
+        return IDENTITY.rescaled(0.0)
+    straight = Curve(np.array([scores.min(), scores.max()]), IDENTITY.heights).standardised(scores)
+    gap, errors = separate(straight(scores), same)
+    # Close together in the tails, where such scores bend most.
+    knots = np.unique(np.quantile(scores, ndtr(np.linspace(-4, 4, 25)), method="nearest"))
+    misfit = _misfit(errors[same]) + _misfit(errors[~same])
+    if misfit <= _MISFIT_BY_CHANCE or len(knots) < 3:
+        return straight
+    area = (float(auc(scores, same)) * len(same) + 1) / (len(same) + 2)
+    half = max(np.sqrt(2) * ndtri(area), gap / errors.std(), 0.0) / 2
+    grid = np.linspace(-half - 4, half + 4, 200)
+    below = same.mean() * ndtr(grid - half) + (1 - same.mean()) * ndtr(grid + half)
+    ordered = np.sort(scores)
+    ranks = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")) / 2 / len(scores)
+    return _blend(knots, np.interp(ranks, below, grid), 1 - _MISFIT_BY_CHANCE / misfit, scores)
+
+
+def separate(scores: Floats, same: Bools) -> tuple[float, Floats]:
+    """The gap between the two classes' means, and each score's distance from its own."""
+    high, low = scores[same].mean(), scores[~same].mean()
+    return float(high - low), scores - np.where(same, high, low)
+
+
+def _calibrated(values: Floats, same: Bools, edges: Floats) -> Curve:
+    """`edges` holds the highest value of each level."""
+    level = np.searchsorted(edges, values)
+    of_same, of_different = (
+        np.bincount(level, kind) / kind.mean() for kind in (same * 1.0, ~same * 1.0)
+    )
+    credit = 1 + _SMOOTHING * (of_same + of_different)
+    ratio = np.log((of_same + credit) / (of_different + credit))
+    return _blend(np.bincount(level, values) / np.bincount(level), _rising(ratio), 0.5, values)
+
+
+def _rising(heights: Floats) -> Floats:
+    """Midway between the nearest sequences, above and below, that never fall."""
+    from_above = np.maximum.accumulate(heights)
+    return np.asarray((from_above + np.minimum.accumulate(heights[::-1])[::-1]) / 2)
+
+
+def _blend(knots: Floats, heights: Floats, share: float, values: Floats) -> Curve:
+    bent, straight = (Curve(knots, each).standardised(values) for each in (heights, knots))
+    mixed = share * bent.heights + (1 - share) * straight.heights
+    return Curve(knots, mixed).standardised(values)
+
+
+def _misfit(errors: Floats) -> float:
+    """Jarque and Bera's chi-square for skew and kurtosis."""
+    if errors.std() < 1e-6:
+        return 0.0
+    standard = errors / errors.std()
+    squares = standard**2
+    skew, kurtosis = (squares * standard).mean(), (squares**2).mean() - 3
+    return float(len(errors) * (skew**2 / 6 + kurtosis**2 / 24))
+
+
+@dataclass(frozen=True, eq=False)
+class FusionRule:
     """score = Σ weight × (curve(rating) − centre) + machine weight × Σ curve(machine score)."""
 
     curve: Curve
@@ -24,7 +145,7 @@ class Rule:
     weights: Floats
     machine_curves: tuple[Curve, ...] = ()
 
-    def take_teams(self, teams: Ints) -> "Rule":
+    def take_teams(self, teams: Ints) -> "FusionRule":
         return replace(self, members=self.members[teams], weights=self.weights[teams])
 
     def scores(self, ratings: Floats, machines: Floats | None = None) -> Floats:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from facegauge.numerics.arrays import Bools, Floats, Ints
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.irt.parameters import ItemParameters
 
 _STENCIL = np.arange(-3, 5)
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(_STENCIL.astype(np.float64)))
@@ -28,15 +28,15 @@ class Lattice:
     last: int
 
     @classmethod
-    def around(cls, curves: Curves, mean: float) -> "Lattice":
+    def around(cls, parameters: ItemParameters, mean: float) -> "Lattice":
         """A lattice that holds every finite estimate from these items, and the prior's mean."""
-        slope, difficulty = np.abs(curves.discrimination), curves.difficulty
+        slope, difficulty = np.abs(parameters.discrimination), parameters.difficulty
         # Rounded, so that a person's lattice seldom depends on what else is in the file.
         middle = np.average(np.append(difficulty, mean), weights=np.append(slope**2, 0.01))
         centre = 4.0 * round(float(middle) / 4.0)
         reach = float(np.abs(difficulty - centre).max(initial=8.0, where=slope > 0.5))
         step = 0.25 / max(1.0, float(np.ceil(slope.max() / 2.0)))
-        margin = (np.log(2.0 * len(curves) + 1.0) + 2.0) / slope
+        margin = (np.log(2.0 * len(parameters) + 1.0) + 2.0) / slope
         ends = np.array(
             [min((difficulty - margin).min(), mean), max((difficulty + margin).max(), mean)]
         )

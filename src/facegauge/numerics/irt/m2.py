@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facegauge.numerics.arrays import Answers, Floats, Ints, row_blocks
-from facegauge.numerics.irt.model import INTERCEPT, SLOPE, Tables
+from facegauge.numerics.irt.model import INTERCEPT, SLOPE, TraceLines
 
 _MOST_STEPS = 400
 _TOLERANCE = 1e-7
@@ -53,13 +53,13 @@ def free_directions(columns: Ints, anchored_slopes: Floats | None = None) -> Flo
     return np.concatenate([design, population], axis=2)
 
 
-def m2(answers: Answers, tables: Tables, log_weights: Floats, design: Floats) -> M2 | None:
+def m2(answers: Answers, traces: TraceLines, log_weights: Floats, design: Floats) -> M2 | None:
     """`answers` has no gaps; `design` is from `free_directions`. None if there is no test."""
     n_people, n_items = answers.shape
     df = n_items * (n_items + 1) // 2 - design.shape[2]
     if df < 1 or n_people < 2:
         return None
-    margins = _Margins(tables, np.exp(log_weights), design)
+    margins = _Margins(traces, np.exp(log_weights), design)
     observed = margins.observed(answers)
     residual = margins.project(observed - margins.expected)
     direction, size = residual, _dot(residual, residual)
@@ -89,20 +89,20 @@ def _margins(pairs: Floats, singles: Floats) -> Floats:
 
 
 class _Margins:
-    def __init__(self, tables: Tables, weights: Floats, design: Floats) -> None:
+    def __init__(self, traces: TraceLines, weights: Floats, design: Floats) -> None:
         self.weights = weights / weights.sum()
-        self.share = self.weights @ tables.right
+        self.share = self.weights @ traces.right
         self.scale = np.sqrt(self.share * (1.0 - self.share))
         # Each standardised answer's mean and variance, given ability.
-        self.mean = (tables.right - self.share) / self.scale
-        self.variance = tables.right * tables.wrong / self.scale**2
+        self.mean = (traces.right - self.share) / self.scale
+        self.variance = traces.right * traces.wrong / self.scale**2
         self.weighted = self.weights[:, None] * self.mean
         self.expected = _margins(self.weighted.T @ self.mean, np.zeros(len(self.share)))
         self.variance_pairs = (self.weights[:, None] * self.variance).T @ self.variance
 
         # How item j's parameter moves margin (j, l): parameters by j by l.
         rows = np.flatnonzero(design.any(axis=(1, 2)))
-        slopes = tables.slopes()[rows] / self.scale
+        slopes = traces.slopes()[rows] / self.scale
         self.moves = np.array([_margins(s.T @ self.weighted, self.weights @ s) for s in slopes])
         self.design = design[rows].reshape(-1, design.shape[2])
         products = np.einsum("sjl,tlj->sjtl", self.moves, self.moves)

@@ -5,11 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from facegauge.numerics.arrays import Floats
-from facegauge.numerics.irt.evidence import Expected
-from facegauge.numerics.irt.model import FLOOR, INTERCEPT, SLOPE, Belief, Model, Point, Tables
+from facegauge.numerics.irt.e_step import ExpectedCounts
+from facegauge.numerics.irt.model import (
+    GUESSING,
+    INTERCEPT,
+    SLOPE,
+    LogPrior,
+    Model,
+    ParameterVector,
+    TraceLines,
+)
 
 _LONGEST_STEP = np.array([2.0, 1.0, 0.15])[:, None]
-_HIGHEST_FLOOR = 0.9
+_MOST_GUESSING = 0.9
 # A floor or an SD keeps at least this share of its size in one step, and so stays positive.
 _KEPT = 0.25
 SMALLEST_SD = 0.01
@@ -18,8 +26,8 @@ _LARGEST_SD, _FARTHEST_MEAN = 6.0, 15.0
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    point: Point
+class MStep:
+    point: ParameterVector
     #: The rise in the objective that the step promises; 0 at a maximum.
     gain: float
     #: For each entry of the point, one over its standard error if abilities were known.
@@ -27,17 +35,22 @@ class Step:
 
 
 def maximise(
-    model: Model, prior: Belief, point: Point, tables: Tables, expected: Expected, z: Floats
-) -> Step:
-    gradient, information = item_derivatives(model, tables, expected)
-    gradient += prior.pull
+    model: Model,
+    prior: LogPrior,
+    point: ParameterVector,
+    traces: TraceLines,
+    expected: ExpectedCounts,
+    z: Floats,
+) -> MStep:
+    gradient, information = item_derivatives(model, traces, expected)
+    gradient += prior.gradient
     diagonal = np.einsum("iij->ij", information)
     diagonal += prior.curvature + 1e-9
-    if model.has_floor:
+    if model.has_guessing:
         # An item below the floor has almost no expected information, and steps would overshoot.
-        shortfall = (expected.answered - expected.right / tables.right) * tables.knowing
-        diagonal[INTERCEPT] += np.maximum((shortfall * (1.0 - 2.0 * tables.knowing)).sum(axis=0), 0)
-    change = newton(model, gradient, information, point.items[FLOOR, 0])
+        shortfall = (expected.answered - expected.right / traces.right) * traces.knowing
+        diagonal[INTERCEPT] += np.maximum((shortfall * (1.0 - 2.0 * traces.knowing)).sum(axis=0), 0)
+    change = newton(model, gradient, information, point.items[GUESSING, 0])
     gain = 0.5 * float(np.vdot(gradient, change))
     # A shared parameter must move alike for every item.
     excess = np.maximum(np.abs(change / _LONGEST_STEP).max(axis=0), 1.0)
@@ -48,50 +61,56 @@ def maximise(
     variance = expected.people @ z**2 / n_people - mean**2
     if model.anchors is None:
         shift, stretch = _standardise(items, n_people, mean, variance, prior)
-        moved = Point.of(items)
+        moved = ParameterVector.of(items)
     else:
-        moved = Point.of(
+        moved = ParameterVector.of(
             items, point.mean + point.sd * mean, point.sd * np.sqrt(max(variance, 0.0))
         )
         moved = within_bounds(model, moved, point)
         shift, stretch = (moved.mean - point.mean) / point.sd, moved.sd / point.sd
     gain += n_people * (0.5 * shift**2 + np.log(stretch) ** 2)
     weights = np.sqrt(np.concatenate([diagonal.ravel(), [n_people / point.sd**2] * 2]))
-    return Step(within_bounds(model, moved, point), gain, weights)
+    return MStep(within_bounds(model, moved, point), gain, weights)
 
 
-def within_bounds(model: Model, proposal: Point, previous: Point) -> Point:
+def within_bounds(
+    model: Model, proposal: ParameterVector, previous: ParameterVector
+) -> ParameterVector:
     proposal.vector[-2] = min(max(proposal.mean, -_FARTHEST_MEAN), _FARTHEST_MEAN)
     proposal.vector[-1] = min(max(proposal.sd, _KEPT * previous.sd, SMALLEST_SD), _LARGEST_SD)
-    if model.floor != "fixed":
-        floor, was = proposal.items[FLOOR], previous.items[FLOOR]
-        np.clip(floor, _KEPT * was, np.maximum(was, _HIGHEST_FLOOR), out=floor)
+    if model.guessing != "fixed":
+        guessing, was = proposal.items[GUESSING], previous.items[GUESSING]
+        np.clip(guessing, _KEPT * was, np.maximum(was, _MOST_GUESSING), out=guessing)
     return proposal
 
 
-def item_derivatives(model: Model, tables: Tables, expected: Expected) -> tuple[Floats, Floats]:
+def item_derivatives(
+    model: Model, traces: TraceLines, expected: ExpectedCounts
+) -> tuple[Floats, Floats]:
     """The log-likelihood's gradient (3 by items) and its information if abilities were known."""
-    powers = np.vander(tables.ability, 3, increasing=True).T
-    n_items = tables.logit.shape[1]
+    powers = np.vander(traces.ability, 3, increasing=True).T
+    n_items = traces.logit.shape[1]
     gradient, information = np.zeros((3, n_items)), np.zeros((3, 3, n_items))
-    predicted = expected.answered * tables.right
-    if model.has_floor:
-        surplus = (expected.right - predicted) / tables.right
-        odds = expected.answered * tables.wrong / tables.right
-        mixed, room = odds * tables.knowing, 1.0 - tables.floor
-        gradient[:FLOOR] = powers[:2] @ (surplus * tables.knowing)
-        gradient[FLOOR] = surplus.sum(axis=0) / room
-        information[FLOOR, :FLOOR] = information[:FLOOR, FLOOR] = powers[:2] @ mixed / room
-        information[FLOOR, FLOOR] = odds.sum(axis=0) / room**2
-        moments = powers @ (mixed * tables.knowing)
+    predicted = expected.answered * traces.right
+    if model.has_guessing:
+        surplus = (expected.right - predicted) / traces.right
+        odds = expected.answered * traces.wrong / traces.right
+        mixed, room = odds * traces.knowing, 1.0 - traces.guessing
+        gradient[:GUESSING] = powers[:2] @ (surplus * traces.knowing)
+        gradient[GUESSING] = surplus.sum(axis=0) / room
+        information[GUESSING, :GUESSING] = information[:GUESSING, GUESSING] = (
+            powers[:2] @ mixed / room
+        )
+        information[GUESSING, GUESSING] = odds.sum(axis=0) / room**2
+        moments = powers @ (mixed * traces.knowing)
     else:
-        gradient[:FLOOR] = expected.right - powers[:2] @ predicted
-        moments = powers @ (predicted * tables.wrong)
-    information[INTERCEPT, :FLOOR], information[SLOPE, :FLOOR] = moments[:2], moments[1:]
+        gradient[:GUESSING] = expected.right - powers[:2] @ predicted
+        moments = powers @ (predicted * traces.wrong)
+    information[INTERCEPT, :GUESSING], information[SLOPE, :GUESSING] = moments[:2], moments[1:]
     return gradient, information
 
 
-def newton(model: Model, gradient: Floats, information: Floats, floor: float) -> Floats:
+def newton(model: Model, gradient: Floats, information: Floats, guessing: float) -> Floats:
     """Solve each item's own parameters, and the shared ones through their Schur complement."""
     own, shared = model.rows("own"), model.rows("shared")
     of_own, change = information[own], np.zeros_like(gradient)
@@ -103,9 +122,9 @@ def newton(model: Model, gradient: Floats, information: Floats, floor: float) ->
         remaining = information[shared][:, shared].sum(axis=2) - absorbed[:, 1:]
         unexplained = gradient[shared].sum(axis=1) - absorbed[:, 0]
         common = np.linalg.solve(remaining, unexplained)
-        if FLOOR in shared and common[-1] < (_KEPT - 1.0) * floor:
+        if GUESSING in shared and common[-1] < (_KEPT - 1.0) * guessing:
             # The floor is heading below zero: hold it back, and let the slope allow for that.
-            common[-1] = (_KEPT - 1.0) * floor
+            common[-1] = (_KEPT - 1.0) * guessing
             common[:-1] = (unexplained[:-1] - remaining[:-1, -1] * common[-1]) / remaining[0, 0]
         change[shared] = common[:, None]
         change[own] -= np.einsum("osj,s->oj", solved[:, 1:], common)
@@ -127,14 +146,14 @@ def _solve_each(matrices: Floats, sides: Floats) -> Floats:
 
 
 def _standardise(
-    items: Floats, n_people: float, mean: float, variance: float, prior: Belief
+    items: Floats, n_people: float, mean: float, variance: float, prior: LogPrior
 ) -> tuple[float, float]:
     """Move the items, in place, so that ability stays standard normal (parameter expansion).
 
     Plain EM creeps along the scale's origin and unit; this takes them in one step. The priors
     pull on both, and must be counted for the step to leave the maximum where it is.
     """
-    slope, pull, curvature = items[SLOPE], prior.pull, prior.curvature
+    slope, pull, curvature = items[SLOPE], prior.gradient, prior.curvature
     square = slope * slope
     shift = (n_people * mean + slope @ pull[INTERCEPT]) / (n_people + square @ curvature[INTERCEPT])
     excess = n_people * (variance + mean * mean - 1.0) + slope @ pull[SLOPE]

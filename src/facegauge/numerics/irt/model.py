@@ -1,4 +1,4 @@
-"""Which item parameters a calibration estimates, and what it believes about them beforehand.
+"""Which item parameters a calibration estimates, and their priors.
 
 While fitting, an item's logit is `intercept + slope · ability`. Without anchors, ability is
 standard normal, and the Rasch model's ability SD appears as a slope that all items share.
@@ -11,19 +11,19 @@ from typing import Literal
 import numpy as np
 
 from facegauge.numerics.arrays import Bools, Floats, Ints
-from facegauge.numerics.irt.curves import LARGEST_LOGIT, Curves, logistic, with_floor
+from facegauge.numerics.irt.parameters import LARGEST_LOGIT, ItemParameters, logistic, with_guessing
 
-INTERCEPT, SLOPE, FLOOR = range(3)
+INTERCEPT, SLOPE, GUESSING = range(3)
 Role = Literal["fixed", "shared", "own"]
 
 INTERCEPT_PRIOR_SD = 4.0
 SLOPE_PRIOR_SD = 0.75
-FLOOR_PRIOR_SD = 0.7
+GUESSING_PRIOR_SD = 0.7
 # Inside these the fit is plain maximum likelihood. Beyond them a unit normal prior stops an item
 # that separates a small sample perfectly from running off to infinity.
 INTERCEPT_WALL, SLOPE_WALL = 20.0, 5.0
 # An item at or below a guessing floor has no finite difficulty, so a gentler wall comes early.
-FLOORED_INTERCEPT_WALL = -5.0
+GUESSED_INTERCEPT_WALL = -5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,25 +31,25 @@ class Model:
     """Every item has its own intercept. The slope and the floor each have a role."""
 
     slope: Role = "shared"
-    floor: Role = "fixed"
+    guessing: Role = "fixed"
     #: The floor if it is fixed; otherwise where it starts, and the centre of its prior.
-    guessing: float = 0.0
+    asymptote: float = 0.0
     #: Items that keep the given curves and so set the scale. The population is then estimated.
     anchored: Bools | None = None
-    anchors: Curves | None = None
+    anchors: ItemParameters | None = None
 
     @property
-    def has_floor(self) -> bool:
-        anchor_floor = self.anchors is not None and self.anchors.has_floor
-        return self.floor != "fixed" or self.guessing > 0 or anchor_floor
+    def has_guessing(self) -> bool:
+        anchors_guess = self.anchors is not None and self.anchors.has_guessing
+        return self.guessing != "fixed" or self.asymptote > 0 or anchors_guess
 
     @property
     def totals_suffice(self) -> bool:
         equal_anchors = self.anchors is None or self.anchors.model == "rasch"
-        return self.slope != "own" and not self.has_floor and equal_anchors
+        return self.slope != "own" and not self.has_guessing and equal_anchors
 
     def rows(self, role: Role) -> list[int]:
-        return [row for row, its in enumerate(("own", self.slope, self.floor)) if its == role]
+        return [row for row, its in enumerate(("own", self.slope, self.guessing)) if its == role]
 
     def columns(self, n_items: int) -> Ints:
         """Numbers the free parameters, own ones first: 3 by items, with −1 where fixed."""
@@ -67,13 +67,13 @@ class Model:
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class ParameterVector:
     """Every parameter in one vector: intercepts, slopes, floors, the population's mean and SD."""
 
     vector: Floats
 
     @classmethod
-    def of(cls, items: Floats, mean: float = 0.0, sd: float = 1.0) -> "Point":
+    def of(cls, items: Floats, mean: float = 0.0, sd: float = 1.0) -> "ParameterVector":
         return cls(np.concatenate([items.ravel(), (mean, sd)]))
 
     @cached_property
@@ -91,25 +91,25 @@ class Point:
     def abilities(self, z: Floats) -> Floats:
         return self.mean + self.sd * z
 
-    def tables(self, z: Floats) -> "Tables":
+    def traces(self, z: Floats) -> "TraceLines":
         ability = self.abilities(z)
         logit = np.multiply.outer(ability, self.items[SLOPE])
         logit += self.items[INTERCEPT]
-        return Tables(ability, logit, logistic(logit), self.items[FLOOR])
+        return TraceLines(ability, logit, logistic(logit), self.items[GUESSING])
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
+class TraceLines:
     """The items' curves at the grid's abilities: nodes by items."""
 
     ability: Floats
     logit: Floats
     knowing: Floats
-    floor: Floats
+    guessing: Floats
 
     @cached_property
     def right(self) -> Floats:
-        return with_floor(self.knowing, self.floor)
+        return with_guessing(self.knowing, self.guessing)
 
     @cached_property
     def wrong(self) -> Floats:
@@ -119,7 +119,7 @@ class Tables:
     def log_wrong(self) -> Floats:
         # Exact however steep the item, where log(1 − P) would level off.
         log_unknown = np.log(self.knowing) - np.maximum(self.logit, -LARGEST_LOGIT)
-        return log_unknown + np.log1p(-self.floor) if self.floor.any() else log_unknown
+        return log_unknown + np.log1p(-self.guessing) if self.guessing.any() else log_unknown
 
     def slopes(self) -> Floats:
         """How the chance of a right answer moves with each parameter: 3 by nodes by items."""
@@ -128,11 +128,11 @@ class Tables:
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class LogPrior:
     """The log prior at a point, with its gradient and (positive) curvature, each 3 by items."""
 
     value: float
-    pull: Floats
+    gradient: Floats
     curvature: Floats
 
 
@@ -141,34 +141,34 @@ class Prior:
 
     def __init__(self, model: Model, extreme: Bools) -> None:
         """`extreme` marks items that everyone got right or everyone got wrong."""
-        on_slope = (extreme | (model.floor == "own")) & (model.slope == "own")
+        on_slope = (extreme | (model.guessing == "own")) & (model.slope == "own")
         free = np.ones(len(extreme)) if model.anchored is None else 1.0 * ~model.anchored
-        lowest = FLOORED_INTERCEPT_WALL if model.has_floor else -INTERCEPT_WALL
+        lowest = GUESSED_INTERCEPT_WALL if model.has_guessing else -INTERCEPT_WALL
         # Between low and high the prior is flat.
         self.low = np.array([lowest * ~extreme, np.where(on_slope, 1.0, -SLOPE_WALL)])
         self.high = np.array([INTERCEPT_WALL * ~extreme, np.where(on_slope, 1.0, SLOPE_WALL)])
         self.precision = free * np.array(
             [
-                np.where(extreme | model.has_floor, INTERCEPT_PRIOR_SD**-2, 1.0),
+                np.where(extreme | model.has_guessing, INTERCEPT_PRIOR_SD**-2, 1.0),
                 np.where(on_slope, SLOPE_PRIOR_SD**-2, 1.0),
             ]
         )
-        self.floor_precision = free * FLOOR_PRIOR_SD**-2 if model.floor == "own" else None
-        self.guessing = model.guessing
+        self.guessing_precision = free * GUESSING_PRIOR_SD**-2 if model.guessing == "own" else None
+        self.centre = model.asymptote
 
-    def at(self, items: Floats) -> Belief:
+    def at(self, items: Floats) -> LogPrior:
         gradient, curvature = np.zeros((2, *items.shape))
-        own = items[:FLOOR]
+        own = items[:GUESSING]
         excess = own - np.minimum(np.maximum(own, self.low), self.high)
-        gradient[:FLOOR] = -self.precision * excess
-        curvature[:FLOOR] = self.precision * ((own <= self.low) | (own >= self.high))
-        value = 0.5 * np.vdot(gradient[:FLOOR], excess)
-        if self.floor_precision is not None:
-            floor = np.maximum(items[FLOOR], 1e-9)
-            spread = floor * (1.0 - floor)
-            odds = np.log(floor / (1.0 - floor) * (1.0 - self.guessing) / self.guessing)
-            gradient[FLOOR] = -self.floor_precision * odds / spread
-            bend = np.maximum(1.0 + odds * (2.0 * floor - 1.0), 0.1)
-            curvature[FLOOR] = self.floor_precision * bend / spread**2
-            value -= 0.5 * self.floor_precision @ odds**2
-        return Belief(float(value), gradient, curvature)
+        gradient[:GUESSING] = -self.precision * excess
+        curvature[:GUESSING] = self.precision * ((own <= self.low) | (own >= self.high))
+        value = 0.5 * np.vdot(gradient[:GUESSING], excess)
+        if self.guessing_precision is not None:
+            guessing = np.maximum(items[GUESSING], 1e-9)
+            spread = guessing * (1.0 - guessing)
+            odds = np.log(guessing / (1.0 - guessing) * (1.0 - self.centre) / self.centre)
+            gradient[GUESSING] = -self.guessing_precision * odds / spread
+            bend = np.maximum(1.0 + odds * (2.0 * guessing - 1.0), 0.1)
+            curvature[GUESSING] = self.guessing_precision * bend / spread**2
+            value -= 0.5 * self.guessing_precision @ odds**2
+        return LogPrior(float(value), gradient, curvature)

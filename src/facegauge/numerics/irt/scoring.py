@@ -1,4 +1,4 @@
-"""Abilities from answers to items whose curves are known."""
+"""Abilities, and their limits, from answers to items whose parameters are known."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facegauge.numerics.arrays import Z95, Answers, Bools, Floats, Ints, row_blocks
-from facegauge.numerics.irt.curves import Curves
+from facegauge.numerics.arrays import UNANSWERED, Z95, Answers, Bools, Floats, Ints, row_blocks
 from facegauge.numerics.irt.lattice import Lattice, first_crossing
-from facegauge.numerics.irt.posterior import posterior, sum_answered, sum_right
+from facegauge.numerics.irt.parameters import ItemParameters, posterior, sum_answered, sum_right
 from facegauge.numerics.irt.tally import Tally, alike_rows
 
 # Above this standard error the likelihood can be too lopsided for a symmetric interval.
@@ -18,6 +17,10 @@ _LOPSIDED = 0.35
 # The score test's limits for what an interval must and may include. The first keeps exact
 # coverage between 93% and 98% on 36-item forms; 1.96 would overshoot that.
 _INNER_Z, _OUTER_Z = 1.92, 2.576
+
+#: Scores move in whole answers, so a short test's false alarms swing either side of their nominal
+#: rate as ability changes. This allowance, in answers, keeps the peaks below it.
+CONTINUITY = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class Estimates:
 
 
 def estimate_abilities(
-    curves: Curves,
+    parameters: ItemParameters,
     answers: Answers,
     method: str = "wle",
     mean: float = 0.0,
@@ -47,16 +50,18 @@ def estimate_abilities(
 ) -> Estimates:
     """Score each row of `answers`. `mean` and `sd` are the prior of EAP and MAP."""
     tally = tally or Tally.of(answers)
-    if not len(curves):
+    if not len(parameters):
         nothing = np.full(len(answers), np.nan)
         return Estimates(nothing, nothing, nothing, nothing, np.zeros(len(answers), np.bool_))
-    rows, back = alike_rows(answers, tally) if curves.totals_suffice else (slice(None), slice(None))
+    rows, back = (
+        alike_rows(answers, tally) if parameters.totals_suffice else (slice(None), slice(None))
+    )
     distinct = answers[rows]
-    equations = Equations(curves, mean, sd)
+    equations = EstimatingEquations(parameters, mean, sd)
     columns = equations.solve(distinct, "map" if method == "eap" else method)
     unbounded = np.isnan(columns[0]) & (tally.answered[rows] > 0) & (method == "ml")
     if method == "eap":
-        columns = _posterior_means(curves, distinct, columns, mean, sd)
+        columns = _posterior_means(parameters, distinct, columns, mean, sd)
     elif unbounded.any():
         columns[:, unbounded] = equations.solve(distinct[unbounded], "wle")
     columns[:, tally.answered[rows] == 0] = np.nan
@@ -64,26 +69,28 @@ def estimate_abilities(
     return Estimates(ability, se, lower, upper, unbounded[back])
 
 
-class Equations:
+class EstimatingEquations:
     """Each method's estimating equation, as sums of tables of nodes by items."""
 
-    def __init__(self, curves: Curves, mean: float = 0.0, sd: float = 1.0) -> None:
-        self.curves, self.mean, self.sd = curves, mean, sd
-        self.lattice = Lattice.around(curves, mean)
+    def __init__(self, parameters: ItemParameters, mean: float = 0.0, sd: float = 1.0) -> None:
+        self.parameters, self.mean, self.sd = parameters, mean, sd
+        self.lattice = Lattice.around(parameters, mean)
         nodes = self.lattice.nodes
-        self.knowing, self.information = curves.knowing(nodes), curves.information(nodes)
+        self.knowing, self.information = parameters.knowing(nodes), parameters.information(nodes)
         # The likelihood's slope is the sum of gain over right answers less loss over all answers.
-        slope = curves.discrimination
+        slope = parameters.discrimination
         self.loss = slope * self.knowing
-        self.gain = self.loss / curves.probability(nodes) if curves.has_floor else slope[None]
+        self.gain = (
+            self.loss / parameters.probability(nodes) if parameters.has_guessing else slope[None]
+        )
 
     @cached_property
     def bias(self) -> Floats:
         """Warm's P'P'' / PQ."""
-        return self.information * self.curves.discrimination * (1.0 - 2.0 * self.knowing)
+        return self.information * self.parameters.discrimination * (1.0 - 2.0 * self.knowing)
 
     def blocks(self, n_people: int) -> Iterator[slice]:
-        return row_blocks(n_people, max(len(self.lattice.nodes), len(self.curves) // 4))
+        return row_blocks(n_people, max(len(self.lattice.nodes), len(self.parameters) // 4))
 
     def sums(self, answers: Answers) -> tuple[Floats, Floats, Floats]:
         """Each person's gain, loss and information at every node."""
@@ -105,7 +112,7 @@ class Equations:
         elif method == "map":
             pull = (self.mean - self.lattice.nodes[:, None]) / self.sd**2
             information += self.sd**-2
-        single = method != "wle" and not self.curves.has_floor
+        single = method != "wle" and not self.parameters.has_guessing
         cell, fraction, finite = self.lattice.peak(gain - (loss - pull), single=single)
         ability = np.where(finite, self.lattice.ability(cell + fraction), np.nan)
         log_information = self.lattice.interpolate(np.log(information), cell, fraction)
@@ -135,27 +142,52 @@ def _columns(values: Floats, people: Ints) -> Floats:
 
 
 def _posterior_means(
-    curves: Curves, answers: Answers, modes: Floats, mean: float, sd: float
+    parameters: ItemParameters, answers: Answers, modes: Floats, mean: float, sd: float
 ) -> Floats:
     """EAP, on nodes that span every posterior and are closer together than the narrowest."""
     mode, spread = modes[0], modes[1]
-    step = min(0.8 * np.nanmin(spread), 0.8 / np.abs(curves.discrimination).max())
+    step = min(0.8 * np.nanmin(spread), 0.8 / np.abs(parameters.discrimination).max())
     low = min(np.nanmin(mode - 9.0 * spread), mean - 6.0 * sd)
     high = max(np.nanmax(mode + 9.0 * spread), mean + 6.0 * sd)
     nodes = np.arange(low, high + step, step)
     columns = np.empty_like(modes)
-    for rows in row_blocks(len(answers), max(len(nodes), len(curves) // 4)):
-        weights = posterior(curves, answers[rows], nodes, mean, sd)
+    for rows in row_blocks(len(answers), max(len(nodes), len(parameters) // 4)):
+        weights = posterior(parameters, answers[rows], nodes, mean, sd)
         ability = nodes @ weights
         se = np.sqrt(np.maximum(nodes**2 @ weights - ability**2, 0.0))
         columns[:, rows] = ability, se, ability - Z95 * se, ability + Z95 * se
     return columns
 
 
-def information_at(curves: Curves, answers: Answers, ability: float) -> Floats:
+def information_at(parameters: ItemParameters, answers: Answers, ability: float) -> Floats:
     """The information that each person's answered items give at one ability."""
-    table = curves.information(np.array([ability]))
+    table = parameters.information(np.array([ability]))
     total = np.empty(len(answers))
-    for rows in row_blocks(len(answers), len(curves)):
+    for rows in row_blocks(len(answers), len(parameters)):
         total[rows] = sum_answered(table, answers[rows])[0]
     return total
+
+
+def score_limits(
+    parameters: ItemParameters, answers: Answers, ability: Floats, z: float
+) -> tuple[Floats, Floats]:
+    """The nearest abilities, below and above each estimate, that the score test rejects at `z`.
+
+    These are Wilson's limits for a test of unequal items. They follow the lopsided likelihood of
+    a high score or of one near chance, and are infinite on a side that the answers do not bound.
+    """
+    equations = EstimatingEquations(parameters)
+    nodes, worth = equations.lattice.nodes, equations.information * np.abs(equations.gain)
+    lower, upper = np.empty((2, len(answers)))
+    for rows in equations.blocks(len(answers)):
+        gain, loss, total = equations.sums(answers[rows])
+        slope, one_answer = gain - loss, sum_answered(worth, answers[rows]) / total
+        bound = z * np.sqrt(total) + CONTINUITY * one_answer
+        upper[rows] = first_crossing(nodes, -slope / bound - 1, ability[rows])
+        lower[rows] = -first_crossing(-nodes[::-1], (slope / bound - 1)[::-1], -ability[rows])
+    return lower, upper
+
+
+def answered_information(parameters: ItemParameters, answers: Answers, ability: Floats) -> Floats:
+    """People by items: each answered item's information at that person's ability."""
+    return np.where(answers != UNANSWERED, parameters.information(ability), 0.0)

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from facegauge.numerics.arrays import Answers, Floats
-from facegauge.numerics.irt.evidence import Evidence, Expected
+from facegauge.numerics.irt.e_step import EStep, ExpectedCounts
 from facegauge.numerics.irt.fitting import Fit, extreme_items
 from facegauge.numerics.irt.m_step import item_derivatives
-from facegauge.numerics.irt.model import FLOOR, INTERCEPT, SLOPE, Prior, Tables
+from facegauge.numerics.irt.model import GUESSING, INTERCEPT, SLOPE, Prior, TraceLines
 from facegauge.numerics.irt.tally import Tally
 from facegauge.progress import track
 
@@ -36,15 +36,15 @@ class StandardErrors:
 
 def standard_errors(answers: Answers, tally: Tally, fit: Fit) -> StandardErrors:
     model, point = fit.model, fit.point
-    evidence = Evidence(answers, tally, model, exact=True)
-    tables, expected = fit.revisit(evidence)
-    known = _known_ability_information(fit, tables, expected)
+    e_step = EStep(answers, tally, model, exact=True)
+    traces, expected = fit.expected_counts(e_step)
+    known = _known_ability_information(fit, traces, expected)
     np.einsum("iij->ij", known)[...] += Prior(model, extreme_items(tally)).at(point.items).curvature
-    scores = _score_projections(evidence, fit, tables)
+    scores = _score_projections(e_step, fit, traces)
     jointly = fit.n_parameters <= MOST_JOINT_PARAMETERS
     covariance = (_joint if jointly else _item_by_item)(fit, known, scores)
 
-    difficulty, own_slopes = fit.curves.difficulty, model.slope == "own"
+    difficulty, own_slopes = fit.parameters.difficulty, model.slope == "own"
     variance = np.einsum("iij->ij", covariance).copy()
     if own_slopes:
         # The delta method, for difficulty = −intercept / slope.
@@ -52,7 +52,7 @@ def standard_errors(answers: Answers, tally: Tally, fit: Fit) -> StandardErrors:
         variance[INTERCEPT] += place * (
             2.0 * covariance[INTERCEPT, SLOPE] + place * variance[SLOPE]
         )
-        variance[INTERCEPT] /= fit.curves.discrimination**2
+        variance[INTERCEPT] /= fit.parameters.discrimination**2
     else:
         variance[SLOPE] = 0.0
     if not jointly and model.anchors is None:
@@ -61,38 +61,36 @@ def standard_errors(answers: Answers, tally: Tally, fit: Fit) -> StandardErrors:
     return StandardErrors(*np.sqrt(np.where(variance > 0, variance, np.nan)))
 
 
-def _known_ability_information(fit: Fit, tables: Tables, expected: Expected) -> Floats:
-    information = item_derivatives(fit.model, tables, expected)[1]
-    if fit.model.has_floor:
+def _known_ability_information(fit: Fit, traces: TraceLines, expected: ExpectedCounts) -> Floats:
+    information = item_derivatives(fit.model, traces, expected)[1]
+    if fit.model.has_guessing:
         # With a floor, observed information departs from expected by a term in the residuals.
-        residual = (expected.right - expected.answered * tables.right) / tables.right**2
-        powers = np.vander(tables.ability, 3, increasing=True).T
-        bend = powers @ (residual * tables.knowing * (1.0 - tables.knowing))
-        information[INTERCEPT, :FLOOR] -= tables.floor * bend[:2]
-        information[SLOPE, :FLOOR] -= tables.floor * bend[1:]
-        information[FLOOR, :FLOOR] += bend[:2]
-        information[:FLOOR, FLOOR] += bend[:2]
-        lean = (residual * (2.0 * tables.right - 1.0)).sum(axis=0)
-        information[FLOOR, FLOOR] -= lean / (1.0 - tables.floor) ** 2
+        residual = (expected.right - expected.answered * traces.right) / traces.right**2
+        powers = np.vander(traces.ability, 3, increasing=True).T
+        bend = powers @ (residual * traces.knowing * (1.0 - traces.knowing))
+        information[INTERCEPT, :GUESSING] -= traces.guessing * bend[:2]
+        information[SLOPE, :GUESSING] -= traces.guessing * bend[1:]
+        information[GUESSING, :GUESSING] += bend[:2]
+        information[:GUESSING, GUESSING] += bend[:2]
+        lean = (residual * (2.0 * traces.right - 1.0)).sum(axis=0)
+        information[GUESSING, GUESSING] -= lean / (1.0 - traces.guessing) ** 2
     return information
 
 
-def _score_projections(evidence: Evidence, fit: Fit, tables: Tables) -> Projections:
+def _score_projections(e_step: EStep, fit: Fit, traces: TraceLines) -> Projections:
     """One projection for each batch of people and each polynomial."""
-    z, rows = fit.grid.nodes, fit.model.rows("own") + fit.model.rows("shared")
+    z, rows = fit.quadrature.nodes, fit.model.rows("own") + fit.model.rows("shared")
     # The score is gain for a right answer less loss for any answer.
     loss = np.array(
-        [tables.knowing, tables.knowing * tables.ability[:, None], 0.0 * tables.knowing]
+        [traces.knowing, traces.knowing * traces.ability[:, None], 0.0 * traces.knowing]
     )
-    loss[FLOOR] = 1.0 / (1.0 - tables.floor)
-    gain = loss / tables.right
+    loss[GUESSING] = 1.0 / (1.0 - traces.guessing)
+    gain = loss / traces.right
     population = np.column_stack([z, z * z]) / fit.point.sd
     # The wider the posteriors, the less like a straight line the score is across them.
-    degrees = int(
-        np.clip(120 // np.median(evidence.tally.answered[evidence.tally.answered > 0]), 2, 6)
-    )
-    batches = evidence.posteriors(fit.point, tables, fit.grid.log_weights)
-    for batch, posterior, _ in track(batches, "Standard errors", len(evidence.parts)):
+    degrees = int(np.clip(120 // np.median(e_step.tally.answered[e_step.tally.answered > 0]), 2, 6))
+    batches = e_step.posteriors(fit.point, traces, fit.quadrature.log_weights)
+    for batch, posterior, _ in track(batches, "Standard errors", len(e_step.parts)):
         # Where totals suffice, only the sum over items of the right answers' part is used.
         right = batch.counts[2, :, None] / loss.shape[2] if batch.right is None else batch.right
         answered = 1.0 if batch.answered is None else batch.answered

@@ -72,8 +72,8 @@ def _most_pairs(allowed: Bools) -> int:
         return len(allowed) // 2
     # Each pair could be assigned both ways round, so there are at most half as many pairs.
     partners = largest_assignment(allowed)
-    found = len(largest_matching(sample(allowed, partners)))
-    return found if found == (partners >= 0).sum() // 2 else len(largest_matching(allowed))
+    n_pairs = len(largest_matching(sample(allowed, partners)))
+    return n_pairs if n_pairs == (partners >= 0).sum() // 2 else len(largest_matching(allowed))
 
 
 def _costs(weights: Floats, allowed: Bools, n_spare: int) -> Floats:

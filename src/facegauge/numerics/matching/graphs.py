@@ -17,8 +17,8 @@ def heaviest_matching(first: Ints, second: Ints, weights: Floats) -> Pairs:
     for members in rustworkx.connected_components(graph):
         if len(members) > 1:
             part = graph.subgraph(sorted(members))
-            found = rustworkx.max_weight_matching(part, weight_fn=int)
-            pairs += [(part[a], part[b]) for a, b in found]
+            matched = rustworkx.max_weight_matching(part, weight_fn=int)
+            pairs += [(part[a], part[b]) for a, b in matched]
     return pairs
 
 

@@ -1,31 +1,27 @@
 """The report of `decide`."""
 
 from math import ceil
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from facegauge import words
-from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
-from facegauge.report.pages.partnership.outlook import area, listed
+from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, GREY, ORANGE
+from facegauge.report.partnership import area, listed
 from facegauge.spelling import option
-from facegauge.teams.decide.decisions import CALLS, Decisions
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from facegauge.teams.decide import CALLS, Decisions
 
 #: Some new values always pass the test's extremes. A larger share than this is worth a caution.
 _OFTEN_BEYOND = 0.2
 
 
-def findings(made: Decisions) -> Findings:
-    summary = made.summary
+def findings(decided: Decisions) -> Findings:
+    summary = decided.summary
     teams, cases = words.count(summary["n_teams"], "team"), words.count(summary["n_items"], "case")
     n_scored = summary["n_decisions"] - summary["n_unscored"]
     tiles = [Tile("Cases", f"{summary['n_items']:,}"), Tile("Scores", f"{n_scored:,}")]
-    if made.rates:
+    if decided.rates:
         same, different, refer = (f"{summary[f'n_{call}']:,}" for call in CALLS)
         headline = (
             f"{teams} judged {cases}. Of the {summary['n_decisions']:,} decisions, {same} are "
@@ -34,19 +30,19 @@ def findings(made: Decisions) -> Findings:
         tiles += [Tile(call.capitalize(), f"{summary[f'n_{call}']:,}") for call in CALLS]
     else:
         headline = f"{teams} scored {cases}. A higher score means the same identity."
-    return Findings(headline, _points(made), _cautions(made), tiles)
+    return Findings(headline, _points(decided), _cautions(decided), tiles)
 
 
-def sections(made: Decisions) -> list[Section]:
+def sections(decided: Decisions) -> list[Section]:
     blocks: list[Block] = []
-    if made.decisions["score"].count() > 1:
-        blocks.append(_scores_chart(made))
-    table = made.decisions if made.rates else made.decisions.drop("call")
+    if decided.decisions["score"].count() > 1:
+        blocks.append(_scores_chart(decided))
+    table = decided.decisions if decided.rates else decided.decisions.drop("call")
     note = "Scores rank one team's cases. Each team has cut-offs of its own."
     blocks.append(Table("Each team and case", table, note, "decisions.csv"))
-    teams: list[Block] = [Table("Counts and cut-offs", made.teams, file="teams.csv")]
-    if made.unused.height:
-        teams.append(Table("Ratings that were not used", made.unused, file="unused.csv"))
+    teams: list[Block] = [Table("Counts and cut-offs", decided.teams, file="teams.csv")]
+    if decided.unused.height:
+        teams.append(Table("Ratings that were not used", decided.unused, file="unused.csv"))
     return [Section("Decisions", blocks), Section("Teams", teams)]
 
 
@@ -54,14 +50,14 @@ def _rate(rate: float | None) -> str:
     return words.percent(rate, 1 if rate is None or rate >= 0.001 or rate == 0 else 3)
 
 
-def _points(made: Decisions) -> list[str]:
-    summary, lowest = made.summary, made.summary["lowest_false_match_rate"]
+def _points(decided: Decisions) -> list[str]:
+    summary, lowest = decided.summary, decided.summary["lowest_false_match_rate"]
     points = []
-    if made.rates:
+    if decided.rates:
         points.append(
-            f"On cases like the test's, at most {_rate(made.rates.false_match)} of "
+            f"On cases like the test's, at most {_rate(decided.rates.false_match)} of "
             "different-identity cases should be called same, and at most "
-            f"{_rate(made.rates.miss)} of same-identity cases different, on average. With the "
+            f"{_rate(decided.rates.miss)} of same-identity cases different, on average. With the "
             "luck of the test's items, a team's own false-match rate could be as high as "
             f"{_rate(summary['false_match_rate_upper'])}."
         )
@@ -85,15 +81,15 @@ def _points(made: Decisions) -> list[str]:
         )
     if summary["reversed"]:
         points.append("As in the policy's test, lower ratings were read as the same identity.")
-    if any(machine.scale.reversed for machine in made.policy.machines):
+    if any(machine.scale.reversed for machine in decided.policy.machines):
         points.append(
             "As in the policy's test, lower machine scores were read as the same identity."
         )
     return points
 
 
-def _cautions(made: Decisions) -> list[str]:
-    summary = made.summary
+def _cautions(decided: Decisions) -> list[str]:
+    summary = decided.summary
     cautions = listed(
         summary["unknown_people"], "The policy has no team for {}, so their ratings were not used."
     )
@@ -102,7 +98,7 @@ def _cautions(made: Decisions) -> list[str]:
             f"{summary['n_unscored']:,} of {words.count(summary['n_decisions'], 'row')} have no "
             "score, because a partner's rating or a machine's score is missing. See the notes."
         )
-    n_scores = summary["n_items"] * len(made.policy.machines)
+    n_scores = summary["n_items"] * len(decided.policy.machines)
     for noun, n, of in (
         ("rating", summary["n_ratings_beyond_test"], summary["n_decisions"]),
         ("machine score", summary["n_scores_beyond_test"], n_scores),
@@ -112,8 +108,8 @@ def _cautions(made: Decisions) -> list[str]:
                 f"Outside the range seen in the test: {words.count(n, noun)}. If the scale has "
                 "changed, or these cases are unlike the test's, the policy's rates may not hold."
             )
-    if made.rates:
-        active = made.teams.filter(pl.col("n_items") > 0)
+    if decided.rates:
+        active = decided.teams.filter(pl.col("n_items") > 0)
         for column, call in (("same_above", "same"), ("different_below", "different")):
             cautions += listed(
                 active.filter(pl.col(column).is_null())["team"].to_list(),
@@ -122,12 +118,12 @@ def _cautions(made: Decisions) -> list[str]:
     return cautions
 
 
-def _scores_chart(made: Decisions) -> Chart:
-    def draw(figure: "Figure") -> None:
-        axes, scored = figure.subplots(), made.decisions.drop_nulls("score")
+def _scores_chart(decided: Decisions) -> Chart:
+    def draw(figure: Figure) -> None:
+        axes, scored = figure.subplots(), decided.decisions.drop_nulls("score")
         edges = np.histogram_bin_edges(scored["score"].to_numpy(), 40)
         parts = {"scored": (scored, BLUE)}
-        if made.rates:
+        if decided.rates:
             colours = zip(CALLS, (BLUE, ORANGE, GREY), strict=True)
             parts = {call: (scored.filter(pl.col("call") == call), hue) for call, hue in colours}
         below = np.zeros(len(edges) - 1)
@@ -136,7 +132,7 @@ def _scores_chart(made: Decisions) -> Chart:
             axes.stairs(top, edges, baseline=below, fill=True, color=colour, label=label)
             below = top
         axes.set(xlabel="Score", ylabel="Decisions")
-        if made.rates:
+        if decided.rates:
             axes.legend()
 
     return Chart("scores", "Scores", "Higher scores mean the same identity.", draw, height=2.8)

@@ -5,16 +5,15 @@ from facegauge.files.stimuli import Stimuli
 from facegauge.report.page import (
     Block,
     Card,
+    ContactSheet,
     Findings,
-    Gallery,
     Page,
     Picture,
     Section,
     Table,
     Tile,
 )
-from facegauge.stimuli.faces.embed import Embedded
-from facegauge.stimuli.faces.reading import NO_FACE, SEVERAL_FACES
+from facegauge.stimuli.faces.embed import NO_FACE, SEVERAL_FACES, Embedded
 
 _SKIPPED_SHOWN = 60
 _PICTURES_PER_CARD = 3
@@ -71,7 +70,7 @@ def _skipped(embedded: Embedded) -> list[Block]:
         ]
     if cards:
         note = "Crop these to one upright face, and run again: only changed files are redone."
-        blocks.append(Gallery("Pictures without exactly one face", cards, note))
+        blocks.append(ContactSheet("Pictures without exactly one face", cards, note))
     return blocks
 
 

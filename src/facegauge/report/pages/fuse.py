@@ -1,59 +1,72 @@
 """The report of `fuse`."""
 
 from math import isnan
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from facegauge import words
-from facegauge.report.page import Block, Chart, Findings, Page, Section, Table
-from facegauge.report.pages.partnership import outlook, paper
+from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table
 from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, PURPLE
+from facegauge.report.partnership import (
+    BENEFIT_AXIS,
+    area,
+    held_out_blocks,
+    held_out_headline,
+    held_out_points,
+    held_out_tiles,
+    listed,
+    proximal_blocks,
+    scatter,
+    systems_blocks,
+)
 from facegauge.teams.fuse.choice import KEPT_WEIGHT
 from facegauge.teams.fuse.fusion import MOST_IN_DYADS, Fusion
-from facegauge.teams.partners import is_named
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from facegauge.teams.panel import is_named
 
 _LEAD_AXIS = "Machine's AUC less the person's"
 
 
 def findings(fusion: Fusion) -> Findings:
-    summary, found = fusion.summary, fusion.outlook
+    summary, performance = fusion.summary, fusion.performance
     several = fusion.machines.height > 1
     machine = "the machines" if several else "the machine"
-    points = outlook.listed(summary["no_weight"], "The ratings of {} carry no weight.")
-    points += [*outlook.points(found, f"{summary['weakest_team']} with {machine}"), _how(fusion)]
+    points = listed(summary["no_weight"], "The ratings of {} carry no weight.")
+    points += [
+        *held_out_points(performance, f"{summary['weakest_team']} with {machine}"),
+        _how(fusion),
+    ]
     if several:
         best = fusion.machines.sort("auc").row(-1, named=True)
         points.append(
             f"The {fusion.machines.height} machines are combined into one score. The best of them "
-            f"alone, {best['machine']!r}, has an AUC of {outlook.area(best['auc'])}."
+            f"alone, {best['machine']!r}, has an AUC of {area(best['auc'])}."
         )
-    cautions = outlook.listed(summary["left_out"], "Left out, because they have no AUC: {}.")
-    cautions += outlook.listed(
-        summary["unscored_items"], "Left out for want of a machine score: {}."
-    )
+    cautions = listed(summary["left_out"], "Left out, because they have no AUC: {}.")
+    cautions += listed(summary["unscored_items"], "Left out for want of a machine score: {}.")
     if not all(map(is_named, fusion.partners.machines)):
-        cautions += outlook.listed(
+        cautions += listed(
             sorted({*(fusion.panel.ratings.chosen_by or ())} - {""}),
             "These items were chosen for being hard for {}. If the scores are that model's, the "
             "result is void. Name the machine in a `model` column to have this checked.",
         )
     return Findings(
-        outlook.headline(
-            found, f"a person working with {machine}", "machine_alone", f"{machine} alone"
+        held_out_headline(
+            performance, f"a person working with {machine}", "machine_alone", f"{machine} alone"
         ),
         points,
         cautions,
-        outlook.tiles(found, "machine_alone", "Machines alone" if several else "Machine alone"),
+        held_out_tiles(
+            performance, "machine_alone", "Machines alone" if several else "Machine alone"
+        ),
     )
 
 
 def sections(fusion: Fusion) -> list[Section]:
-    new_cases = [*outlook.blocks(fusion.outlook, len(fusion.trial.folds)), _weights_chart(fusion)]
+    new_cases = [
+        *held_out_blocks(fusion.performance, len(fusion.validation.folds)),
+        _weights_chart(fusion),
+    ]
     if fusion.referrals is not None:
         new_cases.append(_referrals_chart(fusion.referrals))
     note = (
@@ -63,9 +76,7 @@ def sections(fusion: Fusion) -> list[Section]:
     tables: list[Block] = [Table("People", fusion.people, note, "people.csv")]
     if fusion.machines.height > 1:
         tables.append(Table("Machines", fusion.machines))
-    systems = paper.systems_blocks(
-        fusion.distributions, fusion.systems, fusion.tests, fusion.human_dyads
-    )
+    systems = systems_blocks(fusion.distributions, fusion.systems, fusion.tests, fusion.human_dyads)
     if len(fusion.panel.auc) > MOST_IN_DYADS:
         systems.append(f"The dyads of people come from {MOST_IN_DYADS:,} people drawn at random.")
     return [
@@ -74,9 +85,7 @@ def sections(fusion: Fusion) -> list[Section]:
         Section(
             "The paper's threshold rule", [_rule(fusion), _zone_chart(fusion), _sweep_chart(fusion)]
         ),
-        Section(
-            "The Proximal Accuracy Rule", paper.proximal_blocks(fusion.rule, "person and machine")
-        ),
+        Section("The Proximal Accuracy Rule", proximal_blocks(fusion.rule, "person and machine")),
         Section("The paper's systems", systems),
     ]
 
@@ -86,35 +95,35 @@ def _how(fusion: Fusion) -> str:
         kept = "Everyone is averaged with the machine, to keep a person in every decision."
         return kept if fusion.options.keep_person else _rule(fusion)
     weights = fusion.people["weight"].drop_nulls().to_numpy()
-    floor = (
+    least = (
         f" Nobody gets less than {words.percent(KEPT_WEIGHT)}."
         if fusion.options.keep_person
         else ""
     )
     return (
         f"People get {words.percent(weights.min())} to {words.percent(weights.max())} of the say, "
-        f"according to their skill; the machine gets the rest.{floor}"
+        f"according to their skill; the machine gets the rest.{least}"
     )
 
 
 def _rule(fusion: Fusion) -> str:
     summary = fusion.summary
-    everyone = f"Averaging everyone with it gives {outlook.area(summary['generic_auc'])} in sample"
+    everyone = f"Averaging everyone with it gives {area(summary['generic_auc'])} in sample"
     if isnan(summary["threshold"]):
         return f"The paper's rule leaves every decision to the machine. {everyone}."
     gap = "within" if fusion.options.gap == "absolute" else "behind by at most"
     return (
         f"The paper's rule averages {summary['n_within_threshold']:,} of "
         f"{words.count(summary['n_people'], 'person')} with the machine: those whose AUC is {gap} "
-        f"{outlook.area(summary['threshold'])}{' of its own' if gap == 'within' else ''}. "
-        f"{everyone}, and the rule {outlook.area(summary['intelligent_auc'])}."
+        f"{area(summary['threshold'])}{' of its own' if gap == 'within' else ''}. "
+        f"{everyone}, and the rule {area(summary['intelligent_auc'])}."
     )
 
 
 def _weights_chart(fusion: Fusion) -> Chart:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes, people = figure.subplots(), fusion.people.drop_nulls("auc")
-        paper.scatter(axes, people["auc"].to_numpy(), people["weight"].to_numpy(), color=BLUE)
+        scatter(axes, people["auc"].to_numpy(), people["weight"].to_numpy(), color=BLUE)
         axes.axvline(fusion.summary["machine_auc"], color=PURPLE, linestyle="--", label="machine")
         axes.set(xlabel="Own AUC", ylabel="Person's weight", ylim=(-0.04, 1.04))
         figure.legend(loc="outside upper right")
@@ -124,7 +133,7 @@ def _weights_chart(fusion: Fusion) -> Chart:
 
 
 def _referrals_chart(referrals: pl.DataFrame) -> Chart:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes, percent = figure.subplots(), referrals * 100
         x = percent["referred"]
         axes.plot(x, percent["fused_accuracy"], color=BLUE, label="person with machine")
@@ -144,13 +153,13 @@ def _referrals_chart(referrals: pl.DataFrame) -> Chart:
 
 
 def _zone_chart(fusion: Fusion) -> Chart:
-    def draw(figure: "Figure") -> None:
-        axes, found = figure.subplots(), fusion.paper
-        if found.threshold > 0:
-            axes.axvspan(0, found.threshold, color=GREEN, alpha=0.15, linewidth=0)
+    def draw(figure: Figure) -> None:
+        axes, sweep = figure.subplots(), fusion.paper
+        if sweep.threshold > 0:
+            axes.axvspan(0, sweep.threshold, color=GREEN, alpha=0.15, linewidth=0)
         axes.axhline(0, color=GREY, linewidth=0.9)
-        paper.scatter(axes, found.lead, fusion.rule.dyads.benefit, color=BLUE)
-        axes.set(xlabel=_LEAD_AXIS, ylabel=paper.BENEFIT_AXIS)
+        scatter(axes, sweep.lead, fusion.rule.dyads.benefit, color=BLUE)
+        axes.set(xlabel=_LEAD_AXIS, ylabel=BENEFIT_AXIS)
 
     return Chart(
         "critical_zone",
@@ -164,13 +173,13 @@ def _zone_chart(fusion: Fusion) -> Chart:
 
 
 def _sweep_chart(fusion: Fusion) -> Chart:
-    def draw(figure: "Figure") -> None:
-        axes, found = figure.subplots(), fusion.paper
-        axes.step(*found.table["threshold", "auc"].to_numpy().T, where="post", color=BLUE)
-        alone = float(np.mean(found.machine_auc))
+    def draw(figure: Figure) -> None:
+        axes, sweep = figure.subplots(), fusion.paper
+        axes.step(*sweep.table["threshold", "auc"].to_numpy().T, where="post", color=BLUE)
+        alone = float(np.mean(sweep.machine_auc))
         axes.axhline(alone, color=PURPLE, linestyle="--", label="machine alone")
-        if not isnan(found.threshold):
-            axes.axvline(found.threshold, color=INK, linewidth=1, label="best threshold")
+        if not isnan(sweep.threshold):
+            axes.axvline(sweep.threshold, color=INK, linewidth=1, label="best threshold")
         axes.set(xlabel="Largest gap that is still fused", ylabel="Mean AUC of the system")
         figure.legend(loc="outside upper right", ncols=2)
 

@@ -1,21 +1,25 @@
 """The report of `pair`."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from facegauge.errors import name_some
-from facegauge.report.page import Block, Chart, Findings, Page, Section, Table
-from facegauge.report.pages.partnership import outlook, paper
+from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table
 from facegauge.report.palette import BLUE, GREY, ORANGE
+from facegauge.report.partnership import (
+    held_out_blocks,
+    held_out_headline,
+    held_out_points,
+    held_out_tiles,
+    listed,
+    proximal_blocks,
+    scatter,
+    systems_blocks,
+)
 from facegauge.teams.pair.pairing import Pairing
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def findings(pairing: Pairing) -> Findings:
-    summary, found = pairing.summary, pairing.outlook
+    summary, performance = pairing.summary, pairing.performance
     noun = "pair" if pairing.options.team_size == 2 else "team"
     n_teams = summary["n_teams"]
     subject = f"this {noun}" if n_teams == 1 else f"these {n_teams:,} {noun}s"
@@ -28,21 +32,21 @@ def findings(pairing: Pairing) -> Findings:
     if pairing.options.team_size > 2:
         how += " Teams of three or more come from a heuristic: good, but not proven the best."
     return Findings(
-        outlook.headline(found, subject, "random", f"random {noun}s averaging their ratings"),
+        held_out_headline(
+            performance, subject, "random", f"random {noun}s averaging their ratings"
+        ),
         [
-            *outlook.listed(
-                summary["no_weight"], "The ratings of {} carry no weight in their team."
-            ),
-            *outlook.points(found, summary["weakest_team"]),
+            *listed(summary["no_weight"], "The ratings of {} carry no weight in their team."),
+            *held_out_points(performance, summary["weakest_team"]),
             how,
         ],
         _cautions(pairing),
-        outlook.tiles(found, "random", f"Random {noun}s"),
+        held_out_tiles(performance, "random", f"Random {noun}s"),
     )
 
 
 def sections(pairing: Pairing) -> list[Section]:
-    held_out = outlook.blocks(pairing.outlook, len(pairing.trial.folds))
+    held_out = held_out_blocks(pairing.performance, len(pairing.validation.folds))
     charts: list[Block] = [_partners_chart(pairing), _sizes_chart(pairing.team_sizes)]
     teams = Table(
         "Teams",
@@ -55,10 +59,10 @@ def sections(pairing: Pairing) -> list[Section]:
     return [
         Section("On new cases", [*held_out, *charts]),
         Section("Who works with whom", [teams, Table("People", pairing.people, file="people.csv")]),
-        Section("The Proximal Accuracy Rule", paper.proximal_blocks(dyads.rule, "two people")),
+        Section("The Proximal Accuracy Rule", proximal_blocks(dyads.rule, "two people")),
         Section(
             "The paper's systems",
-            paper.systems_blocks(pairing.distributions, pairing.systems, pairing.tests, dyads),
+            systems_blocks(pairing.distributions, pairing.systems, pairing.tests, dyads),
         ),
     ]
 
@@ -69,8 +73,8 @@ def _cautions(pairing: Pairing) -> list[str]:
         f"In no team: {name_some(part['person'], 8)} ({note})."
         for (note,), part in unplaced.group_by("note", maintain_order=True)
     ]
-    released = [" and ".join(pair) for pair in pairing.staffing.released]
-    cautions += outlook.listed(released, "Not kept together, because one is unavailable: {}.")
+    released = [" and ".join(pair) for pair in pairing.constraints.released]
+    cautions += listed(released, "Not kept together, because one is unavailable: {}.")
     panel = pairing.panel
     possible = len(panel.auc) * (len(panel.auc) - 1) // 2
     if short := possible - int(panel.overlap.sum()) // 2:
@@ -80,14 +84,14 @@ def _cautions(pairing: Pairing) -> list[str]:
             "were not considered."
         )
     unchecked = pairing.pairs.filter(pl.col("in_sample_auc").is_null())["team"].to_list()
-    return cautions + outlook.listed(unchecked, "Too few items in common for an AUC: {}.")
+    return cautions + listed(unchecked, "Too few items in common for an AUC: {}.")
 
 
 def _partners_chart(pairing: Pairing) -> Chart:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         placed = pairing.people.drop_nulls("team")
-        paper.scatter(axes, placed["auc"].to_numpy(), placed["weight"].to_numpy(), color=BLUE)
+        scatter(axes, placed["auc"].to_numpy(), placed["weight"].to_numpy(), color=BLUE)
         axes.axhline(1 / pairing.options.team_size, color=GREY, linewidth=0.9)
         axes.set(xlabel="Own AUC", ylabel="Weight in the team", ylim=(-0.04, 1.04))
 
@@ -103,7 +107,7 @@ def _partners_chart(pairing: Pairing) -> Chart:
 
 
 def _sizes_chart(sizes: pl.DataFrame) -> Chart:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         axes.plot(sizes["size"], sizes["average_auc"], "s--", color=ORANGE, label="averaged")
         if "weighted_auc" in sizes.columns:

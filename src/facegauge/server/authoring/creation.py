@@ -1,24 +1,79 @@
-"""Stores a new test, gives it another bank, or deletes it."""
+"""Stores a new test with its images and practice items, gives it another bank, or deletes it."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+import io
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import TypeVar
 
+from PIL import Image, ImageOps
 from sqlalchemy import Connection, delete, insert, select, update
 
 from facegauge.data import Bank, Origin
 from facegauge.data.ids import Ids
+from facegauge.data.item_kinds import ItemKind
 from facegauge.errors import InputError
 from facegauge.files.bank import bank_bytes
+from facegauge.files.images import BACKGROUND, UnusableImageError, decode
 from facegauge.progress import track
 from facegauge.server.authoring.materials import Item, Materials
-from facegauge.server.authoring.pictures import Pictures, fingerprint, prepare_pictures
-from facegauge.server.authoring.practice import drawn_practice
 from facegauge.server.store.catalogue import StoredTest, checked_label, load_test, names_of_tests
 from facegauge.server.store.database import Database
 from facegauge.server.store.schema import images, items, now, sittings, tests
+from facegauge.simulate.gallery import cartoon_gallery
 from facegauge.spelling import option
+
+T = TypeVar("T")
+
+LONGEST_SIDE = 1400
+
+# Far from any seed that a simulated test would be built with.
+_SEED = 20_240_917
+
+
+@dataclass(frozen=True)
+class Pictures:
+    jpegs: Sequence[bytes]
+    fingerprint: str
+
+
+def prepare_pictures(item: Item, open_image: Callable[[str], bytes], origin: Origin) -> Pictures:
+    contents = dict(zip(item.images, _each_image(item, origin, open_image), strict=True))
+    pictures = _each_image(item, origin, lambda name: decode(contents[name], LONGEST_SIDE))
+    size = max(each.width for each in pictures), max(each.height for each in pictures)
+    return Pictures(
+        list(map(partial(_jpeg, size), pictures)), fingerprint(item, contents.__getitem__, origin)
+    )
+
+
+def fingerprint(item: Item, open_image: Callable[[str], bytes], origin: Origin) -> str:
+    """The same for any item made of the same files, in any order."""
+    each = (hashlib.sha256(content).digest() for content in _each_image(item, origin, open_image))
+    return hashlib.sha256(b"".join(sorted(each))).hexdigest()[:32]
+
+
+def _each_image(item: Item, origin: Origin, work: Callable[[str], T]) -> list[T]:
+    done = []
+    for name in item.images:
+        try:
+            done.append(work(name))
+        except UnusableImageError as error:
+            raise InputError(
+                f"cannot use the image {name!r}: {error}",
+                "Name each image by its path from the items table, and use JPEG or PNG.",
+                source=origin.name,
+                place=f"item {item.name!r}",
+            ) from error
+    return done
+
+
+def _jpeg(size: tuple[int, int], picture: Image.Image) -> bytes:
+    out = io.BytesIO()
+    framed = ImageOps.pad(picture, size, Image.Resampling.LANCZOS, color=BACKGROUND)
+    framed.save(out, "JPEG", quality=95, subsampling=0)
+    return out.getvalue()
 
 
 def create_test(database: Database, name: str, materials: Materials) -> int:
@@ -164,3 +219,17 @@ def _difference(test: StoredTest, materials: Materials) -> str:
         return "item difficulties"
     settings = test.settings if materials.bank else replace(test.settings, pass_mark=None)
     return "settings" if vars(settings) != vars(materials.settings) else ""
+
+
+def drawn_practice(kind: ItemKind, count: int) -> tuple[list[Item], Mapping[str, bytes]]:
+    """Easy items, and their images by name."""
+    if not count:
+        return [], {}
+    photos = dict(cartoon_gallery(2 * count, 2, seed=_SEED).photos())
+    names = list(photos)
+    items = []
+    for number in range(count):
+        *mates, other = names[4 * number : 4 * number + 3]
+        images, key = kind.example(number, mates, other)
+        items.append(Item(f"practice {number + 1}", tuple(images), key))
+    return items, photos

@@ -33,14 +33,14 @@ _SO_FAR = select(trials.c.item_id, trials.c.response).where(
 
 
 @dataclass(frozen=True)
-class Past:
+class History:
     """The items and faces of a person's other sittings, in any test, taken or still to come."""
 
     fingerprints: frozenset[str]
     faces: frozenset[str]
 
     @classmethod
-    def of(cls, connection: Connection, person_id: int, but_sitting: int = 0) -> "Past":
+    def of(cls, connection: Connection, person_id: int, but_sitting: int = 0) -> "History":
         """Also holds the person until the transaction ends, so that it stays true."""
         connection.execute(_HOLD_PERSON, {"person": person_id})
         rows = connection.execute(_ELSEWHERE, {"person": person_id, "sitting": but_sitting}).all()
@@ -56,7 +56,7 @@ class Past:
 
 def choose_form(
     test: StoredTest,
-    past: Past,
+    history: History,
     had: Sequence[str | None],
     in_group: Counter[str | None],
     overall: Counter[str | None],
@@ -70,8 +70,8 @@ def choose_form(
 
     def cost(form: str | None) -> tuple[float, ...]:
         members = test.by_form[form]
-        unmet = past.unmet(members)
-        repeats = 1 - len(unmet) / len(members), form in had, any(map(past.knows_a_face, unmet))
+        unmet = history.unmet(members)
+        repeats = 1 - len(unmet) / len(members), form in had, any(map(history.knows_a_face, unmet))
         if had:
             return *repeats, (forms.index(form) - forms.index(had[-1]) - 1) % len(forms)
         return *repeats, in_group[form], overall[form]
@@ -95,7 +95,7 @@ def adaptive_trial(
 ) -> dict[str, Any] | str:
     """The row of the next trial, or the reason to stop."""
     index = _bank_index(test)
-    past = Past.of(connection, person_id, sitting_id)
+    history = History.of(connection, person_id, sitting_id)
     so_far = connection.execute(_SO_FAR, {"sitting": sitting_id}).all()
     answers = np.full(len(index.bank.items), UNANSWERED, dtype=np.int8)
     allowed = index.in_form[form].copy()
@@ -105,9 +105,9 @@ def adaptive_trial(
         allowed[place] = False
         if response is not None:
             answers[place] = bool(test.is_right(item, response))
-    allowed[[index.places[each] for each in past.fingerprints if each in index.places]] = False
+    allowed[[index.places[each] for each in history.fingerprints if each in index.places]] = False
     fresh = allowed.copy()
-    fresh[[place for face in past.faces for place in index.showing.get(face, ())]] = False
+    fresh[[place for face in history.faces for place in index.showing.get(face, ())]] = False
     # New faces only, as long as they are enough to finish the test.
     if fresh.sum() >= test.rule.max_items - (answers != UNANSWERED).sum():
         allowed = fresh
@@ -123,8 +123,8 @@ class _BankIndex:
     def __init__(self, test: StoredTest) -> None:
         assert test.bank is not None
         self.bank = test.bank
-        found = positions([item.name for item in test.items], self.bank.items).tolist()
-        self.items: dict[int, StoredItem] = dict(zip(found, test.items, strict=True))
+        places = positions([item.name for item in test.items], self.bank.items).tolist()
+        self.items: dict[int, StoredItem] = dict(zip(places, test.items, strict=True))
         self.places = {item.fingerprint: place for place, item in self.items.items()}
         self.showing: dict[str, list[int]] = {}
         for place, item in self.items.items():

@@ -12,11 +12,11 @@ from facegauge.errors import InputError
 from facegauge.files.table import read_table
 from facegauge.options.declaration import Source
 from facegauge.progress import track
-from facegauge.server.giving.assignment import Past, choose_form, opening_trials
+from facegauge.server.giving.assignment import History, choose_form, opening_trials
+from facegauge.server.store.accounts import hashed, new_token
 from facegauge.server.store.catalogue import StoredTest, checked_label
 from facegauge.server.store.database import Database
 from facegauge.server.store.schema import now, people, sittings, trials
-from facegauge.server.store.tokens import hashed, new_token
 
 MOST_PEOPLE = 20_000
 
@@ -31,7 +31,7 @@ _NOTHING_NEW = (
 
 
 @dataclass(frozen=True)
-class Link:
+class Invitation:
     """A row of the links table. This is the only time that the link can be seen."""
 
     person: str
@@ -44,8 +44,8 @@ class Link:
     note: str | None = None
 
 
-def links_table(links: Iterable[Link]) -> pl.DataFrame:
-    schema = dict.fromkeys(Link.__annotations__, pl.String()) | {"n_items": pl.Int64()}
+def links_table(links: Iterable[Invitation]) -> pl.DataFrame:
+    schema = dict.fromkeys(Invitation.__annotations__, pl.String()) | {"n_items": pl.Int64()}
     return pl.DataFrame([asdict(link) for link in links], schema)
 
 
@@ -67,7 +67,7 @@ def read_people(source: Source) -> dict[str, str | None]:
 
 def enrol(
     database: Database, test: StoredTest, groups: dict[str, str | None], occasion: str, site: str
-) -> list[Link]:
+) -> list[Invitation]:
     """Give each person a link to the test at `site`, unless they have one for this occasion."""
     occasion = checked_label(occasion, "occasion")
     with database.reading() as connection:
@@ -101,21 +101,21 @@ class _Enrolment:
         for group, form in connection.execute(given):
             self._count(group, form)
 
-    def add(self, connection: Connection, name: str, group: str | None) -> Link:
+    def add(self, connection: Connection, name: str, group: str | None) -> Invitation:
         test, person_id = self.test, _person_id(connection, name)
-        past = Past.of(connection, person_id)
+        history = History.of(connection, person_id)
         theirs = (sittings.c.test_id == test.id) & (sittings.c.person_id == person_id)
         before = connection.execute(select(sittings).where(theirs).order_by(sittings.c.id)).all()
         if before and (group := group or before[-1].group_name) != before[-1].group_name:
             # `change` needs one group for each person, so the latest given applies throughout.
             connection.execute(update(sittings).where(theirs).values(group_name=group))
         if any(row.occasion == self.occasion for row in before):
-            return Link(name, group, self.occasion, note=_ALREADY_ADDED)
+            return Invitation(name, group, self.occasion, note=_ALREADY_ADDED)
         had = [row.form for row in before]
-        form = choose_form(test, past, had, self.by_group[group], self.overall)
-        unmet = past.unmet(test.by_form[form])
+        form = choose_form(test, history, had, self.by_group[group], self.overall)
+        unmet = history.unmet(test.by_form[form])
         if not unmet:
-            return Link(name, group, self.occasion, note=_NOTHING_NEW)
+            return Invitation(name, group, self.occasion, note=_NOTHING_NEW)
         most = test.settings.max_items if test.settings.adaptive else len(test.by_form[form])
         length, token = min(most, len(unmet)), new_token()
         row = {
@@ -135,17 +135,17 @@ class _Enrolment:
         notes = []
         if length < min(most, len(test.by_form[form])):
             notes.append("shortened, because this person has been given the other items")
-        if not test.settings.adaptive and any(map(past.knows_a_face, unmet)):
+        if not test.settings.adaptive and any(map(history.knows_a_face, unmet)):
             notes.append("shows some faces from another occasion")
         link = _address(self.site, token)
-        return Link(name, group, self.occasion, form, length, link, "; ".join(notes) or None)
+        return Invitation(name, group, self.occasion, form, length, link, "; ".join(notes) or None)
 
     def _count(self, group: str | None, form: str | None) -> None:
         self.overall[form] += 1
         self.by_group[group][form] += 1
 
 
-def reissue(database: Database, sitting_ids: Iterable[int], site: str) -> list[Link]:
+def reissue(database: Database, sitting_ids: Iterable[int], site: str) -> list[Invitation]:
     """New links to the same unfinished sittings. The old links stop working; answers stay."""
     links = []
     with database.writing() as connection:
@@ -157,7 +157,7 @@ def reissue(database: Database, sitting_ids: Iterable[int], site: str) -> list[L
                 connection.execute(update(sittings).where(this).values(link_hash=hashed(token)))
                 link = _address(site, token)
                 links.append(
-                    Link(row.name, row.group_name, row.occasion, row.form, row.length, link)
+                    Invitation(row.name, row.group_name, row.occasion, row.form, row.length, link)
                 )
     return links
 

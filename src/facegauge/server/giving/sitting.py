@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
 from facegauge.server.giving.assignment import adaptive_trial
+from facegauge.server.store.accounts import hashed
 from facegauge.server.store.catalogue import NotFoundError, StoredTest, load_test
 from facegauge.server.store.schema import (
     ANSWERED,
@@ -20,7 +21,6 @@ from facegauge.server.store.schema import (
     sittings,
     trials,
 )
-from facegauge.server.store.tokens import hashed
 
 _CONSENT = {"stage": "consent"}
 _DONE = {"stage": "done"}
@@ -50,7 +50,7 @@ class Claim(BaseModel):
     claim: str = Field(pattern="^[0-9a-f]{16,64}$")
 
 
-class Report(Claim):
+class TrialReport(Claim):
     """What happened on a trial, as the page saw it."""
 
     outcome: Literal["answered", "timed out", "interrupted", "image fault"]
@@ -63,7 +63,7 @@ class Report(Claim):
     device: Literal["keyboard", "mouse", "touch", "pen"] | None = None
 
 
-class Sittings:
+class Delivery:
     """The taker's steps. Each raises NotFoundError for a dead link, and refuses before writing."""
 
     def __init__(self) -> None:
@@ -112,7 +112,7 @@ class Sittings:
         shown = (jpegs[int(number) - 1] for number in trial.positions)
         return b"".join(jpeg.ljust(test.image_bytes, b"\0") for jpeg in shown)
 
-    def answer(self, connection: Connection, token: str, report: Report) -> dict[str, Any]:
+    def answer(self, connection: Connection, token: str, report: TrialReport) -> dict[str, Any]:
         """Record the report, and say what comes next. The first answer stands."""
         sitting, test = self._open(connection, token)
         this = {"sitting": sitting.id, "trial": report.number}
@@ -162,7 +162,7 @@ def _next(connection: Connection, sitting: Row[Any], test: StoredTest) -> dict[s
     return _DONE
 
 
-def _response(test: StoredTest, positions: str, report: Report) -> int | None:
+def _response(test: StoredTest, positions: str, report: TrialReport) -> int | None:
     """The image chosen, wherever it stood, or the rating."""
     if report.outcome != ANSWERED:
         return None

@@ -1,29 +1,25 @@
 """The report of `export`: who has taken the test, and whether it was given as intended."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from facegauge import words
 from facegauge.errors import name_some
 from facegauge.measure.adaptive import PASS_MARK_SETTLED
-from facegauge.report.page import Block, Chart, Findings, Page, Section, Table, Tile
+from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
 from facegauge.server.results.export import Export
 from facegauge.server.results.records import MANY_BLANK
 from facegauge.spelling import option
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 def _findings(export: Export) -> Findings:
-    found = export.summary
+    summary = export.summary
     headline = (
-        f"{found['n_finished']:,} of {words.count(found['n_sittings'], 'sitting')} of "
-        f"“{found['test']}” {'is' if found['n_finished'] == 1 else 'are'} finished, and "
-        f"{words.count(found['n_answered'], 'answer')} saved."
+        f"{summary['n_finished']:,} of {words.count(summary['n_sittings'], 'sitting')} of "
+        f"“{summary['test']}” {'is' if summary['n_finished'] == 1 else 'are'} finished, and "
+        f"{words.count(summary['n_answered'], 'answer')} saved."
     )
     points = []
     if export.responses is not None:
@@ -33,42 +29,44 @@ def _findings(export: Export) -> Findings:
             "ratings.csv is ready for accuracy, pair and fuse. Ratings run from 1 (different) "
             f"to {export.test.settings.scale} (same)."
         )
-        if len(found["occasions"]) > 1:
+        if len(summary["occasions"]) > 1:
             points.append(
                 f"It pools each person's occasions. Use {option('occasion')} to export only one."
             )
-    if found["n_faults"] or found["n_timed_out"]:
+    if summary["n_faults"] or summary["n_timed_out"]:
         points.append(
-            f"Left blank, and not counted as wrong: {words.count(found['n_faults'], 'item')} "
-            f"lost to technical faults, and {found['n_timed_out']:,} not answered in time."
+            f"Left blank, and not counted as wrong: {words.count(summary['n_faults'], 'item')} "
+            f"lost to technical faults, and {summary['n_timed_out']:,} not answered in time."
         )
-    if found["n_tab_hidden"]:
+    if summary["n_tab_hidden"]:
         points.append(
-            f"The page was hidden during {words.count(found['n_tab_hidden'], 'item')}. The clock "
+            f"The page was hidden during {words.count(summary['n_tab_hidden'], 'item')}. The clock "
             "stopped meanwhile, and the answers count."
         )
     tiles = [
         Tile(
-            "Finished", f"{found['n_finished']:,}", f"of {words.count(found['n_sittings'], 'link')}"
+            "Finished",
+            f"{summary['n_finished']:,}",
+            f"of {words.count(summary['n_sittings'], 'link')}",
         ),
-        Tile("Technical faults", f"{found['n_faults']:,}", "never scored as wrong"),
-        Tile("Time to answer", _seconds(found["median_response_ms"], 1), "median"),
+        Tile("Technical faults", f"{summary['n_faults']:,}", "never scored as wrong"),
+        Tile("Time to answer", _seconds(summary["median_response_ms"], 1), "median"),
     ]
-    if found["median_exposure_ms"] is not None:
-        note = f"median; set to {_seconds(found['exposure_set_ms'], 2)}"
-        tiles.append(Tile("Time on screen", _seconds(found["median_exposure_ms"], 2), note))
-    return Findings(headline, points if found["n_answered"] else (), _cautions(export), tiles)
+    if summary["median_exposure_ms"] is not None:
+        note = f"median; set to {_seconds(summary['exposure_set_ms'], 2)}"
+        tiles.append(Tile("Time on screen", _seconds(summary["median_exposure_ms"], 2), note))
+    return Findings(headline, points if summary["n_answered"] else (), _cautions(export), tiles)
 
 
 def _cautions(export: Export) -> list[str]:
-    found, cautions = export.summary, []
-    if not found["n_answered"]:
+    summary, cautions = export.summary, []
+    if not summary["n_answered"]:
         cautions.append("Nobody has answered yet, so the tables of answers are empty.")
-    if found["n_left_out"]:
-        cautions.append(f"Left out: {words.count(found['n_left_out'], 'unfinished sitting')}.")
-    if found["n_part_way"]:
+    if summary["n_left_out"]:
+        cautions.append(f"Left out: {words.count(summary['n_left_out'], 'unfinished sitting')}.")
+    if summary["n_part_way"]:
         cautions.append(
-            f"The answers of {words.count(found['n_part_way'], 'unfinished sitting')} are "
+            f"The answers of {words.count(summary['n_part_way'], 'unfinished sitting')} are "
             f"included. Use {option('finished_only', True)} to leave them out."
         )
     if names := export.sittings.filter(MANY_BLANK)["person"].unique(maintain_order=True).to_list():
@@ -76,14 +74,14 @@ def _cautions(export: Export) -> list[str]:
             f"Many items were interrupted or left blank by {name_some(names)}. Ask why before you "
             "rely on the score: skipping hard items would raise it."
         )
-    if len(found["occasions"]) > 1 and PASS_MARK_SETTLED in export.sittings["stop_reason"]:
+    if len(summary["occasions"]) > 1 and PASS_MARK_SETTLED in export.sittings["stop_reason"]:
         cautions.append(
             "Some sittings ended early on the pass mark, which leans their scores away from it. "
             "The verdicts hold, but do not measure change with these answers."
         )
-    if found["n_exposures_off"]:
+    if summary["n_exposures_off"]:
         cautions.append(
-            f"For {words.count(found['n_exposures_off'], 'item')} the time on screen was over "
+            f"For {words.count(summary['n_exposures_off'], 'item')} the time on screen was over "
             "0.1 s out, as happens on a busy computer. See exposure_ms in trials.csv."
         )
     return cautions
@@ -107,7 +105,7 @@ def _sections(export: Export) -> list[Section]:
     return [Section("Timing", timing), *sections] if timing else sections
 
 
-def _draw_times(seconds: np.ndarray, exposure: float, figure: "Figure") -> None:
+def _draw_times(seconds: np.ndarray, exposure: float, figure: Figure) -> None:
     axes, longest = figure.subplots(), max(float(np.quantile(seconds, 0.99)), 0.1)
     axes.stairs(*np.histogram(seconds.clip(max=longest), 30, (0, longest)), fill=True, color=BLUE)
     if exposure < longest:
@@ -116,7 +114,7 @@ def _draw_times(seconds: np.ndarray, exposure: float, figure: "Figure") -> None:
     axes.set(xlabel="Seconds", ylabel="Answers")
 
 
-def _draw_errors(errors: np.ndarray, figure: "Figure") -> None:
+def _draw_errors(errors: np.ndarray, figure: Figure) -> None:
     axes = figure.subplots()
     axes.stairs(*np.histogram(errors.clip(-100, 100), 41, (-102.5, 102.5)), fill=True, color=BLUE)
     axes.set(xlabel="Milliseconds too long (capped at ±100)", ylabel="Items")

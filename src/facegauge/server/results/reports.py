@@ -30,7 +30,7 @@ _REFUSED, _NO_SUCH_FILE = 3, 4
 
 
 @dataclass(frozen=True)
-class Order:
+class ReportRequest:
     """What is wanted. `before` and `after` are for `change`."""
 
     command: str
@@ -61,7 +61,7 @@ def measures_change(test: StoredTest) -> bool:
     return test.bank is not None and not ends_early
 
 
-def report(database: Database, test: StoredTest, order: Order) -> bytes:
+def report(database: Database, test: StoredTest, order: ReportRequest) -> bytes:
     if order.command not in [*reports_for(test), *(["change"] if measures_change(test) else [])]:
         raise NotFoundError
     # Not as arguments, where other users could read the database's password.
@@ -75,7 +75,7 @@ def report(database: Database, test: StoredTest, order: Order) -> bytes:
     return run.stdout
 
 
-def _result(database: Database, test: StoredTest, order: Order) -> Result[Any]:
+def _result(database: Database, test: StoredTest, order: ReportRequest) -> Result[Any]:
     """Of the finished sittings; `export` alone has the unfinished ones too."""
     exported = export_test(database, test, ExportOptions(finished_only=order.command != "export"))
     if order.command != "export" and not exported.summary["n_answered"]:
@@ -108,7 +108,7 @@ def _content(result: Result[Any], file: str | None) -> bytes | None:
 
 def _main() -> int:
     location, name, wanted = json.load(sys.stdin)
-    order = Order(**wanted)
+    order = ReportRequest(**wanted)
     try:
         with open_database(location) as database:
             content = _content(_result(database, find_test(database, name), order), order.file)

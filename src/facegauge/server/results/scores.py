@@ -3,7 +3,7 @@
 import polars as pl
 from sqlalchemy import Connection
 
-from facegauge.numerics.delong import Areas
+from facegauge.numerics.delong import Aucs
 from facegauge.server.results import records
 from facegauge.server.store.catalogue import StoredTest
 from facegauge.verbs.score import score
@@ -44,6 +44,6 @@ def _aucs(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
     wide = answers.pivot("person", index="item", values="response")
     truth = {item.name: bool(item.answer) for item in test.items}
     ratings = wide.drop("item").cast(pl.Float64)
-    areas = Areas(ratings.to_numpy().T, wide["item"].replace_strict(truth).to_numpy())
+    areas = Aucs(ratings.to_numpy().T, wide["item"].replace_strict(truth).to_numpy())
     columns = {"score": areas.auc, "lower": areas.lower, "upper": areas.upper}
     return pl.DataFrame({"person": ratings.columns, **columns}, nan_to_null=True)

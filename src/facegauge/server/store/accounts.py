@@ -1,4 +1,7 @@
-"""The administrator's password and logins. There is no default password."""
+"""Secrets, stored only as hashes: links' tokens, and the administrator's password and logins.
+
+There is no default password.
+"""
 
 import hashlib
 import hmac
@@ -10,7 +13,6 @@ from sqlalchemy import delete, func, insert, select
 from facegauge.errors import InputError
 from facegauge.server.store.database import Database
 from facegauge.server.store.schema import administrator, login_attempts, logins, now
-from facegauge.server.store.tokens import hashed, new_token
 
 SHORTEST_PASSWORD = 12
 LOGIN_LASTS = timedelta(hours=8)
@@ -113,3 +115,13 @@ def _stored_hash(database: Database) -> str | None:
 def _stretch(password: str, salt: str) -> str:
     key = hashlib.scrypt(password.encode(), salt=salt.encode(), n=2**15, r=8, p=1, maxmem=2**26)
     return f"scrypt15${salt}${key.hex()}"
+
+
+def new_token() -> str:
+    """160 random bits, in characters that no mail program will cut off the end of a link."""
+    return secrets.token_hex(20)
+
+
+def hashed(token: str) -> str:
+    """A token is too long to guess, so a quick hash without salt is enough."""
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -11,8 +11,8 @@ from starlette.datastructures import FormData
 from facegauge.errors import InputError
 from facegauge.server.authoring.materials import MOST_ITEMS
 from facegauge.server.store import accounts
+from facegauge.server.store.accounts import hashed
 from facegauge.server.store.database import Database
-from facegauge.server.store.tokens import hashed
 from facegauge.server.web.rendering import Store, page
 
 COOKIE = "facegauge_login"

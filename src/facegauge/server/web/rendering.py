@@ -15,7 +15,7 @@ from facegauge import words
 from facegauge.files.encode import csv_bytes
 from facegauge.options import as_label
 from facegauge.report.render import templates
-from facegauge.server.giving.enrolment import Link, links_table
+from facegauge.server.giving.enrolment import Invitation, links_table
 from facegauge.server.store.database import Database
 from facegauge.spelling import spelt
 
@@ -44,7 +44,7 @@ def site_of(request: Request) -> str:
     return str(request.app.state.url or request.base_url)
 
 
-def links_page(request: Request, links: Sequence[Link], back: str) -> Response:
+def links_page(request: Request, links: Sequence[Invitation], back: str) -> Response:
     """The table travels inside the page, because the server keeps no copy to download later."""
     table = base64.b64encode(csv_bytes(links_table(links))).decode()
     return page(request, "links.html", links=links, table=table, back=back)

@@ -115,7 +115,7 @@ def download(
     database: Store, test: Chosen, command: str, before: str = "", after: str = ""
 ) -> Response:
     """The folder that the command would write."""
-    packed = reports.report(database, test, reports.Order(command, before, after))
+    packed = reports.report(database, test, reports.ReportRequest(command, before, after))
     saved_as = {"content-disposition": f'attachment; filename="test-{test.id}-{command}.zip"'}
     return Response(packed, headers=saved_as, media_type="application/zip")
 
@@ -125,6 +125,6 @@ def result_file(
     database: Store, test: Chosen, command: str, file: str, before: str = "", after: str = ""
 ) -> Response:
     """One file of that folder, so that a report and the pages it links to open in the browser."""
-    content = reports.report(database, test, reports.Order(command, before, after, file))
+    content = reports.report(database, test, reports.ReportRequest(command, before, after, file))
     policy = {"content-security-policy": _REPORT_POLICY}
     return Response(content, headers=policy, media_type=mimetypes.guess_type(file)[0])

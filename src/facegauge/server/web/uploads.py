@@ -84,11 +84,11 @@ def _content(part: UploadFile) -> bytes:
 
 def _items_table(paths: list[str]) -> str:
     """The items.csv that lies nearest the top of the folder."""
-    found = [path for path in paths if posixpath.basename(path).lower() == ITEMS_FILE]
-    nearest = [path for path in found if path.count("/") == min(p.count("/") for p in found)]
+    tables = [path for path in paths if posixpath.basename(path).lower() == ITEMS_FILE]
+    nearest = [path for path in tables if path.count("/") == min(p.count("/") for p in tables)]
     if len(nearest) != 1:
         raise InputError(
-            f"the folder holds {'more than one' if found else 'no'} {ITEMS_FILE}",
+            f"the folder holds {'more than one' if tables else 'no'} {ITEMS_FILE}",
             f"Choose the folder that build wrote, or one with your {ITEMS_FILE} and its images.",
         )
     return nearest[0]

@@ -9,8 +9,10 @@ from facegauge.numerics.arrays import Floats, Ints
 from facegauge.options.stimuli import BuildOptions
 from facegauge.stimuli import audit
 from facegauge.stimuli.gallery import Gallery
-from facegauge.stimuli.mining.candidates import (
+from facegauge.stimuli.mining.stock import (
     ROUND,
+    Images,
+    Stock,
     closest_foils,
     each_group,
     least_alike_mate,
@@ -18,7 +20,6 @@ from facegauge.stimuli.mining.candidates import (
     sample_mated_pairs,
     share_out,
 )
-from facegauge.stimuli.mining.stock import Item, Stock
 
 BALANCE = "Balanced pairs of two identities must be no more alike than those of one."
 #: Candidates looked at for each wanted similarity.
@@ -41,8 +42,8 @@ def room(stock: Stock, options: BuildOptions) -> int:
 
 
 def fill(
-    stock: Stock, options: BuildOptions, pool: int, kept: list[Item], rng: np.random.Generator
-) -> Iterator[Item]:
+    stock: Stock, options: BuildOptions, pool: int, kept: list[Images], rng: np.random.Generator
+) -> Iterator[Images]:
     need, identity = options.pool_count(pool) - len(kept), stock.gallery.identity
     kept_same = [item for item in kept if identity[item[0]] == identity[item[1]]]
     n_same = int(np.clip(n_mated(options, pool) - len(kept_same), 0, need))
@@ -73,7 +74,7 @@ def accuracies(scores: Floats, keys: Ints) -> dict[str, float | None]:
     }
 
 
-def _hardest_same_pairs(stock: Stock) -> Iterator[Item]:
+def _hardest_same_pairs(stock: Stock) -> Iterator[Images]:
     # Lower bounds, which are brought up to date only when they come first.
     least = np.where(stock.free, np.nan_to_num(stock.gallery.mates.least, nan=np.inf), np.inf)
     while least[image := int(least.argmin())] < np.inf:
@@ -84,8 +85,8 @@ def _hardest_same_pairs(stock: Stock) -> Iterator[Item]:
 
 
 def _balanced(
-    stock: Stock, n_same: int, n_different: int, kept_same: list[Item], rng: np.random.Generator
-) -> Iterator[Item]:
+    stock: Stock, n_same: int, n_different: int, kept_same: list[Images], rng: np.random.Generator
+) -> Iterator[Images]:
     gallery = stock.gallery
     # A group of one identity could give only same pairs, and would tell the answer.
     room = each_group(stock, stock.mated_room) * (each_group(stock, stock.foil_room) > 0)
@@ -94,7 +95,7 @@ def _balanced(
     pairs = np.array(same + kept_same, np.intp).reshape(-1, 2)
     scores, groups = gallery.similarity.between(*pairs.T), gallery.group[pairs[:, 0]]
 
-    def take(group: int, n: int) -> list[Item]:
+    def take(group: int, n: int) -> list[Images]:
         own = scores[groups == group]
         return _different_pairs(stock, group, n, own if len(own) else scores, rng)
 
@@ -103,12 +104,12 @@ def _balanced(
     yield from share_out(n_different, weights * (each_group(stock, stock.foil_room) > 0), take, rng)
 
 
-def _same_pairs(stock: Stock, group: int, count: int, rng: np.random.Generator) -> list[Item]:
+def _same_pairs(stock: Stock, group: int, count: int, rng: np.random.Generator) -> list[Images]:
     """The pairs nearest the similarity at which the model errs equally often both ways.
 
     Where the model makes no errors, those are the least alike pairs.
     """
-    taken: list[Item] = []
+    taken: list[Images] = []
     before, crossing = -1, None
     while before < len(taken) < count:
         before, free = len(taken), stock.free_in(group)
@@ -125,7 +126,7 @@ def _same_pairs(stock: Stock, group: int, count: int, rng: np.random.Generator) 
 
 def _different_pairs(
     stock: Stock, group: int, count: int, same: Floats, rng: np.random.Generator
-) -> list[Item]:
+) -> list[Images]:
     """Pairs whose similarities follow those of the `same` pairs as nearly as the gallery allows.
 
     Each lies just below its counterpart, so that "the less alike are the same" cannot beat chance.
@@ -133,7 +134,7 @@ def _different_pairs(
     # The most alike are the scarcest, so they are found first, from the end of the list.
     levels = (np.arange(count) + 0.5) / count
     targets = np.quantile(same if len(same) else [np.inf], levels, method="inverted_cdf").tolist()
-    taken: list[Item] = []
+    taken: list[Images] = []
     before = -1
     while before < len(taken) < count:
         before = len(taken)

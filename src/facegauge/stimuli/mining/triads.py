@@ -16,9 +16,11 @@ from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
 from facegauge.options.stimuli import BuildOptions
 from facegauge.stimuli import audit
 from facegauge.stimuli.gallery import Gallery
-from facegauge.stimuli.mining.candidates import (
+from facegauge.stimuli.mining.stock import (
     FOIL_COLUMNS,
     ROUND,
+    Images,
+    Stock,
     closest_foils,
     each_group,
     least_alike_mate,
@@ -26,7 +28,6 @@ from facegauge.stimuli.mining.candidates import (
     sample_mated_pairs,
     share_out,
 )
-from facegauge.stimuli.mining.stock import Item, Stock
 
 BALANCE = (
     "A balanced triad needs three known and unequal similarities, and in a third of them the "
@@ -44,7 +45,7 @@ _MOST_MOVES = 4
 
 @dataclass(frozen=True, eq=False)
 class _Triad:
-    images: Item
+    images: Images
     #: Its similarities, highest first.
     profile: Floats
 
@@ -58,8 +59,8 @@ def room(stock: Stock, options: BuildOptions) -> int:
 
 
 def fill(
-    stock: Stock, options: BuildOptions, pool: int, kept: list[Item], rng: np.random.Generator
-) -> Iterator[Item]:
+    stock: Stock, options: BuildOptions, pool: int, kept: list[Images], rng: np.random.Generator
+) -> Iterator[Images]:
     need = options.pool_count(pool) - len(kept)
     if options.method == "hardest":
         return islice(_hardest_triads(stock), need)
@@ -86,7 +87,7 @@ def accuracies(scores: Floats, keys: Ints) -> dict[str, float | None]:
     return {**dict(by_rank), "learnt": audit.learnt_accuracy(np.sort(scores, axis=1), credit)}
 
 
-def _hardest_triads(stock: Stock) -> Iterator[Item]:
+def _hardest_triads(stock: Stock) -> Iterator[Images]:
     """The most alike foils, with the least alike mate of whichever has the less alike one."""
     can_be_mated = stock.n_free[stock.gallery.identity] >= 2
     for image, foil in closest_foils(stock, can_be_mated):
@@ -106,18 +107,18 @@ def _same_ranks(gallery: Gallery, triads: Ints) -> Ints:
 
 
 def _balanced(
-    stock: Stock, need: int, kept: list[Item], rng: np.random.Generator
-) -> Iterator[Item]:
+    stock: Stock, need: int, kept: list[Images], rng: np.random.Generator
+) -> Iterator[Images]:
     gallery = stock.gallery
     in_pool: Counter[int] = Counter()
     in_group: list[Counter[int]] = [Counter() for _ in gallery.group_names]
 
-    def count(ranked: Iterable[tuple[Item, int]]) -> None:
+    def count(ranked: Iterable[tuple[Images, int]]) -> None:
         for item, rank in ranked:
             in_pool[rank] += 1
             in_group[gallery.group[item[0]]][rank] += 1
 
-    def take(group: int, n: int) -> list[Item]:
+    def take(group: int, n: int) -> list[Images]:
         # A third of the pool at most, and no group makes up for another's lack.
         pool_third, group_third = (in_pool.total() + n) // 3, (in_group[group].total() + n + 2) // 3
         allowed = {
@@ -135,9 +136,9 @@ def _balanced(
 
 def _matched_sets(
     stock: Stock, group: int, count: int, allowed: Counter[int], rng: np.random.Generator
-) -> list[tuple[Item, int]]:
+) -> list[tuple[Images, int]]:
     """Up to `count` triads with their ranks, no more of them MIDDLE and LAST than `allowed`."""
-    taken: list[tuple[Item, int]] = []
+    taken: list[tuple[Images, int]] = []
     allowed = allowed + Counter({FIRST: count})
     for thrifty in (True, False):
         before = -1
@@ -175,7 +176,7 @@ class _Candidates:
         for rows in row_blocks(len(self.pairs), 1, _PAIRS_PER_BLOCK):
             self._fill(rows, sample_foils(stock, self.pairs[rows].ravel(), free, rng))
 
-    def take_set(self, ranks: list[int]) -> list[tuple[Item, int]]:
+    def take_set(self, ranks: list[int]) -> list[tuple[Images, int]]:
         """Take matching triads of those ranks that can still be had, the rarest rank first."""
         leads = {rank: lead for rank in ranks if (lead := self._hardest(rank))}
         ranks = list(leads)[: self.need]
@@ -210,7 +211,7 @@ class _Candidates:
         """Move from the hardest profile towards one that every rank can match."""
         for _ in range(_MOST_MOVES if len(ranks) > 1 else 0):
             matches = [match.profile for rank in ranks if (match := self._nearest(rank, target))]
-            worst = max(matches, key=lambda found: np.abs(found - target).max(), default=target)
+            worst = max(matches, key=lambda match: np.abs(match - target).max(), default=target)
             if np.abs(worst - target).max() <= self.tolerance:
                 break
             target = (worst + np.mean(matches, axis=0)) / 2

@@ -1,4 +1,4 @@
-"""The analysis behind `fuse`."""
+"""The analysis behind `fuse`, scored on items that had no part in choosing the weights."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,45 +8,49 @@ import numpy as np
 import polars as pl
 
 from facegauge.data.policy import Policy
-from facegauge.numerics.arrays import Floats, Ints
-from facegauge.numerics.fusion.held_out import Trial, run_trial, usual_repeats
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.fusion.cross_validation import (
+    CrossValidation,
+    cross_validate,
+    usual_repeats,
+)
 from facegauge.numerics.roc import auc, share
 from facegauge.options.teams import FuseOptions
-from facegauge.teams.fuse.choice import Choice, choose_weights
-from facegauge.teams.fuse.evaluation import Scorer, assess, referrals
-from facegauge.teams.fuse.threshold import Sweep, sweep
-from facegauge.teams.outlook import Outlook
-from facegauge.teams.panel import Panel
-from facegauge.teams.paper.human_dyads import HumanDyads
-from facegauge.teams.paper.proximal import Dyads, ProximalRule
-from facegauge.teams.paper.systems import (
+from facegauge.teams.fuse.choice import ChosenWeights, Sweep, choose_weights, sweep
+from facegauge.teams.panel import Panel, Partners
+from facegauge.teams.paper import (
     GENERIC,
     INDIVIDUALS,
     INTELLIGENT,
+    Dyads,
+    HumanDyads,
+    ProximalRule,
     human_systems,
     systems_table,
     tests_table,
 )
-from facegauge.teams.partners import Partners
-from facegauge.teams.policy.freeze import freeze
+from facegauge.teams.performance import MACHINE_ALONE, Performance
+from facegauge.teams.policy import freeze
 
 #: Pairs of people are only a comparison here, so a larger group is sampled for them.
 MOST_IN_DYADS = 1000
+
+_REFERRED = np.linspace(0, 1, 21).round(2)
 
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
     partners: Partners
     options: FuseOptions
-    trial: Trial[Choice]
+    validation: CrossValidation[ChosenWeights]
 
     @property
     def panel(self) -> Panel:
         return self.partners.panel
 
     @cached_property
-    def outlook(self) -> Outlook:
-        return assess(self.partners, self.trial)
+    def performance(self) -> Performance:
+        return assess(self.partners, self.validation)
 
     @cached_property
     def paper(self) -> Sweep:
@@ -55,8 +59,8 @@ class Fusion:
 
     @cached_property
     def rule(self) -> ProximalRule:
-        found = self.paper
-        dyads = Dyads(found.person_auc, found.machine_auc, found.fused_auc)
+        swept = self.paper
+        dyads = Dyads(swept.person_auc, swept.machine_auc, swept.fused_auc)
         return ProximalRule(
             self.panel.values, self.panel.same, dyads, self._draw, self.options.seed
         )
@@ -75,19 +79,19 @@ class Fusion:
     def policy(self) -> Policy:
         return freeze(
             self.panel,
-            self.trial.final.rule,
+            self.validation.final.rule,
             method=self.options.method,
             words=self.options.steps,
-            held_out_scores=self.trial.held_out_scores(Scorer(self.partners).fused),
+            held_out_scores=self.validation.held_out_scores(Scorer(self.partners).fused),
             in_sample_scores=self._scores,
-            held_out_auc=self.outlook.expected.value,
+            held_out_auc=self.performance.expected.value,
             machines=self.partners.machines,
         )
 
     @cached_property
     def people(self) -> pl.DataFrame:
         panel, paper = self.panel, self.paper
-        weights = self.trial.final.rule.weights[:, 0]
+        weights = self.validation.final.rule.weights[:, 0]
         notes = [None if weight else "ratings carry no weight" for weight in weights]
         measured = pl.DataFrame(
             {
@@ -95,7 +99,7 @@ class Fusion:
                 "n_items": panel.rated.sum(axis=1),
                 "auc": panel.auc,
                 "weight": weights,
-                "held_out_auc": self.trial.held_out_rows(Scorer(self.partners).fused),
+                "held_out_auc": self.validation.held_out_rows(Scorer(self.partners).fused),
                 "in_sample_auc": auc(self._scores, panel.same),
                 "gap": paper.lead,
                 "generic_auc": paper.fused_auc,
@@ -111,7 +115,7 @@ class Fusion:
     @cached_property
     def machines(self) -> pl.DataFrame:
         """Each machine's own AUC, and its share of the machines' joint score."""
-        scores, curves = self.partners.scores, self.trial.final.rule.machine_curves
+        scores, curves = self.partners.scores, self.validation.final.rule.machine_curves
         say = np.array([curve(own).std() for curve, own in zip(curves, scores, strict=True)])
         return pl.DataFrame(
             {
@@ -123,7 +127,7 @@ class Fusion:
 
     @cached_property
     def referrals(self) -> pl.DataFrame | None:
-        return referrals(self.partners, self.trial)
+        return referrals(self.partners, self.validation)
 
     @cached_property
     def distributions(self) -> dict[str, Floats]:
@@ -140,7 +144,7 @@ class Fusion:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        panel, paper, final = self.panel, self.paper, self.trial.final
+        panel, paper, final = self.panel, self.paper, self.validation.final
         joint = final.rule.machine_scores(self.partners.scores)
         return {
             "method": self.options.method,
@@ -149,12 +153,12 @@ class Fusion:
             "keep_person": self.options.keep_person,
             "n_people": len(panel.auc),
             "n_items": len(panel.same),
-            "n_folds": len(self.trial.folds),
-            "verdict": self.outlook.gains["machine_alone"].verdict,
+            "n_folds": len(self.validation.folds),
+            "verdict": self.performance.gains["machine_alone"].verdict,
             "machine_auc": auc(joint, panel.same)
             if self.machines.height > 1
             else self.machines["auc"][0],
-            **self.outlook.summary,
+            **self.performance.summary,
             "weakest_team": panel.ratings.people[final.weakest[0]],
             "no_weight": self.people.filter(pl.col("weight") == 0)["person"].to_list(),
             "left_out": list(panel.left_out),
@@ -168,7 +172,7 @@ class Fusion:
 
     @cached_property
     def _scores(self) -> Floats:
-        return Scorer(self.partners).fused(self.trial.final, np.arange(len(self.panel.same)))
+        return Scorer(self.partners).fused(self.validation.final, np.arange(len(self.panel.same)))
 
     def _draw(
         self, values: Floats, people: Ints, items: Ints, count: int, rng: np.random.Generator
@@ -184,7 +188,7 @@ class Fusion:
 
 def fuse_with_machines(partners: Partners, options: FuseOptions) -> Fusion:
     values, same = partners.panel.values, partners.panel.same
-    trial = run_trial(
+    validation = cross_validate(
         lambda items: choose_weights(
             values[:, items], partners.scores[:, items], same[items], options
         ),
@@ -192,4 +196,95 @@ def fuse_with_machines(partners: Partners, options: FuseOptions) -> Fusion:
         options.repeats or usual_repeats(*values.shape),
         options.seed,
     )
-    return Fusion(partners, options, trial)
+    return Fusion(partners, options, validation)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """People by items, always on the items that each person rated, so that systems compare."""
+
+    partners: Partners
+
+    def person(self, _: ChosenWeights, items: Ints) -> Floats:
+        return self.partners.panel.values[:, items]
+
+    def machine(self, choice: ChosenWeights, items: Ints) -> Floats:
+        return self._rated(choice.rule.machine_scores(self.partners.scores[:, items]), items)
+
+    def fused(self, choice: ChosenWeights, items: Ints) -> Floats:
+        scores = choice.rule.scores(self.person(choice, items), self.partners.scores[:, items])
+        return self._rated(scores, items)
+
+    def weakest(self, choice: ChosenWeights, items: Ints) -> Floats:
+        return self.fused(choice, items)[choice.weakest]
+
+    def _rated(self, scores: Floats, items: Ints) -> Floats:
+        return np.where(self.partners.panel.rated[:, items], scores, np.nan)
+
+
+def assess(partners: Partners, validation: CrossValidation[ChosenWeights]) -> Performance:
+    score = Scorer(partners)
+    # Only the blend of several machines is fitted, and so needs holding out.
+    fitted = len(partners.machines) > 1
+    return Performance(
+        validation.same,
+        partners.panel.rated,
+        validation.in_sample(score.fused).value,
+        validation.held_out(score.fused),
+        validation.unseen(score.fused) - validation.unseen(score.weakest),
+        {
+            "alone": validation.in_sample(score.person),
+            MACHINE_ALONE: (validation.held_out if fitted else validation.in_sample)(score.machine),
+        },
+    )
+
+
+def referrals(
+    partners: Partners, validation: CrossValidation[ChosenWeights]
+) -> pl.DataFrame | None:
+    """Accuracy when the machine decides alone but for the cases that it is least sure of.
+
+    Every call cuts its score midway between the two kinds of item, as the other folds place it.
+    Accuracy is the mean of the hit rate and the correct-rejection rate.
+    """
+    if not validation.folds:
+        return None
+    score, same, everything = Scorer(partners), validation.same, np.arange(len(validation.same))
+    person, fused = np.empty((2, *partners.panel.values.shape))
+    machine = np.empty((1, len(same)))
+    for items, choice in validation.first_round:
+        person[:, items] = _centred(score.person(choice, everything), same, items)
+        fused[:, items] = _centred(score.fused(choice, everything), same, items)
+        machine[:, items] = _centred(choice.rule.machine_scores(partners.scores)[None], same, items)
+    scored = ~np.isnan(person + fused)
+    order = np.argsort(np.abs(machine[0]), kind="stable")
+    counts = np.rint(_REFERRED * len(same)).astype(int)
+
+    def accuracy(second_opinion: Floats) -> Floats:
+        kept, referred = (_credit(each, scored, same) for each in (machine, second_opinion))
+        return np.asarray(kept.sum() + np.append(0, (referred - kept)[order].cumsum())[counts])
+
+    return pl.DataFrame(
+        {
+            "referred": _REFERRED,
+            "fused_accuracy": accuracy(fused),
+            "person_accuracy": accuracy(person),
+        }
+    ).fill_nan(None)
+
+
+def _centred(scores: Floats, same: Bools, items: Ints) -> Floats:
+    """The scores on `items`, less the midpoint of the two kinds' means on the other items."""
+    others, truth = np.delete(scores, items, axis=1), np.delete(same, items)
+    high, low = (
+        share(np.nansum(others[:, kind], axis=1), np.isfinite(others[:, kind]).sum(axis=1) * 1.0)
+        for kind in (truth, ~truth)
+    )
+    return np.asarray(scores[:, items] - ((high + low) / 2)[:, None])
+
+
+def _credit(margins: Floats, scored: Bools, same: Bools) -> Floats:
+    """Each item's part in the accuracy. A score exactly at the cut-off is half right."""
+    right = np.where(scored, (1 + np.sign(margins) * np.where(same, 1, -1)) / 2, 0).sum(axis=0)
+    cases = np.where(same, scored[:, same].sum(), scored[:, ~same].sum())
+    return share(right, 2.0 * cases)

@@ -7,32 +7,33 @@ import numpy as np
 
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.dyads import dyad_auc
-from facegauge.numerics.fusion.curves import IDENTITY, rating_curve
 from facegauge.numerics.fusion.grouping import Worth, fill_place, form_teams
 from facegauge.numerics.fusion.raters import fit_raters
-from facegauge.numerics.fusion.rule import Rule, as_given, shares
+from facegauge.numerics.fusion.rule import IDENTITY, FusionRule, as_given, rating_curve, shares
 from facegauge.numerics.matching import best_pairs, best_weakest_pairs
 from facegauge.numerics.roc import auc
 from facegauge.options.teams import PairOptions
-from facegauge.teams.pair.staffing import Staffing
+from facegauge.teams.pair.constraints import Constraints
 
 _NOBODY = np.full(1, -1)
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
-    rule: Rule
+class ChosenTeams:
+    rule: FusionRule
     #: Each person's, whoever they work with.
     weights: Floats
     #: Which of the rule's teams looks weakest; empty if there is no team.
     weakest: Ints
 
-    def rule_for(self, teams: Ints) -> Rule:
+    def rule_for(self, teams: Ints) -> FusionRule:
         """The same weighting for other teams."""
         return replace(self.rule, members=teams, weights=shares(self.weights, teams))
 
 
-def choose_teams(ratings: Floats, same: Bools, staffing: Staffing, options: PairOptions) -> Choice:
+def choose_teams(
+    ratings: Floats, same: Bools, constraints: Constraints, options: PairOptions
+) -> ChosenTeams:
     if options.method == "weighted":
         curve = rating_curve(ratings, same)
         model = fit_raters(curve(ratings), same)
@@ -45,14 +46,16 @@ def choose_teams(ratings: Floats, same: Bools, staffing: Staffing, options: Pair
 
     width = options.team_size + (options.team_size - 1) * (options.odd == "join")
     teams = np.full((0, width), -1)
-    for site in staffing.sites:
-        teams = np.vstack([teams, _staff(site, ratings, same, predict, staffing, options, width)])
+    for site in constraints.sites:
+        teams = np.vstack(
+            [teams, _staff(site, ratings, same, predict, constraints, options, width)]
+        )
     teams = _in_order(teams)
 
-    rule = Rule(curve, centres, teams, shares(weights, teams))
+    rule = FusionRule(curve, centres, teams, shares(weights, teams))
     # The model steadies the teams' own AUCs, which alone would often name an unlucky team.
     looks = auc(rule.scores(ratings), same) + predict(teams, _NOBODY)[:, 0]
-    return Choice(rule, weights, np.argsort(looks, kind="stable")[:1])
+    return ChosenTeams(rule, weights, np.argsort(looks, kind="stable")[:1])
 
 
 def _staff(
@@ -60,7 +63,7 @@ def _staff(
     ratings: Floats,
     same: Bools,
     predict: Worth,
-    staffing: Staffing,
+    constraints: Constraints,
     options: PairOptions,
     width: int,
 ) -> Ints:
@@ -69,19 +72,19 @@ def _staff(
         # A steep penalty on errors stands in for the minimum, which does not add up over teams.
         return areas if options.objective == "mean" else -((1 - areas) ** 4)
 
-    fixed = staffing.fixed[np.isin(staffing.fixed[:, 0], site)]
+    fixed = constraints.fixed[np.isin(constraints.fixed[:, 0], site)]
     if options.team_size > 2:
-        teams = form_teams(worth, staffing.allowed, site, options.team_size, fixed)
+        teams = form_teams(worth, constraints.allowed, site, options.team_size, fixed)
     else:
         free = np.setdiff1d(site, fixed)
         weighted = options.method == "weighted"
         areas = predict(free[:, None], free) if weighted else dyad_auc(ratings[free], same)
-        areas[~staffing.allowed[np.ix_(free, free)]] = np.nan
+        areas[~constraints.allowed[np.ix_(free, free)]] = np.nan
         pairs = (best_pairs if options.objective == "mean" else best_weakest_pairs)(areas)
         teams = np.vstack([fixed, free[np.array(pairs, np.intp).reshape(-1, 2)]])
     teams = np.pad(teams, [(0, 0), (0, width - options.team_size)], constant_values=-1)
     for place in range(options.team_size, width):
-        fill_place(worth, staffing.allowed, teams, place, site)
+        fill_place(worth, constraints.allowed, teams, place, site)
     return teams
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from facegauge.data.group_scores import MOST_PAIRED
 from facegauge.errors import name_some
 from facegauge.measure.compare.forms import PAIRED, FormComparison
-from facegauge.measure.form_answers import LEAST_ANSWERED
+from facegauge.measure.sittings import LEAST_ANSWERED
 from facegauge.report.groups import strips
 from facegauge.report.page import Findings, Section, Table, Tile
 from facegauge.words import count, number, p_value, percent, span
@@ -49,14 +49,14 @@ def findings(forms: FormComparison) -> Findings:
     tile = Tile(
         "Gap between forms",
         f"{number(100 * abs(widest['difference']), 1)} points",
-        f"of percent correct, {count(len(forms.taken), 'form')}",
+        f"of percent correct, {count(len(forms.by_form), 'form')}",
     )
     points = [f"{_gap(widest, easier, harder)} {_on_the_scale(forms, bool(differing))}".strip()]
     return Findings(headline, points, list(_cautions(forms)), [tile])
 
 
 def section(forms: FormComparison) -> Section:
-    drawn = dict(list(forms.taken.items())[:MOST_PAIRED])
+    drawn = dict(list(forms.by_form.items())[:MOST_PAIRED])
     people = {name: form.proportion_correct[form.takers] for name, form in drawn.items()}
     items = {name: form.item_accuracy(form.takers) for name, form in drawn.items()}
     pairs = forms.pairs.drop("n_people")

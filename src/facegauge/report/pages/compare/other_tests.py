@@ -1,7 +1,7 @@
 """Correlations with other tests."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,9 @@ from facegauge.errors import name_some
 from facegauge.measure.compare.other_tests import THIS_TEST, OtherTests
 from facegauge.numerics.arrays import spaced
 from facegauge.report.groups import label
-from facegauge.report.page import Block, Chart, Findings, Section, Table, Tile
+from facegauge.report.page import Block, Chart, Figure, Findings, Section, Table, Tile
 from facegauge.report.palette import BLUE, INK
 from facegauge.words import count, number, span
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_SHOWN = 3
 _MOST_DOTS = 600
@@ -83,7 +80,7 @@ def _cautions(tests: OtherTests) -> Iterator[str]:
 
 
 def _scatters(tests: OtherTests, names: list[str]) -> Chart:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
         for axes, name in zip(panels, names, strict=True):
             both = pl.DataFrame([tests.scores[name], tests.scores[THIS_TEST]]).drop_nulls()

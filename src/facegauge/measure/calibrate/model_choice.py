@@ -1,0 +1,103 @@
+"""Which model to fit, and whether the answers allow a fit at all."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from facegauge.data import Bank, Responses
+from facegauge.data.ids import positions
+from facegauge.errors import InputError, name_some
+from facegauge.numerics.arrays import UNANSWERED, Answers
+from facegauge.numerics.irt.fitting import Fit, extreme_items, fit_model, score_test_for_guessing
+from facegauge.numerics.irt.model import Model, Role
+from facegauge.numerics.irt.tally import Tally, linked_items
+from facegauge.spelling import option
+
+# A first step's promise can understate a floor's final gain, but not by this factor.
+_SCREEN_MARGIN = 4.0
+# Strict, because a bank has hundreds of items and each is tested.
+BACKWARDS_Z = -3.0
+
+
+def named_model(name: str, guessing: float | str | None, choices: int) -> Model:
+    """`name` is rasch, 2pl or 3pl. `guessing` is a fixed floor, or "shared" to estimate one."""
+    if name == "3pl":
+        if guessing is not None:
+            raise InputError(
+                "the 3PL estimates a floor for each item",
+                f"Leave out {option('guessing')}, or use it with the model rasch or 2pl.",
+            )
+        return Model("own", "own", 1.0 / choices)
+    slope: Role = "shared" if name == "rasch" else "own"
+    if isinstance(guessing, str):
+        return Model(slope, "shared", 0.75 / choices)
+    return Model(slope, "fixed", guessing or 0.0)
+
+
+def fit_auto(answers: Answers, tally: Tally, choices: int) -> Fit:
+    """Rasch, with one shared guessing floor only where BIC supports it."""
+    rasch = fit_model(answers, tally, Model())
+    needed = 0.5 * np.log(rasch.n_people)
+    if _SCREEN_MARGIN * score_test_for_guessing(answers, tally, rasch) < needed:
+        return rasch
+    guessed = fit_model(answers, tally, named_model("rasch", "shared", choices))
+    return guessed if guessed.converged and guessed.bic < rasch.bic else rasch
+
+
+def anchored_model(anchor: Bank, responses: Responses, choices: int) -> Model:
+    """The bank's own model, with its items held fixed."""
+    places = positions(responses.items, anchor.items)
+    if (places < 0).all():
+        raise InputError(
+            f"no item is in the anchor bank {anchor.origin.name}, so nothing ties the scales",
+            f"Give some of its items ({name_some(anchor.items, 3)}) along with the new ones.",
+            source=responses.origin.name,
+        )
+    if anchor.model == "3pl":
+        model = named_model("3pl", None, choices)
+    else:
+        slope: Role = "fixed" if anchor.model == "rasch" else "own"
+        model = Model(slope, "fixed", float(anchor.parameters.guessing[0]))
+    return replace(model, anchored=places >= 0, anchors=anchor.parameters[places[places >= 0]])
+
+
+def require_enough(responses: Responses, tally: Tally) -> None:
+    """For a fit with no anchors, which must find its own scale."""
+    if np.count_nonzero(tally.answered) < 2 or len(responses.items) < 2:
+        cause = "a calibration needs at least two people and two items"
+    elif extreme_items(tally).all():
+        cause = "everyone gave the same answers, so nothing tells people or items apart"
+    else:
+        return
+    raise InputError(
+        cause,
+        "Test more people, or use `score` with a bank that is already calibrated.",
+        source=responses.origin.name,
+    )
+
+
+def require_linked(responses: Responses, tally: Tally, model: Model) -> None:
+    """Blocks of people with no item in common have no common scale."""
+    if tally.complete.any():
+        return
+    first = np.arange(len(responses.items)) == tally.item_answered.argmax()
+    linked = linked_items(responses.answers, first if model.anchored is None else model.anchored)
+    if linked.all():
+        return
+    apart = np.flatnonzero(~linked)
+    people = np.flatnonzero((responses.answers[:, apart] != UNANSWERED).any(axis=1))
+    raise InputError(
+        f"the answers fall into unlinked blocks: the sittings of "
+        f"{name_some(dict.fromkeys(responses.people[at] for at in people), 3)} have no item in "
+        "common with the others, so their abilities cannot be put on one scale",
+        "Calibrate each block apart, or have some people answer items of both in one sitting.",
+        source=responses.origin.name,
+        place=f"items {name_some((responses.items[at] for at in apart), 3)}",
+    )
+
+
+def opposed_slopes(fit: Fit, tally: Tally) -> bool:
+    """Whether a real share of items run against the rest, rather than a miskeyed one or two."""
+    share = tally.item_right / tally.item_answered
+    z = fit.parameters.discrimination * np.sqrt(tally.item_answered * share * (1.0 - share))
+    return bool(min((z < BACKWARDS_Z).sum(), (z > -BACKWARDS_Z).sum()) >= max(2, 0.15 * len(z)))

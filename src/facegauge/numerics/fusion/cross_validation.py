@@ -1,0 +1,132 @@
+"""What a way of choosing will deliver on new items: repeated, stratified cross-validation."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.delong import placements
+from facegauge.numerics.roc import auc, share
+from facegauge.progress import track
+
+C = TypeVar("C")
+
+#: With fewer items of either kind, nothing is left to choose on once some are set aside.
+FEWEST_OF_A_KIND = 3
+#: A short test loses more by setting a fifth of its items aside, so it is cut finer.
+_FOLDS, _FOLDS_IF_SHORT, _SHORT = 5, 8, 50
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A figure, and each item's part in its error. Differences keep the pairing by item."""
+
+    value: float
+    influence: Floats
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value + other.value, self.influence + other.influence)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.influence - other.influence)
+
+    def moved_to(self, value: float) -> "Estimate":
+        return Estimate(value, self.influence)
+
+
+def mean_auc(blocks: Iterable[tuple[Ints, Floats]], same: Bools) -> Estimate:
+    """The mean AUC of all rows that have one, over blocks of (items, rows by those items)."""
+    total, weight = np.zeros((2, len(same)))
+    for items, scores in blocks:
+        placed = placements(scores, same[items])
+        for kind in (same[items], ~same[items]):
+            own = placed[:, kind]
+            counted = ~np.isnan(own)
+            part = counted / np.maximum(counted.sum(axis=1, keepdims=True), 1)
+            total[items[kind]] += (np.nan_to_num(own) * part).sum(axis=0)
+            weight[items[kind]] += part.sum(axis=0)
+    n_rows = weight[same].sum() or np.nan
+    value = float(total[same].sum() / n_rows)
+    return Estimate(value, (total - value * weight) / n_rows)
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation(Generic[C]):
+    """One choice made on every item, and the same choice remade without each fold's items.
+
+    Methods take `score(choice, items)`, which gives rows of scores on those items.
+    """
+
+    same: Bools
+    final: C
+    #: (the items held out, the choice made without them). Empty if the test is too short.
+    folds: Sequence[tuple[Ints, C]]
+
+    @property
+    def first_round(self) -> Sequence[tuple[Ints, C]]:
+        """Folds that hold out every item once."""
+        return self.folds[: _fold_count(self.same)]
+
+    def in_sample(self, score: Callable[[C, Ints], Floats]) -> Estimate:
+        items = np.arange(len(self.same))
+        return mean_auc([(items, score(self.final, items))], self.same)
+
+    def unseen(self, score: Callable[[C, Ints], Floats]) -> Estimate:
+        """The mean of the folds' own AUCs."""
+        return mean_auc(((items, score(own, items)) for items, own in self.folds), self.same)
+
+    def held_out(self, score: Callable[[C, Ints], Floats]) -> Estimate:
+        """The in-sample AUC, less what the final choice gains in each fold by having seen it.
+
+        This has the mean of the folds' own AUCs, without the luck of which items met in a fold.
+        """
+        seen = mean_auc(((items, score(self.final, items)) for items, _ in self.folds), self.same)
+        estimate = self.in_sample(score) - seen + self.unseen(score)
+        return estimate.moved_to(float(np.clip(estimate.value, 0, 1)))
+
+    def held_out_rows(self, score: Callable[[C, Ints], Floats]) -> Floats:
+        """As `held_out`, for each row, where a row is the same team under every choice."""
+        areas = auc(score(self.final, np.arange(len(self.same))), self.same)
+        optimism, counts = np.zeros((2, len(areas)))
+        for items, own in self.folds:
+            seen, unseen = (auc(score(each, items), self.same[items]) for each in (self.final, own))
+            optimism += np.nan_to_num(seen - unseen)
+            counts += ~np.isnan(seen - unseen)
+        return np.asarray(np.clip(areas - share(optimism, counts), 0, 1))
+
+    def held_out_scores(self, score: Callable[[C, Ints], Floats]) -> Floats:
+        """Rows by items: each score from a choice that never saw the item."""
+        scores = np.full(score(self.final, np.arange(len(self.same))).shape, np.nan)
+        for items, own in self.first_round:
+            scores[:, items] = score(own, items)
+        return scores
+
+
+def usual_repeats(n_people: int, n_items: int) -> int:
+    """The luck of the folds averages out over many people or items, as it does over repeats."""
+    return min(max(40_000 // (n_people * max(n_items, 100)), 1), 8)
+
+
+def cross_validate(
+    choose: Callable[[Ints], C], same: Bools, repeats: int, seed: int
+) -> CrossValidation[C]:
+    """`choose` makes every choice afresh from the items that it is given, and no others."""
+    rng, items = np.random.default_rng(seed), np.arange(len(same))
+    held = [fold for _ in range(repeats) for fold in _folds(same, rng)]
+    kept = [items, *(np.delete(items, fold) for fold in held)]
+    final, *remade = (choose(own) for own in track(kept, "Choosing and testing", len(kept)))
+    return CrossValidation(same, final, list(zip(held, remade, strict=True)))
+
+
+def _fold_count(same: Bools) -> int:
+    fewest = int(min(same.sum(), (~same).sum()))
+    usual = _FOLDS_IF_SHORT if len(same) < _SHORT else _FOLDS
+    return min(usual, fewest) if fewest >= FEWEST_OF_A_KIND else 0
+
+
+def _folds(same: Bools, rng: np.random.Generator) -> list[Ints]:
+    count = _fold_count(same)
+    dealt = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in (same, ~same)])
+    return [np.sort(dealt[start::count]) for start in range(count)]

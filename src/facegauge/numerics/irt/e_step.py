@@ -1,0 +1,168 @@
+"""The E-step: what the answers say about ability under the current item parameters.
+
+Its cost follows the model. Under Rasch, people with the same items and total share a row. Without
+a floor, the likelihood depends on one weighted total, so no people × items × nodes product is
+needed. Only a floor, or gaps in the answers, cost a full matrix product.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, Ints
+from facegauge.numerics.irt.model import INTERCEPT, SLOPE, Model, ParameterVector, TraceLines
+from facegauge.numerics.irt.parameters import normalise
+from facegauge.numerics.irt.tally import Tally, alike_rows
+
+#: People by items, as a NumPy array or a SciPy sparse array.
+Matrix = Any
+
+_BATCH_PEOPLE = 2048
+_SINGLE_PRECISION_FROM_CELLS = 150_000
+_KEEP_CONVERTED_UP_TO_CELLS = 60_000_000
+_SPARSE_BELOW = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    #: None where everyone answered everything.
+    answered: Matrix
+    #: None where totals suffice.
+    right: Matrix
+    #: Rows: ones, the number answered, the number right, and room for a weighted total.
+    counts: Floats
+    #: How many people each row stands for.
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedCounts:
+    log_likelihood: float
+    #: The expected number of people at each node.
+    people: Floats
+    #: Nodes by items, or by 1 if everyone answered everything.
+    answered: Floats
+    #: With a floor, nodes by items. Without, 2 by items: the count right, and its sum of abilities.
+    right: Floats
+
+
+class EStep:
+    """The answers, arranged for repeated E-steps. People with no answers are left out."""
+
+    def __init__(
+        self, answers: Answers, tally: Tally, model: Model, *, exact: bool = False
+    ) -> None:
+        self.answers, self.tally, self.has_guessing = answers, tally, model.has_guessing
+        self.grouped = model.totals_suffice
+        if self.grouped:
+            rows, group = alike_rows(answers, tally)
+            weights = np.bincount(group).astype(np.float64)
+            #: For each person, the row that stands for them.
+            self.stand_ins = rows[group]
+        else:
+            rows, weights = np.arange(len(answers)), np.ones(len(answers))
+        counts, n_items = tally.answered[rows], answers.shape[1]
+        self.parts = [
+            (rows[part], weights[part])
+            for kind in (counts == n_items, (counts > 0) & (counts < n_items))
+            for members in [np.flatnonzero(kind)]
+            for start in range(0, len(members), _BATCH_PEOPLE)
+            for part in [members[start : start + _BATCH_PEOPLE]]
+        ]
+        cells = len(rows) * n_items
+        self.dtype = (
+            np.float32 if cells > _SINGLE_PRECISION_FROM_CELLS and not exact else np.float64
+        )
+        self.sparse = not exact and cells > 1e6 and counts.sum() < _SPARSE_BELOW * cells
+        keep = not exact and (self.sparse or cells <= _KEEP_CONVERTED_UP_TO_CELLS)
+        self.kept = [self._batch(*part) for part in self.parts] if keep else None
+
+    @property
+    def noise(self) -> float:
+        """How far rounding can move the log-likelihood between two evaluations."""
+        return float(self.tally.answered.sum()) * (2e-8 if self.dtype == np.float32 else 1e-12)
+
+    def posteriors(
+        self, point: ParameterVector, traces: TraceLines, log_weights: Floats
+    ) -> Iterator[tuple[Batch, Floats, Floats]]:
+        """Each batch, with its posteriors (nodes by people) and log marginal likelihoods.
+
+        Without a floor the likelihoods leave out a constant: the intercepts of the right answers.
+        """
+        # Each table's mean over items is applied to the counts in double precision. What is left
+        # is small enough to sum accurately in single precision.
+        mean_wrong, wrong = self._centred(traces.log_wrong)
+        if self.has_guessing:
+            mean_odds, odds = self._centred(np.log(traces.right) - traces.log_wrong)
+        else:
+            mean_slope, slope = self._centred(point.items[SLOPE])
+            mean_odds = traces.ability * mean_slope
+        by_node = np.array([log_weights, mean_wrong, mean_odds, traces.ability]).T
+        for batch in self.kept or (self._batch(*part) for part in self.parts):
+            if not self.has_guessing and not self.grouped:
+                batch.counts[3] = slope @ batch.right.T
+            joint = by_node @ batch.counts
+            if self.has_guessing:
+                joint += odds @ batch.right.T
+            if batch.answered is not None:
+                joint += wrong @ batch.answered.T
+            yield batch, *normalise(joint)
+
+    def expect(
+        self, point: ParameterVector, traces: TraceLines, log_weights: Floats
+    ) -> ExpectedCounts:
+        n_nodes, n_items = traces.logit.shape
+        log_likelihood, people, answered = 0.0, np.zeros(n_nodes), np.zeros((n_nodes, 1))
+        right = np.zeros((n_nodes if self.has_guessing else 2, n_items))
+        for batch, posterior, marginal in self.posteriors(point, traces, log_weights):
+            log_likelihood += float(marginal @ batch.weights)
+            if self.grouped:
+                posterior *= batch.weights
+            here = posterior.sum(axis=1)
+            people += here
+            if batch.answered is None:
+                answered += here[:, None]
+            else:
+                answered = answered + self._over_people(posterior, batch.answered)
+            if self.has_guessing:
+                right += self._over_people(posterior, batch.right)
+            elif self.grouped:
+                # Only the sum over items matters to a shared slope.
+                right[1] += traces.ability @ posterior @ batch.counts[2] / n_items
+            else:
+                right[1] += self._over_people(traces.ability @ posterior, batch.right)
+        if not self.has_guessing:
+            right[0] = self.tally.item_right
+            log_likelihood += right[0] @ point.items[INTERCEPT]
+        return ExpectedCounts(float(log_likelihood), people, answered, right)
+
+    def _centred(self, table: Floats) -> tuple[Floats, Matrix]:
+        mean = table.sum(axis=-1) / table.shape[-1]
+        return mean, (table - mean[..., None]).astype(self.dtype, copy=False)
+
+    def _over_people(self, table: Floats, matrix: Matrix) -> Floats:
+        return np.asarray(table.astype(self.dtype, copy=False) @ matrix)
+
+    def _batch(self, rows: Ints, weights: Floats) -> Batch:
+        complete = bool(self.tally.answered[rows[0]] == self.answers.shape[1])
+        counts = np.zeros((4, len(rows)))
+        counts[0], counts[1], counts[2] = 1.0, self.tally.answered[rows], self.tally.right[rows]
+        if complete and self.grouped:
+            return Batch(None, None, counts, weights)
+        block = self.answers[rows]
+        if complete:
+            return Batch(None, block.astype(self.dtype), counts, weights)
+        right = None if self.grouped else self._matrix(block == 1)
+        return Batch(self._matrix(block != UNANSWERED), right, counts, weights)
+
+    def _matrix(self, marks: np.ndarray) -> Matrix:
+        if not self.sparse:
+            return marks.astype(self.dtype)
+        from scipy.sparse import csr_array
+
+        cells = np.flatnonzero(marks)
+        starts = np.searchsorted(cells, np.arange(len(marks) + 1) * marks.shape[1])
+        ones = np.ones(len(cells), self.dtype)
+        return csr_array((ones, cells % marks.shape[1], starts), shape=marks.shape)

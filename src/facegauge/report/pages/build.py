@@ -1,0 +1,383 @@
+"""The reports of `build`: the audit with its contact sheets, and the scores of listed pairs."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from facegauge import words
+from facegauge.numerics.arrays import Floats
+from facegauge.report.page import (
+    Axes,
+    Block,
+    Card,
+    Chart,
+    ContactSheet,
+    Figure,
+    Findings,
+    Link,
+    Page,
+    Picture,
+    Section,
+    Table,
+    Tile,
+)
+from facegauge.report.palette import BLUE, GREY, INK, ORANGE
+from facegauge.spelling import option
+from facegauge.stimuli.build import Build
+from facegauge.stimuli.scoring import ScoredPairs
+
+_TRICKS = {"middle": "pick the middling pair", "least_alike": "pick the least alike"}
+#: A strategy this far above chance is worth a caution.
+_EDGE = 0.1
+#: A model this accurate found few hard items.
+_EASY = 0.8
+#: An identity in more than this share of a test of some length is learnt while taking it.
+_DOMINANT = 0.25
+
+_LABELS = {
+    "most_alike": "Most alike\n(the model)",
+    "middle": "Middle",
+    "least_alike": "Least alike",
+    "learnt": "Learnt from\nother items",
+}
+
+_ITEMS_PER_PAGE = 240
+_SUSPECTS_SHOWN = 60
+_HOW_TO_REVIEW = (
+    "Check that each key is right, and that nothing but the face gives it away: clothes, "
+    "background or image quality. To replace an item, write yes in the reject column of "
+    f"review.csv. Then repeat the command with {option('review')} and that file, and a new "
+    f"{option('out')}. This page shows the answers, so keep it from test-takers."
+)
+
+
+def findings(test: Build) -> Findings:
+    summary, options = test.summary, test.options
+    accuracy, chance = words.percent(summary["machine_accuracy"]), words.percent(test.chance)
+    items = words.count(summary["n_items"], test.kind.noun)
+    identities = words.count(summary["n_identities"], "identity", "identities")
+    headline = f"Built {items} that show {identities}."
+    if summary["machine_accuracy"] is not None:
+        headline += f" The model that chose them gets {accuracy} right; guessing gets {chance}."
+    trick, trick_accuracy = _best_trick(test)
+    tiles = [
+        Tile(options.kind.capitalize(), f"{summary['n_items']:,}", f"method: {options.method}"),
+        Tile(
+            "Identities",
+            f"{summary['n_identities']:,}",
+            f"of {summary['n_gallery_identities']:,} in the gallery",
+        ),
+        Tile("The model's accuracy", accuracy, f"chance is {chance}"),
+        Tile("Best simple trick", words.percent(trick_accuracy), trick),
+        Tile("Suspect images", f"{summary['n_suspects']:,}", f"{test.set_aside:,} set aside"),
+    ]
+    return Findings(headline, _points(test), _cautions(test), tiles)
+
+
+def _best_trick(test: Build) -> tuple[str, float | None]:
+    offered = [name for name in _TRICKS if name in test.accuracies]
+    best = max(offered, key=lambda name: test.accuracies[name] or 0)
+    return _TRICKS[best], test.accuracies[best]
+
+
+def _points(test: Build) -> list[str]:
+    summary, options = test.summary, test.options
+    most = words.count(summary["most_items_per_identity"], "item")
+    points = [f"No image is used twice, and no identity appears in more than {most}."]
+    if test.kind.is_rated:
+        points.append(
+            f"{summary['n_same']:,} of the pairs show one identity. The model's AUC is "
+            f"{words.number(summary['machine_auc'])}."
+        )
+    if options.pools > 1:
+        points.append(f"The {options.pools} pools share no identity.")
+    if test.groups is None:
+        points.append("The gallery has no groups, so foils were not matched on sex or ethnicity.")
+    if test.earlier.items:
+        points.append(
+            f"Kept {words.count(summary['n_kept'], 'item')} under the same ids, and added "
+            f"{summary['n_items'] - summary['n_kept']:,}. No image of a rejected item is used."
+        )
+    if test.set_aside:
+        points.append(
+            f"Set aside {words.count(test.set_aside, 'image')} as near-duplicates or suspected "
+            "label errors: see suspects.csv."
+        )
+    points.append(
+        f"The items were chosen against {summary['chosen_by']}, so they cannot measure that model"
+        + (", and fuse will refuse it as a partner on them." if test.kind.is_rated else ".")
+    )
+    return points
+
+
+def _cautions(test: Build) -> list[str]:
+    summary, cautions = test.summary, []
+    trick, trick_accuracy = _best_trick(test)
+    if test.options.method == "hardest" and (trick_accuracy or 0) > test.chance + _EDGE:
+        cautions.append(
+            f"Someone who sees as this model does scores {words.percent(trick_accuracy)} with a "
+            f"trick: {trick}. The balanced method closes that gap."
+        )
+    if (summary["machine_accuracy"] or 0) >= _EASY:
+        cautions.append(
+            "This gallery has few items that are hard for this model, so people may find the test "
+            "easy. Pilot it; more identities and more varied photographs give harder items."
+        )
+    if flagged := summary["n_items_with_suspects"]:
+        cautions.append(
+            f"A near-duplicate or a suspected label error is in {words.count(flagged, 'item')}, "
+            "whose key may be wrong. See the notes in review.csv."
+        )
+    if summary["most_items_per_identity"] > max(5, _DOMINANT * summary["n_items"]):
+        cautions.append(
+            f"{test.identities['identity'][0]} appears in {summary['most_items_per_identity']:,} "
+            "items, so people will learn that face. Add identities, or set "
+            f"{option('max_per_identity')}."
+        )
+    if unknown := test.chosen.height - test.chosen.drop("group").drop_nulls().height:
+        cautions.append(
+            f"One of the three scores is missing in {words.count(unknown, 'triad')}, which the "
+            "accuracies leave out."
+        )
+    return cautions
+
+
+def sections(test: Build) -> list[Section]:
+    coverage: list[Block] = [appearances(test)]
+    if test.groups is not None:
+        coverage.append(Table("Groups", test.groups, file="groups.csv", decimals=2))
+    return [
+        Section("Can likeness alone pass the test?", [strategies(test), similarities(test)]),
+        Section("Who is shown", coverage),
+        Section("Duplicates and label errors", _suspect_blocks(test)),
+        Section("Review the items", _item_blocks(test)),
+    ]
+
+
+PAGE: Page[Build] = Page("A test built from a gallery", findings, sections)
+
+
+def strategies(test: Build) -> Chart:
+    scored = {_LABELS[name]: value for name, value in test.accuracies.items() if value is not None}
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        colours = [ORANGE if at else BLUE for at in range(len(scored))]
+        bars = axes.bar(
+            list(scored), [100 * value for value in scored.values()], 0.6, color=colours
+        )
+        labels = [words.percent(value) for value in scored.values()]
+        axes.bar_label(bars, labels, padding=3, bbox={"color": "white", "pad": 0.5})
+        axes.axhline(100 * test.chance, color=INK, linestyle="--", linewidth=1, label="Chance")
+        axes.set(ylim=(0, 108), ylabel="Correct (%)")
+        axes.grid(False, axis="x")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97))
+
+    taken = (
+        ", middle or least alike pair" if "middle" in test.accuracies else " or least alike pairs"
+    )
+    caption = (
+        "Each bar is someone who sees only the model's similarities, and takes the most "
+        f"alike{taken} to be one person."
+    )
+    if test.accuracies["learnt"] is not None:
+        caption += " The last learns which from the other half of the test."
+    return Chart("strategies", "Accuracy of each strategy", caption, draw, half=True)
+
+
+def similarities(test: Build) -> Chart:
+    scores = test.similarities
+    pairs = list(combinations(test.gallery.identity[test.shown].T, 2))[::-1]
+    is_same = np.column_stack([one == other for one, other in pairs])
+    usual = (test.gallery.mates.typical, test.gallery.ordinary_foils)
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        draw_score_distributions(axes, scores[is_same], scores[~is_same], usual)
+
+    caption = (
+        "Lines are the test's pairs; shading is the gallery at large. The more the two lines "
+        "overlap, the less likeness says about identity."
+    )
+    return Chart("similarities", "How alike the pairs are", caption, draw, half=True)
+
+
+def draw_score_distributions(
+    axes: Axes, same: Floats, different: Floats, behind: tuple[Floats, ...] = ()
+) -> None:
+    """Same and different pairs as outlines, over shading for a pair of comparison samples."""
+    samples = [values[np.isfinite(values)] for values in (same, different, *behind)]
+    pooled = np.concatenate(samples)
+    edges = np.histogram_bin_edges(pooled, min(30, 4 + math.isqrt(len(pooled))))
+    for at, values in enumerate(samples):
+        share = 100 * np.histogram(values, edges)[0] / max(1, len(values))
+        colour, label = ((BLUE, "Same identity"), (ORANGE, "Different"))[at % 2]
+        if at < 2:
+            axes.stairs(share, edges, color=colour, linewidth=1.8, label=label)
+        else:
+            axes.stairs(share, edges, color=colour, fill=True, alpha=0.18)
+    axes.set(xlabel="The model's similarity", ylabel="Pairs (%)")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2)
+
+
+def appearances(test: Build) -> Chart:
+    counts = np.bincount(test.identities["n_items"].to_numpy())
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        axes.bar(np.flatnonzero(counts), counts[counts > 0], 0.7, color=GREY)
+        axes.set(xlabel="Items that an identity appears in", ylabel="Identities")
+        axes.set_xlim(0.4, max(8, len(counts)) - 0.4)
+        axes.locator_params(integer=True, min_n_ticks=1)
+
+    unused = len(test.gallery.identity_names) - test.identities.height
+    caption = (
+        "A face that comes up often becomes familiar, and its items get easier. Identities not "
+        f"used: {unused:,}. The counts are in identities.csv."
+    )
+    return Chart("appearances", "How often each identity appears", caption, draw, height=2.2)
+
+
+def _suspect_blocks(test: Build) -> list[Block]:
+    blocks: list[Block] = []
+    if test.gallery.similarity.copy_distance is None:
+        blocks.append("Near-duplicates cannot be told from scores alone, and were not looked for.")
+    if test.suspects.is_empty():
+        return [*blocks, "No image stands out. A wrong label between look-alikes can still pass."]
+    note = (
+        "These are the model's suspicions. Where one is right, correct the label and build again."
+    )
+    blocks.append(Table("Suspect images", test.suspects, note, file="suspects.csv"))
+    if test.stimuli:
+        rows = test.suspects.head(_SUSPECTS_SHOWN).rows(named=True)
+        jpegs = iter(
+            test.stimuli.thumbnails(
+                [row[name] for row in rows for name in ("image", "other_image")]
+            )
+        )
+        cards = [
+            Card(
+                row["problem"].capitalize(),
+                [
+                    Picture(next(jpegs), row["image"], True),
+                    Picture(next(jpegs), row["other_image"]),
+                ],
+                "Labelled " + " and ".join(dict.fromkeys([row["identity"], row["other_identity"]])),
+            )
+            for row in rows
+        ]
+        blocks.append(ContactSheet("Each suspect, outlined, beside the image it resembles", cards))
+    return blocks
+
+
+def _item_blocks(test: Build) -> list[Block]:
+    if test.stimuli is None:
+        table = test.chosen.drop("chosen_by", r"^identity_\d$")
+        hint = (
+            f"Add {option('images')} with the folder of photographs to get a contact sheet and "
+            "stimuli."
+        )
+        return [hint, Table("Items", table, file="items.csv")]
+    first, *others = _pages(test)
+    links = [
+        Link(f"Contact sheet {number}", _page_name(number), words.count(page.height, "more item"))
+        for number, page in enumerate(others, 2)
+    ]
+    return [_HOW_TO_REVIEW, _sheet(test, first), *links]
+
+
+def further_pages(test: Build) -> Iterator[tuple[str, bytes]]:
+    """The sheets of the _item_blocks that do not fit in the report."""
+    from facegauge.report.render import report_html
+
+    for number, page in enumerate(_pages(test)[1:] if test.stimuli else (), 2):
+        section = Section("Review the items", [_HOW_TO_REVIEW, _sheet(test, page)])
+        opening = Findings(f"{words.count(page.height, 'more item')} to review.")
+        html = report_html(f"Contact sheet {number}", opening, [section], [test.gallery.origin])
+        yield _page_name(number), html.encode()
+
+
+def _page_name(number: int) -> str:
+    return f"contact-sheet-{number}.html"
+
+
+def _pages(test: Build) -> list[pl.DataFrame]:
+    """Replacements come first, then _item_blocks with a suspect image."""
+    rows = test.chosen.with_columns(
+        note=test.review["note"][: test.chosen.height],
+        seen=pl.int_range(pl.len()) < len(test.earlier.kept),
+    )
+    ordered = rows.sort("seen", pl.col("note").is_null(), maintain_order=True)
+    return list(ordered.iter_slices(_ITEMS_PER_PAGE))
+
+
+def _sheet(test: Build, page: pl.DataFrame) -> ContactSheet:
+    assert test.stimuli
+    rows, places = page.rows(named=True), range(1, test.kind.n_images + 1)
+    jpegs = iter(test.stimuli.thumbnails([row[f"image_{at}"] for row in rows for at in places]))
+    cards = [
+        Card(
+            f"{row['item']}: {row['answer']}" if test.kind.is_rated else row["item"],
+            [Picture(next(jpegs), row[f"identity_{at}"], row["answer"] == at) for at in places],
+            _card_note(test, row),
+        )
+        for row in rows
+    ]
+    return ContactSheet(
+        "Contact sheet", cards, "" if test.kind.is_rated else "The odd one is outlined."
+    )
+
+
+def _card_note(test: Build, row: dict[str, Any]) -> str:
+    parts = [
+        f"Check {row['note']}" if row["note"] else "",
+        "new" if test.earlier.items and not row["seen"] else "",
+        row["group"],
+        f"pool {row['pool']}" if test.options.pools > 1 else "",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def _scored_findings(scored: ScoredPairs) -> Findings:
+    summary, cautions = scored.summary, []
+    done = words.count(summary["n_items"] - summary["n_unscored"], "pair")
+    headline = f"Scored {done} with {scored.model}."
+    if scored.same is not None:
+        headline += f" Its AUC on them is {words.number(summary['machine_auc'], 3)}."
+    if summary["n_unscored"]:
+        cautions.append(
+            f"No score for {words.count(summary['n_unscored'], 'pair')}; machine.csv says why."
+        )
+    if scored.chose_the_items:
+        cautions.append(
+            "These pairs were chosen against this very model, so they cannot measure it, and fuse "
+            "will refuse it. Score them with another model. (If this is another model under the "
+            f"same name, rename it with {option('model')}.)"
+        )
+    points = (
+        []
+        if scored.chose_the_items
+        else [f"Give machine.csv to fuse or decide as {option('machine')}."]
+    )
+    return Findings(headline, points, cautions)
+
+
+def _scored_sections(scored: ScoredPairs) -> list[Section]:
+    blocks: list[Block] = [Table("Scores", scored.machine, file="machine.csv")]
+    if (same := scored.same) is not None:
+
+        def draw(figure: Figure) -> None:
+            draw_score_distributions(figure.subplots(), scored.scores[same], scored.scores[~same])
+
+        caption = "The less the two lines overlap, the better the model tells these pairs apart."
+        blocks.insert(0, Chart("similarities", "How alike the pairs are", caption, draw))
+    return [Section("Scores", blocks)]
+
+
+SCORED_PAIRS_PAGE: Page[ScoredPairs] = Page(
+    "Machine scores for pairs", _scored_findings, _scored_sections
+)

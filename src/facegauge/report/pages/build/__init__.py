@@ -1,1 +1,0 @@
-"""The reports of `build`: the audit with its contact sheets, and the scores of listed pairs."""

@@ -1,1 +1,0 @@
-"""What the reports of `pair` and `fuse` share."""

@@ -1,0 +1,223 @@
+"""The report of `score`, and each person's own sheet, which shows nobody else's results."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.errors import name_some
+from facegauge.measure.score import Scores
+from facegauge.numerics.arrays import spaced
+from facegauge.progress import track
+from facegauge.report import scale_charts
+from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table, Tile
+from facegauge.report.palette import BLUE, GREY, INK, VERMILION
+from facegauge.words import count, number, percent, span
+
+_MOST_NAMED, _MOST_DRAWN = 40, 300
+_VERDICT_MARKS = {"pass": (BLUE, "^"), "undecided": (GREY, "o"), "fail": (VERMILION, "v")}
+
+_HEADLINES = {
+    "pass": "Pass: this result is above the pass mark.",
+    "fail": "Fail: this result is below the pass mark.",
+    "undecided": "Undecided: this result is too close to the pass mark to call.",
+}
+
+
+def findings(scores: Scores) -> Findings:
+    summary, scored = scores.summary, scores.people.drop_nulls("ability")
+    unscored = scores.people.filter(pl.col("ability").is_null())["person"]
+    points, cautions = [], list(scores.bank.cautions)
+    if len(unscored):
+        points.append(f"Not scored, for want of answers to go on: {name_some(unscored)}.")
+    if scored.is_empty():
+        return Findings("There are no answers to go on, so there are no scores.", points)
+    unit = "person" if scored["person"].n_unique() == scored.height else "sitting"
+    who, margin = count(scored.height, unit), 1.96 * summary["median_se"]
+    tiles = [Tile("Scored", f"{scored.height:,}", f"on up to {count(summary['n_items'], 'item')}")]
+    if scores.options.pass_mark is not None:
+        headline = (
+            f"Of {who}, {summary['n_pass']:,} passed, {summary['n_fail']:,} failed, and "
+            f"{summary['n_undecided']:,} came too close to the pass mark to call."
+        )
+        tiles += [
+            Tile(name.capitalize(), f"{summary[f'n_{name}']:,}")
+            for name in ("pass", "undecided", "fail")
+        ]
+        points.insert(0, mark_in_words(scores))
+    elif scored.height == 1:
+        row = scored.row(0, named=True)
+        headline = (
+            f"{row['person']} has an ability of {number(row['ability'])} "
+            f"(95% interval {span(row['lower'], row['upper'])})."
+        )
+    else:
+        low, high = np.quantile(scored["ability"].to_numpy(), [0, 1])
+        headline = (
+            f"The abilities of {who} run from {span(low, high)}. Their mean is "
+            f"{number(summary['mean_ability'])}, against {number(scores.bank.ability_mean)} for "
+            "the group that the test was calibrated on."
+        )
+        tiles.append(Tile("Mean ability", number(summary["mean_ability"]), "logits"))
+    tiles.append(Tile("Typical standard error", number(summary["median_se"]), "logits"))
+    points.append(
+        f"A typical score is within {number(margin)} logits of the truth 95% of the time, so two "
+        f"people less than {number(margin * 2**0.5)} apart cannot be ranked with confidence."
+    )
+    if perfect := scored.filter(pl.col("proportion_correct") == 1).height:
+        points.append(f"{count(perfect, unit)} got everything right; a harder test would say more.")
+    if scores.options.method in ("eap", "map"):
+        cautions.append(
+            f"{scores.options.method.upper()} pulls each score towards the calibration group's "
+            "mean, which understates strong people and flatters weak ones. Percentiles and "
+            "verdicts use WLE."
+        )
+    return Findings(headline, points, cautions, tiles)
+
+
+def mark_in_words(scores: Scores) -> str:
+    share = float(scores.bank.parameters.probability(scores.options.pass_mark or 0.0).mean())
+    return (
+        f"The pass mark is an ability of {number(scores.options.pass_mark)}, or about "
+        f"{percent(share)} right on the whole bank. A pass or a fail is given only where the "
+        f"chance of a wrong call is under {100 * (1 - scores.options.confidence):.3g}%; more "
+        "items would settle more cases."
+    )
+
+
+def sections(scores: Scores) -> list[Section]:
+    ranked = scores.people.sort("ability", "person", descending=[True, False], nulls_last=True)
+    note = (
+        f"Scored by {scores.options.method.upper()}; lower and upper bound a 95% interval. The "
+        "percentile is the share of the calibration group that would score lower on the same "
+        "items."
+    )
+    table = Section(
+        "People", [Table("Ablest first", whole_percentiles(ranked), note, "people.csv", decimals=2)]
+    )
+    scored, ability = ranked.drop_nulls("ability"), scores.estimates.ability
+    if scored.is_empty():
+        return [table]
+    charts = [
+        _intervals(scores, scored),
+        scale_charts.item_curves(ability, scores.parameters),
+        scale_charts.precision(ability, scores.parameters),
+    ]
+    return [Section("Abilities", charts), table]
+
+
+def whole_percentiles(people: pl.DataFrame) -> pl.DataFrame:
+    """As a report shows them: no calibration group can place someone more finely."""
+    return people.with_columns(pl.col("percentile").clip(1, 99).round().cast(pl.Int64))
+
+
+def _intervals(scores: Scores, scored: pl.DataFrame) -> Chart:
+    places = spaced(scored.height, _MOST_DRAWN)
+    shown, named = scored[places].with_columns(rank=places + 1), scored.height <= _MOST_NAMED
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        kinds = _VERDICT_MARKS if scores.options.pass_mark is not None else {"": (BLUE, "o")}
+        for verdict, (colour, marker) in kinds.items():
+            part = shown.filter(pl.col("verdict") == verdict) if verdict else shown
+            rank, ability, lower, upper = part["rank", "ability", "lower", "upper"].to_numpy().T
+            axes.hlines(
+                rank, lower, upper, color=colour, alpha=0.5, linewidth=1.6 if named else 0.8
+            )
+            size = 5 if named else 2
+            axes.plot(ability, rank, marker, color=colour, markersize=size, label=verdict or None)
+        axes.axvline(scores.bank.ability_mean, color=GREY, linestyle=":", label="calibration mean")
+        if scores.options.pass_mark is not None:
+            axes.axvline(scores.options.pass_mark, color=INK, linewidth=1.2, label="pass mark")
+        if named:
+            names = pl.concat_str(pl.col("^(person|occasion)$").str.slice(0, 24), separator=" ")
+            axes.set_yticks(shown["rank"].to_list(), shown.select(names).to_series().to_list())
+        low, high = axes.get_xlim()
+        ends = np.quantile(shown["ability"].to_numpy(), [0, 1])
+        mark = (
+            scores.bank.ability_mean
+            if scores.options.pass_mark is None
+            else scores.options.pass_mark
+        )
+        axes.set_xlim(max(low, min(ends[0], mark) - 3), min(high, max(ends[1], mark) + 3))
+        axes.set(xlabel=scale_charts.ABILITY_AXIS, ylabel="" if named else "Rank")
+        axes.invert_yaxis()
+        figure.legend(loc="outside upper right", ncols=5, markerscale=1 if named else 2.5)
+
+    sampled = f" {shown.height} evenly spaced ranks are drawn." * (shown.height < scored.height)
+    return Chart(
+        "abilities",
+        "Each person's ability",
+        f"Each line is a 95% interval.{sampled}",
+        draw,
+        height=1.4 + 0.17 * shown.height if named else 4.2,
+    )
+
+
+def sheet_files(scores: Scores) -> Iterator[tuple[str, bytes]]:
+    from facegauge.report.render import templates
+
+    template, taken = templates().get_template("sheet.html"), set[str]()
+    mark = [] if scores.options.pass_mark is None else [mark_in_words(scores)]
+    by_person = scores.people.rows_by_key("person", named=True)
+    for person, rows in track(by_person.items(), "Writing sheets", len(by_person)):
+        page = template.render(
+            person=person,
+            sittings=[
+                (row.get("occasion"), _own_findings(row), _ruler(row, scores)) for row in rows
+            ],
+            notes=[*mark, *scores.bank.cautions],
+            method=scores.options.method.upper(),
+            scale=scores.bank.scale,
+        )
+        yield f"sheets/{_file_name(person, taken)}.html", page.encode()
+
+
+def _file_name(person: str, taken: set[str]) -> str:
+    """Safe on any system, and distinct even where letter case is ignored."""
+    stem = name = "person-" + re.sub(r"[^\w-]", "_", person)[:50]
+    repeat = 1
+    while name.casefold() in taken:
+        repeat += 1
+        name = f"{stem}~{repeat}"
+    taken.add(name.casefold())
+    return name
+
+
+def _own_findings(row: dict[str, Any]) -> Findings:
+    if row["ability"] is None:
+        return Findings(f"{row['note'].capitalize()}.")
+    tiles = [
+        Tile("Ability", number(row["ability"]), f"95% interval {span(row['lower'], row['upper'])}"),
+        Tile(
+            "Right answers",
+            percent(row["proportion_correct"]),
+            f"of {count(row['n_items'], 'item')}",
+        ),
+        Tile(
+            "Percentile", number(min(max(row["percentile"], 1), 99), 0), "in the calibration group"
+        ),
+    ]
+    if (verdict := row.get("verdict")) in ("pass", "fail"):
+        risk = row["chance_wrong"]
+        tiles.append(Tile("Chance of a wrong call", "under 1%" if risk < 0.01 else percent(risk)))
+    headline = _HEADLINES.get(verdict or "", f"The estimated ability is {number(row['ability'])}.")
+    return Findings(headline, [f"{row['note'].capitalize()}."] if row["note"] else [], tiles=tiles)
+
+
+def _ruler(row: dict[str, Any], scores: Scores) -> dict[str, float] | None:
+    """Places along the sheet's ruler, in percent. Its ends depend on this person alone."""
+    if row["ability"] is None:
+        return None
+    mean, reach = scores.bank.ability_mean, 1.645 * scores.bank.ability_sd
+    marks = {name: row[name] for name in ("ability", "lower", "upper")}
+    marks |= {"group_low": mean - reach, "group_high": mean + reach}
+    if scores.options.pass_mark is not None:
+        marks["mark"] = scores.options.pass_mark
+    low, high = min(marks.values()), max(marks.values())
+    return {name: round(8 + 84 * (at - low) / (high - low), 2) for name, at in marks.items()}
+
+
+PAGE = Page("Ability scores", findings, sections)

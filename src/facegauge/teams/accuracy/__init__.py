@@ -1,1 +1,0 @@
-"""How well each person tells same-identity pairs from different-identity ones."""

@@ -1,1 +1,0 @@
-"""Applies a policy to new cases."""

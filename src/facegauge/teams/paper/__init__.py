@@ -1,1 +1,0 @@
-"""The partnership paper's own analyses. All of them are in sample."""

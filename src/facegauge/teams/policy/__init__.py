@@ -1,1 +1,0 @@
-"""What a stored policy holds besides its rule: its scale, and the cut-offs for its calls."""
