@@ -87,15 +87,15 @@ def wle_row(model):
 
     parameters, answers = simulate(model, 100_000, 225)
     items = [str(number) for number in range(1, 226)]
-    parameters = {"difficulty": parameters.difficulty, "discrimination": parameters.discrimination}
-    bank = pl.DataFrame({"item": items, **parameters})
+    columns = {"difficulty": parameters.difficulty, "discrimination": parameters.discrimination}
+    bank = pl.DataFrame({"item": items, **columns})
 
     def work():
         return fg.score(bank, answers).people["ability"].to_numpy()
 
     seconds, ability = best_time(work)
     theirs, data = mirt.TwoParameterLogistic(225), irt_peers.coded(answers, -1)
-    theirs.set_parameters(**parameters)
+    theirs.set_parameters(**columns)
     theirs._is_fitted = True
     peers = {"Python mirt": best_time(lambda: np.ravel(mirt.fscores(theirs, data, "WLE").theta))}
     given = [parameters.discrimination, parameters.difficulty]

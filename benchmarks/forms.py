@@ -52,7 +52,7 @@ def describe(gaps):
 
 def forms_row(n_items, count, length):
     bank = triad_test(2, n_items).bank
-    seconds, gaps = best_time(lambda: fg.forms(bank, count=count, length=length).gaps)
+    seconds, gaps = best_time(lambda: fg.forms(bank, count=count, length=length).analysis.gaps)
     peer_seconds, members = best_time(lambda: minimax_forms(bank.parameters, count, length))
     theirs = (
         "no forms" if members is None else describe(gaps_between(bank.parameters, members, 0.0))
