@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 AREAS = (
+    "conditions",
     "items",
     "calibration",
     "forms",

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+import facegauge as fg
+from facegauge.data import Responses
 from facegauge.measure.adaptive import StoppingRule, simulate_adaptive
-from facegauge.measure.pass_mark import judge
 from facegauge.numerics.irt.scoring import estimate_abilities
-from facegauge.simulate.responses import triad_test
+from facegauge.simulate.responses import numbered, triad_test
 from validation.tables import markdown_table
 
 FORM_LENGTH = 72
@@ -71,8 +72,8 @@ def _verdicts():
     bank, rule = bank_like_the_papers(), StoppingRule(FORM_LENGTH, pass_mark=0.0)
     for ability in (-1.5, -0.75, 0.0, 0.75, 1.5):
         run = simulate_adaptive(bank, np.full(PEOPLE, ability), rule, np.random.default_rng(0))
-        found = estimate_abilities(bank.parameters, run.answers)
-        verdict = judge(found.ability, found.se_towards(0.0), 0.0, rule.confidence).verdict
+        taken = Responses(numbered("P", PEOPLE), bank.items, run.answers)
+        verdict = fg.score(bank, taken, pass_mark=0).people["verdict"]
         shares = (f"{(verdict == call).mean():.1%}" for call in ("pass", "fail", "undecided"))
         errors = _errors(bank, run.answers, ability)
         yield (
@@ -99,8 +100,8 @@ def section():
         "Rasch items like the triad paper's, whose difficulties are taken as known. They meet the "
         "same selection code as people on the server, exposure control included.\n\n"
         f"{lengths}\n"
-        "With a pass mark of 0, the test stops once the verdict is settled, or at 72 items. At the "
-        "mark itself, a fixed test would call 2.5% of people a pass and 2.5% a fail. Stopping "
+        "With a pass mark of 0, the test stops once the verdict is settled, or at 72 items. These "
+        "people do not vary from day to day, though the verdicts allow for that. Stopping "
         "early leans the score away from the mark, so use a fixed length to measure change.\n\n"
         f"{markdown_table(headers, _verdicts())}"
     )

@@ -6,7 +6,6 @@ import numpy as np
 
 import facegauge as fg
 from facegauge.data import Responses
-from facegauge.measure.change.variance import assumed_sd
 from facegauge.simulate.responses import draw_answers, numbered, training_study, triad_test
 from validation.tables import REAL_DATA, markdown_table
 
@@ -24,7 +23,7 @@ def two_forms(bank, length):
 
 
 def simulate(bank, forms, n, **options):
-    options = {"n_control": 0, "gain": 0.0, "occasion_sd": assumed_sd(bank.parameters), **options}
+    options = {"n_control": 0, "gain": 0.0, "occasion_sd": bank.occasion_sd, **options}
     return training_study(bank, forms, n_trained=n, **options).responses
 
 
@@ -118,7 +117,8 @@ def pass_marks(n=10_000):
     for label, bank in (("Rasch", BANK), ("Floor of 1/3", GUESSING)):
         for length in (36, 72, 150):
             form = fg.forms(bank, count=1, length=length, pass_mark=0)
-            ability = np.concatenate([np.repeat([0.5, -0.5], n), rng.normal(0, bank.ability_sd, n)])
+            ability = np.concatenate([np.repeat([1.0, -1.0], n), rng.normal(0, bank.ability_sd, n)])
+            ability += rng.normal(0, bank.occasion_sd, 3 * n)
             answers = draw_answers(bank.parameters[form.analysis.members[0]], ability, rng)
             taken = Responses(numbered("P", 3 * n), tuple(form.forms["item"]), answers)
             calls = fg.score(bank, taken, pass_mark=0).people["verdict"].to_numpy().reshape(3, n)
@@ -131,7 +131,7 @@ def pass_marks(n=10_000):
     return part(
         "Plans for a pass mark",
         "`score --pass-mark 0` on simulated people and, in brackets, what `plan` predicts.",
-        ["Bank", "Items", "Right verdict 0.5 from the mark", "Population undecided"],
+        ["Bank", "Items", "Right verdict 1 logit from the mark", "Population undecided"],
         rows,
     )
 

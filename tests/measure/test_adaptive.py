@@ -88,7 +88,7 @@ def test_a_shorter_test_matches_a_random_form_of_72(ability, length):
 def test_looking_after_every_answer_barely_adds_to_wrong_passes():
     rule = StoppingRule(pass_mark=0.0)
     run = simulate_adaptive(bank_like_the_papers(), np.zeros(2000), rule, np.random.default_rng(0))
-    assert (judge(run.ability, run.se, 0.0, rule.confidence).verdict == "pass").mean() < 0.04
+    assert (judge(run.ability, run.se, 0.0, rule.confidence) == "pass").mean() < 0.04
 
 
 def test_a_large_bank_shows_no_item_to_most_people():

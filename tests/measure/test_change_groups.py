@@ -108,7 +108,6 @@ def test_a_weak_group_is_not_taken_for_a_picked_one():
     ability = np.random.default_rng(5).normal(-1, 0.55, 300)
     found = fg.change(BANK, simulate(300, gain=0.3, ability=ability).responses)
     assert (found.summary["picked"], found.summary["verdict"]) == (False, "improved")
-    assert any("`picked=True`" in caution for caution in found.findings.cautions)
 
 
 def test_identical_changes_do_not_give_a_certain_result():

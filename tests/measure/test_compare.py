@@ -55,7 +55,7 @@ def test_a_group_of_one_is_a_single_case(ability, words):
 
 def test_a_group_for_each_person_stays_small():
     result = fg.compare(BANK, replace(ANSWERS, groups=ANSWERS.people))
-    assert (result.groups.height, result.group_pairs.height) == (60, 66)
+    assert (result.groups.height, result.group_pairs.height) == (60, 60)
     assert result.summary["groups"]["n_pairs_differing"] == 0
 
 

@@ -49,15 +49,16 @@ def test_the_planned_head_count_has_the_planned_power(control):
 @pytest.mark.parametrize("model", BANKS)
 def test_pass_mark_predictions_are_what_score_achieves(model):
     bank, rng = BANKS[model], np.random.default_rng(0)
-    planned = fg.plan(bank, pass_mark=0, margin=0.8).summary
+    planned = fg.plan(bank, pass_mark=0, margin=1.2).summary
     form = fg.forms(bank, count=1, length=planned["items_for_pass_mark"], pass_mark=0)
 
     def share(verdict, ability):
-        answers = draw_answers(bank.parameters[form.analysis.members[0]], ability, rng)
+        today = rng.normal(ability, bank.occasion_sd)
+        answers = draw_answers(bank.parameters[form.analysis.members[0]], today, rng)
         taken = Responses(numbered("P", len(ability)), tuple(form.forms["item"]), answers)
         return fg.score(bank, taken, pass_mark=0).summary[f"n_{verdict}"] / len(ability)
 
-    harder = min(share("pass", np.full(4000, 0.8)), share("fail", np.full(4000, -0.8)))
+    harder = min(share("pass", np.full(4000, 1.2)), share("fail", np.full(4000, -1.2)))
     assert 0.785 < harder < 0.84
     form = fg.forms(bank, count=1, length=72, pass_mark=0)
     undecided = share("undecided", rng.normal(0, bank.ability_sd, 4000))
@@ -66,7 +67,7 @@ def test_pass_mark_predictions_are_what_score_achieves(model):
 
 def test_equal_items_match_the_textbook():
     flat = pl.DataFrame({"item": numbered("T", 400), "difficulty": 0.0})
-    summary = fg.plan(flat, pass_mark=0, margin=0.3, length=100).summary
+    summary = fg.plan(flat, pass_mark=0, margin=0.3, length=100, occasion_sd=0).summary
     assert summary["se"] == pytest.approx(0.2, abs=1e-3)
     assert summary["items_for_pass_mark"] == pytest.approx(4 * (2.8016 / 0.3) ** 2, rel=0.04)
     # 60 of 100 is the lowest total whose interval clears the mark: log(60.5 / 40.5) > 1.96 / √24.

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import facegauge as fg
-from facegauge.files.bank import read_bank
+from facegauge.files.bank import bank_bytes, read_bank
 from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.simulate.responses import draw_answers, triad_test
@@ -79,8 +79,8 @@ def test_verdicts_follow_the_interval_and_are_rarely_wrong():
     test = triad_test(4000, 72)
     people = fg.score(test.bank, test.responses, pass_mark=-0.3).people
     verdict = people["verdict"].to_numpy()
-    assert ((verdict == "pass") == (people["lower"] > -0.3).to_numpy()).all()
-    assert ((verdict == "fail") == (people["upper"] < -0.3).to_numpy()).all()
+    assert ((verdict == "pass") == (people["lasting_lower"] > -0.3).to_numpy()).all()
+    assert ((verdict == "fail") == (people["lasting_upper"] < -0.3).to_numpy()).all()
     wrong = np.where(test.ability > -0.3, verdict == "fail", verdict == "pass")
     assert wrong.mean() < 0.01
     shrunk = fg.score(test.bank, test.responses, "eap", pass_mark=-0.3).people
@@ -151,9 +151,21 @@ def test_a_version_1_bank_opens_whole():
     assert bank.norms.tolist() == stored["population"]["norms"]
 
 
+def test_a_version_1_bank_gives_the_abilities_that_it_always_did():
+    items = read_bank(BANK_V1).items
+    answers = pl.DataFrame({"person": "a", "item": items, "correct": np.arange(len(items)) % 3 > 0})
+    assert fg.score(BANK_V1, answers).people["ability"][0] == pytest.approx(-0.6407740062, abs=1e-9)
+
+
+def test_a_version_2_bank_opens_whole():
+    path = BANK_V1.with_name("bank-v2.json")
+    assert json.loads(bank_bytes(read_bank(path)))["items"] == json.loads(path.read_text())["items"]
+    assert (read_bank(path).choices, read_bank(path).misfit) == (4, ())
+
+
 def test_a_newer_bank_is_refused(tmp_path):
     newer = tmp_path / "bank.json"
-    newer.write_text(json.dumps(json.loads(BANK_V1.read_text()) | {"version": 2}))
+    newer.write_text(json.dumps(json.loads(BANK_V1.read_text()) | {"version": 3}))
     with pytest.raises(fg.InputError, match="newer"):
         read_bank(newer)
 

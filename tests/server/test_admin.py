@@ -33,6 +33,19 @@ def table_file(field, table):
 
 
 @pytest.mark.usefixtures("on_both")
+def test_rating_reports_know_the_scale_and_say_what_they_pool(admin, database, client, pairs):
+    test = lab.make_test(database, pairs, forms=lab.forms_of(12, 2))
+    for occasion in "12":
+        taker = lab.Person(client, lab.link_for(database, test, occasion=occasion))
+        taker.begin()
+        for number in range(1, 7):
+            taker.look(number)
+            taker.answer(number, number)
+    page = admin.get("/tests/1/accuracy/report.html").text
+    assert "above 4, the middle of the scale" in page
+    assert "are pooled" in page
+
+
 def test_from_a_folder_to_links_scores_reports_and_erasure(admin, client, triads, location):
     tables = [table_file("forms", lab.forms_of(12, 2)), table_file("bank", lab.bank_of(12))]
     admin.post("/tests", files=upload(triads) + tables, name="Annual", practice="0", pass_mark="-4")
@@ -95,7 +108,7 @@ def test_the_progress_page_opens_whatever_people_did(admin, database, client, ki
     for number in range(1, 13):
         blank.look(number)
         blank.answer(number, outcome="interrupted")
-    assert "12: many" in admin.get("/tests/1").text
+    assert '<td class="n">12</td>' in admin.get("/tests/1").text
     assert all("finished" in admin.get(f"/people/{number}").text for number in (1, 2))
 
 

@@ -84,16 +84,19 @@ def test_images_cannot_be_had_early_again_or_before_consent(person):
     person.post("look", 409, number=1, claim=person.claim)
 
 
-def test_a_fault_is_left_blank_and_never_wrong(person, location):
+def test_a_fault_is_never_wrong_and_a_late_answer_is_a_skip(person, location):
     person.begin()
     for number, outcome in enumerate(("image fault", "interrupted", "timed out"), 1):
         person.look(number)
         person.answer(number, 1, outcome)
     person.finish()
     exported = fg.export(location)
-    assert exported.responses["correct"].to_list() == [1] * 9
+    assert (
+        exported.responses["correct", "skipped"].rows() == [(None, None), (None, 1)] + [(1, 0)] * 9
+    )
+    scored = fg.score(lab.bank_of(12), exported).people
+    assert scored["n_items", "n_skipped", "n_blank"].row(0) == (9, 1, 1)
     assert (exported.summary["n_faults"], exported.summary["n_timed_out"]) == (2, 1)
-    assert "skipping hard items" in exported.findings.cautions[0]
 
 
 def test_a_second_tab_cannot_answer_but_does_not_lose_the_first_tabs_answer(

@@ -78,7 +78,7 @@ def test_a_missing_partner_and_a_stranger_get_clear_outcomes(paired):
     new = pl.concat([new, pl.DataFrame({"person": ["P099"], "item": ["N001"], "rating": [3.0]})])
     result = fg.decide(paired, new, false_match_rate=0.1)
     row = result.decisions.filter(team=team, item="N001").row(0)
-    assert row[2:] == (None, "refer", f"no rating from {first}")
+    assert row[2:5] == (None, "refer", f"no rating from {first}")
     assert result.summary["unknown_people"] == ["P099"]
     assert result.summary["n_unscored"] == 1
     with pytest.raises(fg.InputError, match="nobody who rated is in the policy"):

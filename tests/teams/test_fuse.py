@@ -136,7 +136,7 @@ def test_the_model_that_chose_the_items_is_refused_as_a_partner(recorded_in):
 
 def test_a_nameless_machine_on_chosen_items_draws_a_caution():
     ratings = long_table(RATINGS).with_columns(chosen_by=pl.lit("sface"))
-    assert "hard for 'sface'" in fuse(ratings, machine_table(MACHINE)).findings.cautions[0]
+    assert "those of 'sface'" in fuse(ratings, machine_table(MACHINE)).findings.cautions[0]
 
 
 def test_several_machines_share_the_say_by_what_each_adds():

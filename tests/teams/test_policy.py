@@ -27,9 +27,15 @@ def test_a_version_1_policy_still_opens_and_decides_the_same():
     assert decisions["call"].to_list() == ["same", "different", "different"]
 
 
+def test_a_version_2_policy_opens_whole():
+    path = SAMPLE.with_name("policy-v2.json")
+    stored, written = json.loads(path.read_text()), json.loads(policy_bytes(read_policy(path)))
+    assert all(written[key] == stored[key] for key in ("teams", "usage", "chosen_by"))
+
+
 def test_a_newer_policy_is_refused(run, tmp_path):
     (tmp_path / "policy.json").write_text(
-        json.dumps(json.loads(SAMPLE.read_text()) | {"version": 2})
+        json.dumps(json.loads(SAMPLE.read_text()) | {"version": 3})
     )
     NEW.write_csv(tmp_path / "new.csv")
     arguments = (tmp_path / "policy.json", tmp_path / "new.csv", "--out", tmp_path / "out")

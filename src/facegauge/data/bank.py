@@ -1,14 +1,14 @@
 """Calibrated items on one scale."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import cast
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from facegauge.data.deferred import Deferred
 from facegauge.data.ids import IN_MEMORY, Ids, Origin, pick, positions, require_unique
 from facegauge.data.responses import Responses
 from facegauge.errors import InputError, name_some
@@ -16,7 +16,13 @@ from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.spelling import option
 
+#: One day's SD about a person's lasting ability. The triad paper's 0.25 is the SD of a difference
+#: between two days, in EAP scores that were shrunk by about 0.8: 0.25 / 0.8 / √2.
+PAPER_OCCASION_SD = 0.22
+# Of a standard normal.
+_MEDIAN_SQUARE = 0.455
 MODELS = ("rasch", "2pl", "3pl")
+FEW_PEOPLE = {"rasch": 50, "2pl": 200, "3pl": 500}
 NORM_PERCENTILES = np.arange(0.5, 100.0)
 
 
@@ -24,31 +30,6 @@ def _normal_norms() -> Floats:
     from statistics import NormalDist
 
     return np.array([NormalDist().inv_cdf(percentile / 100) for percentile in NORM_PERCENTILES])
-
-
-class _Deferred:
-    """A field that takes an array, or a function that is called for it on first use."""
-
-    def __init__(self, default: Callable[[], Floats] | None = None) -> None:
-        self.default = default
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __set__(self, holder: object, value: Floats | Callable[[], Floats]) -> None:
-        vars(holder)[self.name] = value
-
-    def __get__(self, holder: object, owner: type) -> Floats:
-        if holder is None:
-            # This is how `dataclass` asks for the field's default.
-            if self.default is None:
-                raise AttributeError(self.name)
-            return cast(Floats, self.default)
-        value = vars(holder)[self.name]
-        array: Floats = value() if callable(value) else value
-        array.setflags(write=False)
-        vars(holder)[self.name] = array
-        return array
 
 
 def new_scale_id(items: Ids, parameters: ItemParameters) -> str:
@@ -62,13 +43,28 @@ def new_scale_id(items: Ids, parameters: ItemParameters) -> str:
 
 
 @dataclass(frozen=True, eq=False)
+class CalibrationErrors:
+    """The covariance of the difficulties' errors: `diag(own) + shared @ shared.T`."""
+
+    own: Floats
+    shared: Floats
+
+    def __getitem__(self, items: Ints) -> "CalibrationErrors":
+        return CalibrationErrors(self.own[items], self.shared[items])
+
+    def variance(self, leverage: Floats) -> Floats:
+        """Of a figure that moves with each difficulty (last axis) by so much."""
+        return np.asarray(leverage**2 @ self.own + ((leverage @ self.shared) ** 2).sum(axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
 class Bank:
     """Frozen item parameters, and the population that they were calibrated on."""
 
     items: Ids
     parameters: ItemParameters
     #: NaN where unknown, as for published parameters. They can cost more than the fit itself.
-    difficulty_se: _Deferred = _Deferred()
+    difficulty_se: Deferred[Floats] = Deferred(partial(np.empty, 0))
     #: One of MODELS. "rasch" may have one guessing floor that all items share.
     model: str = "rasch"
     #: Scores are comparable only between banks with the same scale id. A new one by default.
@@ -77,11 +73,17 @@ class Bank:
     ability_sd: float = 1.0
     #: The size of the calibration group; 0 for published parameters.
     n_people: int = 0
-    #: Warnings from the calibration, which every result that uses the bank repeats.
+    #: Warnings from the calibration, other than of misfit.
     cautions: tuple[str, ...] = ()
     origin: Origin = IN_MEMORY
     #: The calibration group's standard scores at NORM_PERCENTILES.
-    norms: _Deferred = _Deferred(_normal_norms)
+    norms: Deferred[Floats] = Deferred(_normal_norms)
+    #: For each item. A skip counts as a guess among so many.
+    choices: int = 3
+    #: How the model failed to fit, in words; None if that was not checked.
+    misfit: Deferred[tuple[str, ...] | None] = Deferred(None)
+    #: Items by links: the part of each difficulty's error that it shares with its side of a link.
+    link_errors: Deferred[Floats | None] = Deferred(None)
 
     def __post_init__(self) -> None:
         require_unique(self.items, "item", self.origin)
@@ -119,6 +121,45 @@ class Bank:
     def __repr__(self) -> str:
         return f"<Bank of {len(self.items):,} {self.model} items, scale {self.scale}>"
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What every result that uses the bank repeats."""
+        return (*(self.misfit or ()), *self.cautions)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What the summary of every result that uses the bank says of it."""
+        return {
+            "scale": self.scale,
+            "bank_people": self.n_people or None,
+            "bank_fits": None if self.misfit is None else not self.misfit,
+            "cautions": self.warnings,
+        }
+
+    @cached_property
+    def occasion_sd(self) -> float:
+        """The triad paper's, stretched where low slopes or guessing make the curves flatter."""
+        steepness = np.abs(self.parameters.discrimination) * (1 - self.parameters.guessing)
+        return PAPER_OCCASION_SD / min(1.0, float(np.median(steepness)))
+
+    @cached_property
+    def errors(self) -> CalibrationErrors:
+        """Nothing, where the parameters came without errors."""
+        se = np.nan_to_num(self.difficulty_se)
+        origin = self.ability_sd / np.sqrt(self.n_people or np.inf)
+        shared = np.column_stack([np.minimum(se, origin), *self.links.T])
+        own = np.maximum(se**2 - (shared**2).sum(axis=1), 0)
+        # Items that look easy are on average harder than they look, and hard ones easier. So the
+        # errors of items that were picked by difficulty lean together, by this much.
+        apart = self.parameters.difficulty - np.median(self.parameters.difficulty)
+        spread = np.median(apart**2) / _MEDIAN_SQUARE
+        lean = apart * own / np.maximum(spread + own - np.median(own), own + 1e-12)
+        return CalibrationErrors(own, np.column_stack([shared, lean]))
+
+    @property
+    def links(self) -> Floats:
+        return np.zeros((len(self.items), 0)) if self.link_errors is None else self.link_errors
+
     def locate(self, items: Ids, origin: Origin) -> Ints:
         """Where the items, which came from `origin`, stand in the bank. All must be there."""
         places = positions(items, self.items)
@@ -148,6 +189,8 @@ class Bank:
             items=self.items + pick(other.items, new),
             parameters=parameters,
             difficulty_se=partial(self._errors_with, other, new),
+            link_errors=partial(self._links_with, other, new),
+            misfit=partial(self._misfit_with, other),
             model=max(self.model, parameters.model, key=MODELS.index),
             cautions=tuple(dict.fromkeys(self.cautions + other.cautions)),
             origin=other.origin,
@@ -155,6 +198,15 @@ class Bank:
 
     def _errors_with(self, other: "Bank", new: Ints) -> Floats:
         return np.concatenate([self.difficulty_se, other.difficulty_se[new]])
+
+    def _links_with(self, other: "Bank", new: Ints) -> Floats:
+        ours, theirs = self.links, other.links[new]
+        padded = np.pad(ours, [(0, 0), (0, theirs.shape[1])])
+        return np.vstack([padded, np.pad(theirs, [(0, 0), (ours.shape[1], 0)])])
+
+    def _misfit_with(self, other: "Bank") -> tuple[str, ...] | None:
+        both = tuple(dict.fromkeys((*(self.misfit or ()), *(other.misfit or ()))))
+        return both or (None if self.misfit is None else other.misfit)
 
     def table(self) -> pl.DataFrame:
         return pl.DataFrame(

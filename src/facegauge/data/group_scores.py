@@ -1,6 +1,6 @@
 """Scores of separate groups of people, side by side. Abilities and AUCs share it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import combinations
@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from facegauge.numerics import statistics
-from facegauge.numerics.arrays import Floats
+from facegauge.numerics.arrays import Floats, spaced
 
 ALPHA = 0.05
-#: Pairs are formed among this many groups at most: the largest.
-MOST_PAIRED = 12
+#: With more groups than this, each is set against the rest, not against each other.
+MOST_PAIRED, REST = 12, "(the rest)"
+_MOST_OF_THE_REST = 5_000
 SINGLE_CASE = "single case"
 
 
@@ -25,6 +26,8 @@ class GroupScores:
     scores: Mapping[str, Floats]
     #: People who have a score but no group.
     n_ungrouped: int = 0
+    #: The same scores with blanks taken as skips. A verdict must hold for these too.
+    if_skipped: "GroupScores | None" = None
 
     @classmethod
     def of(cls, people: pl.DataFrame, column: str) -> "GroupScores | None":
@@ -35,12 +38,19 @@ class GroupScores:
         parts = scored.sort("group", column).partition_by("group", as_dict=True)
         # Scores that are equal but for rounding error are ties.
         scores = {name: part[column].to_numpy().round(10) for (name,), part in parts.items()}
-        return cls(scores, people[column].count() - scored.height) if len(scores) > 1 else None
+        if len(scores) < 2:
+            return None
+        other, skipped = f"{column}_if_skipped", None
+        if other in people.columns:
+            skipped = cls.of(people.drop_nulls(column), other)
+        return cls(scores, people[column].count() - scored.height, skipped)
 
     @cached_property
-    def largest(self) -> list[str]:
-        """The names of the groups that are paired and drawn, in alphabetical order."""
-        return sorted(sorted(self.scores, key=lambda name: -len(self.scores[name]))[:MOST_PAIRED])
+    def drawn(self) -> list[str]:
+        """Those that stand out most if there are many, in alphabetical order."""
+        if len(self.scores) <= MOST_PAIRED:
+            return sorted(self.scores)
+        return sorted(self.pairs.sort("p", nulls_last=True)["group_a"][:MOST_PAIRED])
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -50,21 +60,40 @@ class GroupScores:
 
     @cached_property
     def pairs(self) -> pl.DataFrame:
-        """Each two groups. A verdict needs both tests, for each can mislead on its own.
+        """Each two groups, or each and the rest. A verdict needs both tests, for each can mislead.
 
         Welch's is too eager with tiny or skewed groups, and ranks react to unequal spread.
         """
-        rows = [
-            {"group_a": a, "group_b": b, **_contrast(self.scores[a], self.scores[b])}
-            for a, b in combinations(self.largest, 2)
-        ]
-        larger_p = np.array(
-            [
-                row["p"] if row["test"] == SINGLE_CASE else np.max([row["p"], row["rank_sum_p"]])
-                for row in rows
+        rows, p = self._contrasts
+        if self.if_skipped:
+            others, other_p = self.if_skipped._contrasts
+            agree = [
+                a["difference"] * b["difference"] > 0 for a, b in zip(rows, others, strict=True)
             ]
-        )
-        return with_verdicts(rows, larger_p, "higher", "lower")
+            p = np.maximum(p, np.where(agree, other_p, 1.0))
+        return with_verdicts(rows, p, "higher", "lower")
+
+    @property
+    def _contrasts(self) -> tuple[list[dict[str, Any]], Floats]:
+        rows = [{"group_a": a, "group_b": b, **_contrast(*both)} for a, b, *both in self._sides()]
+        larger_p = [
+            row["p"] if row["test"] == SINGLE_CASE else np.max([row["p"], row["rank_sum_p"]])
+            for row in rows
+        ]
+        return rows, np.array(larger_p)
+
+    def _sides(self) -> Iterator[tuple[str, str, Floats, Floats]]:
+        scores = self.scores
+        if len(scores) <= MOST_PAIRED:
+            yield from ((a, b, scores[a], scores[b]) for a, b in combinations(sorted(scores), 2))
+            return
+        everyone = np.concatenate(list(scores.values()))
+        group = np.repeat(np.arange(len(scores)), [len(each) for each in scores.values()])
+        order = np.argsort(everyone, kind="stable")
+        everyone, group = everyone[order], group[order]
+        for at, (name, own) in enumerate(scores.items()):
+            rest = everyone[group != at]
+            yield name, REST, own, rest[spaced(len(rest), _MOST_OF_THE_REST)]
 
     @cached_property
     def overall(self) -> dict[str, dict[str, float]]:

@@ -42,6 +42,16 @@ class Tail:
 
 
 @dataclass(frozen=True, eq=False)
+class Usage:
+    """How raters, or a machine, used their scale in the test."""
+
+    #: The highest value of each bin but the last.
+    edges: Floats
+    #: Raters by (same, different) by bins.
+    counts: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Policy:
     #: "pair" or "fuse", and that command's method.
     command: str
@@ -60,3 +70,7 @@ class Policy:
     #: What the policy was expected to deliver; None if the test was too short to tell.
     held_out_auc: float | None = None
     origin: Origin = IN_MEMORY
+    #: The people's, then each machine's. A version 1 file has none.
+    usage: tuple[Usage, ...] = ()
+    #: For `fuse`: the face models that chose the test's items for being hard.
+    chosen_by: Ids = ()

@@ -2,8 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from facegauge.data.deferred import Deferred
 from facegauge.data.ids import IN_MEMORY, Ids, Origin, pick, pick_optional
+from facegauge.data.omissions import SKIPPED, Omissions, as_skips, take_omissions
 from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.clusters import Clusters
+
+_USUAL_SCALES = ((0, 1), (1, 5), (1, 7), (0, 10), (0, 100))
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +28,13 @@ class Ratings:
     #: True if the file's scale ran backwards, so that `values` are its ratings negated.
     reversed: bool = False
     origin: Origin = IN_MEMORY
+    omitted: Deferred[Omissions] = Deferred(None)
+    #: The scale's lowest and highest rating, as the file writes them, if they were declared.
+    ends: tuple[float, float] | None = None
+    #: The rating for "cannot tell", likewise.
+    stated_neutral: float | None = None
+    #: The identities that the items show, if they are known and some recur.
+    clusters: Clusters | None = None
 
     def __post_init__(self) -> None:
         if self.values.shape != (len(self.people), len(self.items)):
@@ -33,6 +47,7 @@ class Ratings:
             people=pick(self.people, rows),
             values=self.values[rows],
             groups=pick_optional(self.groups, rows),
+            omitted=take_omissions(self.omitted, rows, slice(None)),
         )
 
     def take_items(self, columns: Ints) -> "Ratings":
@@ -42,7 +57,39 @@ class Ratings:
             values=self.values[:, columns],
             same=None if self.same is None else self.same[columns],
             chosen_by=pick_optional(self.chosen_by, columns),
+            omitted=take_omissions(self.omitted, slice(None), columns),
+            clusters=self.clusters and self.clusters[columns],
         )
+
+    @property
+    def neutral(self) -> float | None:
+        """The rating for "cannot tell", as the file writes it; None unless it is certain.
+
+        Ratings must reach both ends of a scale in common use: 1 to 6 may be 1 to 7 with no 7.
+        """
+        if self.stated_neutral is not None:
+            return self.stated_neutral
+        seen = np.array([np.nanmin(self.values), np.nanmax(self.values)])
+        low, high = self.ends or sorted((-seen if self.reversed else seen).tolist())
+        is_plain = self.ends or 0 < high == -low or (low, high) in _USUAL_SCALES
+        return (low + high) / 2 if is_plain else None
+
+    def blanks_as_skips(self) -> "Ratings | None":
+        """None if there are no blanks that may have been skipped."""
+        omitted = as_skips(self.omitted)
+        return None if omitted is None else replace(self, omitted=omitted).with_skips()
+
+    def with_skips(self) -> "Ratings":
+        """With each known skip rated as "cannot tell"."""
+        if self.omitted is None or self.omitted.max() < SKIPPED:
+            return self
+        if (neutral := self.neutral) is not None:
+            middle = -neutral if self.reversed else neutral
+        else:
+            kinds = [slice(None)] if self.same is None else [self.same, ~self.same]
+            given = (own[~np.isnan(own)] for own in (self.values[:, kind] for kind in kinds))
+            middle = round(float(np.mean([own.mean() for own in given if len(own)])), 6)
+        return replace(self, values=np.where(self.omitted == SKIPPED, middle, self.values))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
+from facegauge.data.deferred import Deferred
 from facegauge.data.ids import IN_MEMORY, Ids, Origin, pick, pick_optional
+from facegauge.data.omissions import SKIPPED, Omissions, as_skips, take_omissions
 from facegauge.numerics.arrays import Answers, Ints
 
 
@@ -19,6 +22,9 @@ class Responses:
     groups: Ids | None = None
     occasions: Ids | None = None
     origin: Origin = IN_MEMORY
+    omitted: Deferred[Omissions] = Deferred(None)
+    #: For each item, if the table says.
+    choices: int | None = None
 
     def __post_init__(self) -> None:
         if self.answers.shape != (len(self.people), len(self.items)):
@@ -32,10 +38,28 @@ class Responses:
             answers=self.answers[rows],
             groups=pick_optional(self.groups, rows),
             occasions=pick_optional(self.occasions, rows),
+            omitted=take_omissions(self.omitted, rows, slice(None)),
         )
 
     def take_items(self, columns: Ints) -> "Responses":
-        return replace(self, items=pick(self.items, columns), answers=self.answers[:, columns])
+        return replace(
+            self,
+            items=pick(self.items, columns),
+            answers=self.answers[:, columns],
+            omitted=take_omissions(self.omitted, slice(None), columns),
+        )
+
+    def blanks_as_skips(self) -> "Responses | None":
+        """None if there are no blanks that may have been skipped."""
+        omitted = as_skips(self.omitted)
+        return None if omitted is None else replace(self, omitted=omitted)
+
+    def with_guesses(self, choices: int) -> Answers:
+        """The answers to score: a known skip counts as a guess."""
+        if self.omitted is None or self.omitted.max() < SKIPPED:
+            return self.answers
+        guess = np.int8(-min(self.choices or choices, 127))
+        return np.where(self.omitted == SKIPPED, guess, self.answers)
 
     def row_labels(self) -> pl.DataFrame:
         """`person`, with `group` and `occasion` where there are any."""

@@ -1,10 +1,12 @@
 """Right and wrong answers from an array of people by items."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from facegauge.data import Origin, Responses
+from facegauge.data.omissions import find_omissions
 from facegauge.errors import InputError
 from facegauge.files.cells.values import UNREADABLE, Values, missing_numbers, to_flags
 from facegauge.files.limits import require_grid_within
@@ -50,7 +52,8 @@ def read_answer_array(source: Any, options: ResponseOptions) -> Responses:
     ids = tuple([f"{number}" for number in range(1, max(n_people, n_items) + 1)])
     counts = (count(n_people, "person"), count(n_items, "item"), count(blanks, "blank"))
     origin = Origin(_NAME, description=f"{', '.join(counts)}.")
-    return Responses(ids[:n_people], ids[:n_items], answers, origin=origin)
+    omitted = partial(find_omissions, answers) if blanks else None
+    return Responses(ids[:n_people], ids[:n_items], answers, origin=origin, omitted=omitted)
 
 
 def _numbers(source: Any) -> Values:

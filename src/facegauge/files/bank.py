@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -39,6 +39,7 @@ class _Item(Record):
     difficulty_se: float | None = None
     discrimination: float
     guessing: float
+    link_errors: list[float] = Field(default_factory=list)
 
 
 class _Population(Record):
@@ -56,13 +57,20 @@ class _Population(Record):
 
 
 class _BankFile(Document):
-    KIND, VERSION, REMAKE = "bank", 1, "calibrate again"
+    KIND, VERSION, REMAKE = "bank", 2, "calibrate again"
 
     model: Literal["rasch", "2pl", "3pl"]
     scale: str
     population: _Population
     cautions: list[str]
+    # Version 1 has neither of these, nor link errors.
+    choices: Annotated[int, Field(ge=2, le=1000)] = 3
+    misfit: list[str] | None = None
     items: list[_Item]
+
+    def model_post_init(self, _: Any) -> None:
+        sizes = {len(item.link_errors) for item in self.items}
+        require(len(sizes) < 2, "every item should have equally many link errors")
 
 
 def read_bank(source: Source) -> Bank:
@@ -81,12 +89,19 @@ def bank_bytes(bank: Bank) -> bytes:
         "n_people": bank.n_people,
         "norms": bank.norms.round(5),
     }
+    rows = bank.table().to_dicts()
+    for row, errors in zip(
+        rows, () if bank.link_errors is None else bank.link_errors, strict=False
+    ):
+        row["link_errors"] = errors.round(5)
     return _BankFile.write(
         model=bank.model,
         scale=bank.scale,
         population=population,
         cautions=bank.cautions,
-        items=bank.table().to_dicts(),
+        choices=bank.choices,
+        misfit=bank.misfit,
+        items=rows,
     )
 
 
@@ -144,4 +159,7 @@ def _from_file(file: _BankFile, origin: Origin) -> Bank:
         cautions=tuple(file.cautions),
         origin=origin,
         norms=np.array(file.population.norms),
+        choices=file.choices,
+        misfit=None if file.misfit is None else tuple(file.misfit),
+        link_errors=column("link_errors"),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from facegauge.data.ids import require_unique
-from facegauge.data.policy import Policy, PolicyMachine, Scale, Tail
+from facegauge.data.policy import Policy, PolicyMachine, Scale, Tail, Usage
 from facegauge.files.documents import Document, Record, require
 from facegauge.numerics.fusion.rule import Curve, FusionRule
 from facegauge.options.declaration import Source
@@ -84,8 +84,19 @@ class _Team(Record):
         require(all(sorted(each) == each for each in rising), "the worst scores should be first")
 
 
+class _Usage(Record):
+    edges: list[_Number]
+    counts: list[list[list[Annotated[float, Field(ge=0, le=10**9)]]]]
+
+    def model_post_init(self, _: Any) -> None:
+        require(sorted(self.edges) == self.edges, "edges should rise")
+        shapes = ([len(kind) for kind in rater] for rater in self.counts)
+        fit = all(shape == [len(self.edges) + 1] * 2 for shape in shapes)
+        require(fit, "counts should have two kinds of item, and one more bin than edges")
+
+
 class _PolicyFile(Document):
-    KIND, VERSION, REMAKE = "policy", 1, "make it again with pair or fuse"
+    KIND, VERSION, REMAKE = "policy", 2, "make it again with pair or fuse"
 
     command: Literal["pair", "fuse"]
     method: str
@@ -94,8 +105,14 @@ class _PolicyFile(Document):
     curve: _Curve
     machines: list[_Machine]
     teams: Annotated[list[_Team], Field(min_length=1)]
+    # Version 1 has neither of these.
+    usage: list[_Usage] = Field(default_factory=list)
+    chosen_by: list[str] = Field(default_factory=list)
 
     def model_post_init(self, _: Any) -> None:
+        raters = [sum(len(team.members) for team in self.teams)] + [1] * len(self.machines)
+        sizes = [len(each.counts) for each in self.usage]
+        require(sizes in ([], raters), "usage should cover each person, and then each machine")
         require(bool(self.machines) == (self.command == "fuse"), "fuse alone has machines")
         require(np.ptp(self.curve.heights) > 1 / _LARGEST, "the curve should rise")
         for team in self.teams:
@@ -133,6 +150,8 @@ def policy_bytes(policy: Policy) -> bytes:
         curve=asdict(rule.curve),
         machines=machines,
         teams=teams,
+        usage=[{"edges": each.edges, "counts": each.counts.astype(int)} for each in policy.usage],
+        chosen_by=policy.chosen_by,
     )
 
 
@@ -163,4 +182,6 @@ def read_policy(source: Source) -> Policy:
         same_tails=tuple(team.same.load() for team in file.teams),
         held_out_auc=file.held_out_auc,
         origin=origin,
+        usage=tuple(Usage(np.array(each.edges), np.array(each.counts)) for each in file.usage),
+        chosen_by=tuple(file.chosen_by),
     )

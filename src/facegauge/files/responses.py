@@ -42,6 +42,7 @@ def read_responses(source: Source, options: ResponseOptions = _AS_USUAL) -> Resp
     table = gather(source, Reading.of(options), "responses")
     key = None if table.reading.key is None else read_key(table.reading, _KEY_ROLES)
     long = is_long(table, ["correct", "response"])
+    choices = None
     if key is not None:
         grid = _marked_by_key(table, key, long)
     elif not long:
@@ -49,8 +50,8 @@ def read_responses(source: Source, options: ResponseOptions = _AS_USUAL) -> Resp
     elif _has_own_answers(table):
         grid = _marked_by_row(table)
     else:
-        trials = read_trials(table, "correct", (), _about_raw_responses(table))
-        scale = _right_or_wrong(table, RIGHT)
+        trials = read_trials(table, "correct", ["n_choices"], _about_raw_responses(table))
+        scale, choices = _right_or_wrong(table, RIGHT), trials.constant("n_choices")
         grid = trials.spread(scale.read(trials.table.sheet, trials.columns["correct"]))
     return Responses(
         grid.sittings.people.each_row(),
@@ -59,6 +60,8 @@ def read_responses(source: Source, options: ResponseOptions = _AS_USUAL) -> Resp
         ids_of(grid.sittings.groups),
         ids_of(grid.sittings.occasions),
         table.sheet.described(grid.summary(table), [key.origin] if key else []),
+        grid.omitted,
+        choices,
     )
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from facegauge.data import Bank
 from facegauge.errors import InputError
-from facegauge.measure.pass_mark import judge
+from facegauge.measure.pass_mark import calibration_variance, judge
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, row_blocks
 from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
@@ -39,15 +39,26 @@ class StoppingRule:
     target_se: float | None = None
     pass_mark: float | None = None
     confidence: float = CONFIDENCE
+    #: From day to day. By default the bank's.
+    occasion_sd: float | None = None
 
-    def reasons(self, n_items: Ints, scores: Estimates, left: Bools) -> NDArray[np.str_]:
-        """For each person, one of REASONS, or "" to go on."""
+    def reasons(
+        self, bank: Bank, met: Ints, answers: Answers, scores: Estimates, left: Bools
+    ) -> NDArray[np.str_]:
+        """For each person, one of REASONS, or "" to go on. `answers` are to the items `met`."""
+        n_items = (answers != UNANSWERED).sum(axis=1)
         settled = precise = np.zeros(len(n_items), dtype=bool)
         may_stop = n_items >= self.min_items
         if self.pass_mark is not None and may_stop.any():
-            strict = 1 - (1 - self.confidence) * _RISK_PER_LOOK
-            calls = judge(scores.ability, scores.se_towards(self.pass_mark), self.pass_mark, strict)
-            settled = may_stop & (calls.verdict != "undecided")
+            from scipy.special import ndtri
+
+            # The day and the calibration are the same at every look, so they get no extra try.
+            caution = ndtri((1 - self.confidence) * _RISK_PER_LOOK) / ndtri(1 - self.confidence)
+            day = bank.occasion_sd if self.occasion_sd is None else self.occasion_sd
+            variance = day**2 + calibration_variance(bank, met, answers, self.pass_mark)
+            se = np.sqrt((caution * scores.se_towards(self.pass_mark)) ** 2 + variance)
+            verdicts = judge(scores.ability, se, self.pass_mark, self.confidence)
+            settled = may_stop & (verdicts != "undecided")
         if self.target_se is not None:
             precise = may_stop & (scores.se <= self.target_se)
         return np.select([settled, precise, n_items >= self.max_items, ~left], REASONS, _GOING_ON)
@@ -94,9 +105,13 @@ def next_item(
 
 
 def simulate_adaptive(
-    bank: Bank, ability: ArrayLike, rule: StoppingRule, rng: np.random.Generator
+    bank: Bank,
+    ability: ArrayLike,
+    rule: StoppingRule,
+    rng: np.random.Generator,
+    true_items: ItemParameters | None = None,
 ) -> AdaptiveRun:
-    """Give the adaptive test to people of these true abilities."""
+    """Give the adaptive test to people of these true abilities. The bank may misjudge its items."""
     truth = np.asarray(ability, dtype=np.float64)
     answers = np.full((len(truth), len(bank.items)), UNANSWERED, dtype=np.int8)
     estimate, se = np.empty_like(truth), np.empty_like(truth)
@@ -112,7 +127,7 @@ def simulate_adaptive(
             estimate[rows], se[rows] = scores.ability, scores.se
             going_on = reason[rows] == _GOING_ON
             rows, item = rows[going_on], item[going_on]
-            answers[rows, item] = _answer(bank.parameters[item], truth[rows], rng)
+            answers[rows, item] = _answer((true_items or bank.parameters)[item], truth[rows], rng)
     return AdaptiveRun((answers != UNANSWERED).sum(axis=1), estimate, se, reason, answers)
 
 
@@ -139,7 +154,7 @@ def _advance(
     aim = bank.ability_mean + np.where(np.isnan(shift), 0.0, shift)
     n_available = np.count_nonzero(available, axis=1)
     item = _select(bank.parameters, aim, available, n_available, draws)
-    return item, rule.reasons((given != UNANSWERED).sum(axis=1), scores, n_available > 0), scores
+    return item, rule.reasons(bank, met, given, scores, n_available > 0), scores
 
 
 def _select(

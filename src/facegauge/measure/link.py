@@ -59,7 +59,11 @@ class Linking:
     @cached_property
     def bank(self) -> Bank:
         """The base unchanged, with the other's new items added."""
-        return self.base.extended(self.linked)
+        linked = self.linked
+        # Every added item shares the error of the link itself.
+        shared = np.column_stack([linked.links * self.stretch, [self.shift_se] * len(linked.items)])
+        se = np.hypot(linked.difficulty_se, self.shift_se)
+        return self.base.extended(replace(linked, difficulty_se=se, link_errors=shared))
 
     @cached_property
     def drift(self) -> Floats:

@@ -1,20 +1,24 @@
 """People's abilities on a frozen bank."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from facegauge.data import Bank, Responses
 from facegauge.data.bank import NORM_PERCENTILES
-from facegauge.measure.pass_mark import judge
-from facegauge.numerics.arrays import Floats
+from facegauge.data.omissions import count_omissions
+from facegauge.measure.pass_mark import calibration_variance, chance_below, judge
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats
 from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities, information_at
 from facegauge.numerics.irt.tally import Tally
 from facegauge.options.measure import ScoreOptions, Scoring
+
+CANNOT_DECIDE = "this form cannot decide: even a perfect score would not pass"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,41 +44,70 @@ class Scores:
         return Tally.of(self.responses.answers)
 
     @cached_property
+    def answers(self) -> Answers:
+        """With each known skip as a guess."""
+        return self.responses.with_guesses(self.bank.choices)
+
+    @cached_property
     def estimates(self) -> Estimates:
-        return self._estimate(self.options.method)
+        return self._estimate(self.answers, self.options.method)
 
     @cached_property
     def unshrunk(self) -> Estimates:
         """WLE. Ranks and verdicts rest on it, so that no prior decides whether someone passes."""
-        return self.estimates if self.options.method == "wle" else self._estimate("wle")
+        return self.estimates if self.options.method == "wle" else self._estimate(self.answers)
+
+    @cached_property
+    def if_skipped(self) -> "Scores | None":
+        """The other reading of blanks that follow no design: as skips, not as items not given."""
+        skipped = self.responses.blanks_as_skips()
+        return None if skipped is None else replace(self, responses=skipped)
+
+    @property
+    def occasion_sd(self) -> float:
+        given = self.options.occasion_sd
+        return self.bank.occasion_sd if given is None else given
+
+    @cached_property
+    def cannot_pass(self) -> Bools:
+        """Who is undecided on items too easy, or too few, for even a perfect score to pass."""
+        rows = np.flatnonzero(self._verdicts["verdict"] == "undecided")
+        best = self._estimate(np.where(self.answers[rows] == UNANSWERED, UNANSWERED, np.int8(1)))
+        cannot = np.zeros(len(self.answers), np.bool_)
+        cannot[rows] = self._judge(best, self._beyond_sitting[rows]) != "pass"
+        return cannot
 
     @cached_property
     def people(self) -> pl.DataFrame:
         estimates, answered = self.estimates, self.tally.answered
+        other = (self.if_skipped or self).estimates
         columns: dict[str, Any] = {
             "n_items": answered,
             "proportion_correct": self.tally.right / np.where(answered > 0, answered, np.nan),
             "ability": estimates.ability,
             "se": estimates.se,
-            "lower": estimates.lower,
-            "upper": estimates.upper,
+            "lower": np.minimum(estimates.lower, other.lower),
+            "upper": np.maximum(estimates.upper, other.upper),
             "percentile": self._percentiles(),
         }
+        too_easy = np.zeros(len(answered), np.bool_)
         if self.options.pass_mark is not None:
-            se = self.unshrunk.se_towards(self.options.pass_mark)
-            calls = judge(
-                self.unshrunk.ability, se, self.options.pass_mark, self.options.confidence
-            )
-            columns["verdict"] = pl.Series(calls.verdict).replace("", None)
-            columns["chance_wrong"] = calls.chance_wrong
+            verdict, too_easy = pl.Series(self._verdicts["verdict"]), self.cannot_pass
+            columns |= self._verdicts | {"verdict": verdict.replace("", None)}
+        omitted = count_omissions(self.responses.omitted, len(answered))
+        columns |= {name: counts for name, counts in omitted.items() if counts.any()}
+        if self.if_skipped:
+            columns["ability_if_skipped"] = other.ability
         note = (
-            pl.when(pl.col("n_items") == 0)
+            pl.when(pl.col("ability").is_null(), n_items=0)
             .then(pl.lit("not scored: answered no item"))
             .when(pl.col("ability").is_null())
             .then(pl.lit("not scored: the items answered say nothing about ability"))
+            .when(pl.Series(too_easy))
+            .then(pl.lit(CANNOT_DECIDE))
             .when(pl.Series(estimates.unbounded))
             .then(pl.lit("ML is infinite for these answers; the WLE is shown"))
-            .when(pl.col("proportion_correct") == 1)
+            .when(pl.Series(omitted["n_skipped"] + omitted["n_blank"] == 0), proportion_correct=1)
             .then(pl.lit("all right: these items cannot show how high the ability is"))
             .when(pl.col("proportion_correct") == 0)
             .then(pl.lit("all wrong: these items cannot show how low the ability is"))
@@ -87,7 +120,6 @@ class Scores:
         scored = self.people.drop_nulls("ability")
         summary = {
             "method": self.options.method,
-            "scale": self.bank.scale,
             "n_people": self.people["person"].n_unique(),
             "n_scored": scored.height,
             "n_not_scored": self.people.height - scored.height,
@@ -97,15 +129,53 @@ class Scores:
         }
         if self.options.pass_mark is not None:
             summary |= {"pass_mark": self.options.pass_mark, "confidence": self.options.confidence}
+            summary |= {"occasion_sd": self.occasion_sd, "n_cannot_pass": self.cannot_pass.sum()}
             for verdict in ("pass", "fail", "undecided"):
                 summary[f"n_{verdict}"] = (scored["verdict"] == verdict).sum()
-        return summary
+        omissions = (name for name in ("n_skipped", "n_blank") if name in scored.columns)
+        return summary | {name: scored[name].sum() for name in omissions} | self.bank.summary
 
-    def _estimate(self, method: str) -> Estimates:
+    def _estimate(self, answers: Answers, method: str = "wle") -> Estimates:
         mean, sd = self.bank.ability_mean, self.bank.ability_sd
-        return estimate_abilities(
-            self.parameters, self.responses.answers, method, mean, sd, self.tally
-        )
+        tally = self.tally if answers is self.responses.answers else None
+        return estimate_abilities(self.parameters, answers, method, mean, sd, tally)
+
+    @property
+    def _mark(self) -> float:
+        return self.options.pass_mark or 0.0
+
+    @cached_property
+    def _beyond_sitting(self) -> Floats:
+        """The SD that the day and the calibration add to a score, as a guide to lasting ability."""
+        items = self.bank.locate(self.responses.items, self.responses.origin)
+        variance = calibration_variance(self.bank, items, self.answers, self._mark)
+        return np.sqrt(self.occasion_sd**2 + variance)
+
+    def _judge(self, scores: Estimates, beyond_sitting: Floats) -> NDArray[np.str_]:
+        se = np.hypot(scores.se_towards(self._mark), beyond_sitting)
+        return judge(scores.ability, se, self._mark, self.options.confidence)
+
+    @cached_property
+    def _verdicts(self) -> dict[str, NDArray[Any]]:
+        """Each must hold whether the blanks were skipped or not given."""
+        from scipy.special import ndtri
+
+        z, readings = ndtri(self.options.confidence), []
+        for each in filter(None, (self, self.if_skipped)):
+            scores, beyond = each.unshrunk, each._beyond_sitting
+            down, up = (np.hypot(scores.se_towards(end), beyond) for end in (-np.inf, np.inf))
+            se = np.where(scores.ability >= self._mark, down, up)
+            below = chance_below(scores.ability, se, self._mark, self.bank)
+            wrong = np.where(self.unshrunk.ability >= self._mark, below, 1 - below)
+            ends = scores.ability - z * down, scores.ability + z * up
+            readings.append((self._judge(scores, beyond), wrong, *ends))
+        verdicts, wrong, lower, upper = map(np.array, zip(*readings, strict=True))
+        return {
+            "verdict": np.where((verdicts == verdicts[0]).all(axis=0), verdicts[0], "undecided"),
+            "chance_wrong": wrong.max(axis=0),
+            "lasting_lower": lower.min(axis=0),
+            "lasting_upper": upper.max(axis=0),
+        }
 
     def standard_scores(self) -> Floats:
         """Each WLE in units of the calibration group's spread on the same items.
@@ -114,7 +184,7 @@ class Scores:
         would push everyone on a short form towards the 1st or the 99th percentile.
         """
         mean, sd = self.bank.ability_mean, self.bank.ability_sd
-        information = information_at(self.parameters, self.responses.answers, mean)
+        information = information_at(self.parameters, self.answers, mean)
         spread = np.sqrt(sd**2 + 1.0 / np.maximum(information, 1e-12))
         return np.asarray((self.unshrunk.ability - mean) / spread)
 

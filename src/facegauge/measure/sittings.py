@@ -106,7 +106,11 @@ class RepeatedMeasures:
     @cached_property
     def pooled(self) -> Responses:
         """All of a person's sittings as one. An item that was met twice keeps its first answer."""
-        return replace(self._first, answers=self._merged[0], occasions=None)
+        answers, omitted = self._merged[0], None
+        if self.responses.omitted is not None:
+            starts = np.flatnonzero(self.turn == 0)
+            omitted = np.maximum.reduceat(self.responses.omitted, starts) * (answers == UNANSWERED)
+        return replace(self._first, answers=answers, occasions=None, omitted=omitted)
 
     @property
     def turn_of_answers(self) -> NDArray[np.int32]:

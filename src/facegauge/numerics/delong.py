@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from facegauge.numerics.arrays import Z95, Bools, Floats, row_blocks
+from facegauge.numerics.clusters import Clusters, design_effect
 from facegauge.numerics.roc import CACHED_CELLS, auc, share
 
 #: The model's variance counts for as much as this many informative items of each kind.
@@ -51,6 +52,7 @@ class Aucs:
 
     scores: Floats
     same: Bools
+    clusters: Clusters | None = None
 
     @cached_property
     def auc(self) -> Floats:
@@ -77,6 +79,14 @@ class Aucs:
     @cached_property
     def se(self) -> Floats:
         """DeLong's standard error. It needs two items of each kind, and is 0 at an AUC of 1."""
+        return np.asarray(self.independent_se * np.sqrt(self.design_effect))
+
+    @cached_property
+    def design_effect(self) -> Floats:
+        return design_effect(self.clusters, self.influence)
+
+    @cached_property
+    def independent_se(self) -> Floats:
         enough = np.minimum(self.n_same, self.n_different) > 1
         return np.where(enough, np.linalg.norm(self.influence, axis=1), np.nan)
 
@@ -112,10 +122,10 @@ class Aucs:
     @cached_property
     def _dispersion(self) -> Floats:
         """DeLong's variance over the model's, drawn towards 1 where few items inform it."""
-        ratio = share(self.se**2, self._model_variance(self.auc))
+        ratio = share(self.independent_se**2, self._model_variance(self.auc))
         informative = 4 * self.auc * (1 - self.auc) * np.minimum(self.n_same, self.n_different)
         weight = informative / (informative + _MODEL_WEIGHT)
-        return np.asarray(1 + np.nan_to_num(weight * (ratio - 1)))
+        return np.asarray((1 + np.nan_to_num(weight * (ratio - 1))) * self.design_effect)
 
 
 def difference_interval(first: Aucs, second: Aucs) -> tuple[Floats, Floats]:
@@ -125,7 +135,7 @@ def difference_interval(first: Aucs, second: Aucs) -> tuple[Floats, Floats]:
     the result, because a short test gives that correlation only roughly.
     """
     covariance = (first.influence * second.influence).sum(axis=1)
-    r = np.nan_to_num(share(covariance, first.se * second.se))
+    r = np.nan_to_num(share(covariance, first.independent_se * second.independent_se))
     df = 2 * np.minimum(first.n_same, first.n_different) - 2
     widening = stdtrit(np.maximum(df, 1), 0.975) / Z95
 

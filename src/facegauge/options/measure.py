@@ -34,8 +34,8 @@ Scoring = Annotated[
 OccasionSd = Annotated[
     float | None,
     Option(
-        "Of one person's ability from day to day. By default it is measured on a control group "
-        "or, with none, at least 0.22.",
+        "Of one person's ability from day to day. By default the triad paper's 0.22, unless a "
+        "retest shows otherwise.",
         (0, 10),
         label="Day-to-day SD",
     ),
@@ -57,7 +57,10 @@ class CalibrateOptions(ResponseOptions, command="calibrate", chapter=MEASURE):
             "A fixed one such as 0.25 or 1/3, or 'shared' to estimate one.", label="Guessing floor"
         ),
     ] = None
-    choices: Annotated[int, Option("For each item. Sets what counts as chance.", (2, 1000))] = 3
+    choices: Annotated[
+        int | None,
+        Option("For each item: this sets chance. By default 3, unless the table says.", (2, 1000)),
+    ] = None
     anchor: Annotated[
         Source,
         Option(
@@ -184,6 +187,7 @@ class ScoreOptions(ResponseOptions, command="score", chapter=MEASURE):
     _: KW_ONLY
     pass_mark: PassMark = None
     confidence: Confidence = CONFIDENCE
+    occasion_sd: OccasionSd = None
     sheets: Annotated[bool, Option("Also write a private one-page sheet for each person.")] = False
 
 
@@ -292,7 +296,7 @@ class PlanOptions(Options, command="plan", chapter=MAKE):
     pass_mark: PassMark = None
     margin: Annotated[
         float, Option("People this far from the mark should get a verdict.", (0.01, 5))
-    ] = 0.5
+    ] = 1.0
     power: Annotated[float, Option("The chance of a verdict to plan for.", (0.5, 0.999))] = 0.8
     confidence: Confidence = CONFIDENCE
     ability: Annotated[
@@ -306,7 +310,7 @@ class PlanOptions(Options, command="plan", chapter=MAKE):
     guessing: Annotated[
         float,
         Option("The chance of a right guess.", (0, 0.6), "With no bank", label="Guessing floor"),
-    ] = 0.0
+    ] = 0.333
     seed: Seed = SEED
 
     def check_together(self) -> None:

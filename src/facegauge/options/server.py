@@ -43,7 +43,7 @@ class Settings(Options):
     answer_limit: Annotated[
         float | None,
         Option(
-            "Counted from when the images go; no limit unless given. A late answer is left blank.",
+            "Counted from when the images go; no limit unless given. A late answer is a skip.",
             (0.1, 3600),
             _TIMING,
             label="Seconds left to answer",

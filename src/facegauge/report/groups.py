@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data.group_scores import ALPHA, SINGLE_CASE, GroupScores, describe
+from facegauge.data.group_scores import ALPHA, MOST_PAIRED, SINGLE_CASE, GroupScores, describe
 from facegauge.numerics.arrays import Floats, spaced
 from facegauge.report.page import Block, Chart, Figure, Table
 from facegauge.report.palette import INK, SERIES
@@ -35,6 +35,11 @@ def label(name: str, width: int = 28) -> str:
 def group_points(groups: GroupScores, measure: Measure) -> list[str]:
     """The clearest differences, or else what cannot be ruled out. Never empty."""
     points = _contrasts(groups, measure)
+    if 0 < (untested := groups.pairs["adjusted_p"].null_count()) < groups.pairs.height:
+        points[-1] += (
+            f" Too few people, or too little variation, left {count(untested, 'comparison')} "
+            "unmade."
+        )
     if groups.n_ungrouped:
         points[-1] += f" This leaves out {count(groups.n_ungrouped, 'person')} with no group."
     return points
@@ -52,14 +57,16 @@ def _contrasts(groups: GroupScores, measure: Measure) -> list[str]:
     clear = pairs.filter(pl.col("verdict") != "undecided").sort("adjusted_p", maintain_order=True)
     points = [_sentence(groups, pair, measure) for pair in clear.head(_MOST_SENTENCES).to_dicts()]
     if clear.height > _MOST_SENTENCES:
-        points.append(f"In all, {clear.height} of the {pairs.height} pairs of groups differ.")
+        points.append(
+            f"In all, {clear.height} of the {pairs.height} comparisons show a difference."
+        )
     if points:
         return points
     if pairs.height == 1:
         return [_sentence(groups, pairs.row(0, named=True), measure)]
     some_differ = all(test["p"] < ALPHA for test in groups.overall.values())
     if some_differ:
-        return [f"The {len(groups.scores):,} groups are not all alike, but no pair stands out."]
+        return [f"The {len(groups.scores):,} groups are not all alike, but none stands out."]
     return [f"No difference between the {len(groups.scores):,} groups can be told from luck."]
 
 
@@ -81,8 +88,8 @@ def group_blocks(groups: GroupScores, measure: Measure) -> list[Block]:
     )
     if (groups.pairs["test"] == SINGLE_CASE).any():
         note += " A group of one is tested as a single case, by Crawford and Howell's method."
-    if len(groups.largest) < len(groups.scores):
-        note += f" Only the {len(groups.largest)} largest groups are paired and drawn."
+    if len(groups.scores) > MOST_PAIRED:
+        note += f" Each group is set against the rest. The {MOST_PAIRED} most unlike it are drawn."
     shown = groups.pairs.select(
         *("group_a", "group_b", "difference", "lower", "upper", "effect_size"),
         *("p", "rank_sum_p", "adjusted_p", "verdict"),
@@ -90,7 +97,7 @@ def group_blocks(groups: GroupScores, measure: Measure) -> list[Block]:
     return [
         *blocks,
         Table("Each group", groups.table, "With the 95% interval of its mean.", "groups.csv"),
-        Table("Each two groups", shown, note, "group_pairs.csv"),
+        Table("Differences", shown, note, "group_pairs.csv"),
     ]
 
 
@@ -126,6 +133,8 @@ def _undecided(pair: Mapping[str, Any], measure: Measure) -> str:
     names = f"{pair['group_a']!r} and {pair['group_b']!r}"
     gap = f"{number(pair['difference'], measure.decimals, signed=True)} {measure.unit}"
     interval = f"95% interval {span(pair['lower'], pair['upper'], measure.decimals)}"
+    if max(pair["p"], pair["rank_sum_p"]) < ALPHA:
+        return f"{names} differ by {gap} ({interval}), but not clearly if the blanks were skipped."
     if min(pair["p"], pair["rank_sum_p"]) < ALPHA:
         return (
             f"The evidence on {names} is mixed: they differ by {gap} ({interval}), with "
@@ -135,7 +144,7 @@ def _undecided(pair: Mapping[str, Any], measure: Measure) -> str:
 
 
 def _chart(groups: GroupScores, measure: Measure) -> Chart:
-    rows = {name: groups.scores[name] for name in groups.largest}
+    rows = {name: groups.scores[name] for name in groups.drawn}
     return strips("groups", "The groups side by side", rows, measure.axis)
 
 

@@ -13,14 +13,17 @@ from facegauge.errors import name_some
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.fusion.cross_validation import FEWEST_OF_A_KIND
 from facegauge.report.groups import strips
+from facegauge.report.omissions import CANNOT_TELL, omission_points
 from facegauge.report.page import Axes, Block, Chart, Figure, Table, Tile
 from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, RAMP, SKY, VERMILION
+from facegauge.teams.panel import Panel
 from facegauge.teams.paper import BANDS, Dyads, HumanDyads, ProximalRule, band_edges
-from facegauge.teams.performance import Performance
+from facegauge.teams.performance import HELD_OUT, Performance
 
 AUC_MEANING = (
     "AUC is the chance that a same-identity case scores above a different-identity one: 0.5 is "
-    "guessing and 1 is perfect. Errors here are 1 − AUC."
+    "guessing and 1 is perfect. Errors are wrong calls when every case gets a call, with both "
+    "kinds of case equally common."
 )
 _BASELINES = {
     "alone": "working alone",
@@ -39,11 +42,13 @@ def area(value: float | None) -> str:
     return words.number(value, 3)
 
 
-def held_out_headline(performance: Performance, subject: str, rival: str, rival_name: str) -> str:
+def held_out_headline(
+    performance: Performance, subject: str, rival: str, rival_name: str, cases: str = "new cases"
+) -> str:
     expected, gain = performance.expected, performance.gains[rival]
     if isnan(expected.value):
         return (
-            f"This test is too short to tell how {subject} will do on new cases. That needs at "
+            f"This test is too short to tell how {subject} will do on {cases}. That needs at "
             f"least {FEWEST_OF_A_KIND} items of each kind, and far more for a useful answer."
         )
     against = f"{rival_name} ({area(performance.baselines[rival].value)})"
@@ -52,7 +57,7 @@ def held_out_headline(performance: Performance, subject: str, rival: str, rival_
         "worse": f"That is worse than {against}.",
     }.get(gain.verdict, f"This test is too short to tell whether that beats {against}.")
     return (
-        f"On new cases, {subject} should reach an AUC of {area(expected.value)} (95% interval "
+        f"On {cases}, {subject} should reach an AUC of {area(expected.value)} (95% interval "
         f"{words.span(expected.lower, expected.upper, 3)}). {ending}"
     )
 
@@ -68,7 +73,7 @@ def held_out_tiles(performance: Performance, rival: str, rival_name: str) -> lis
     ]
 
 
-def held_out_points(performance: Performance, weakest: str) -> list[str]:
+def held_out_points(performance: Performance, panel: Panel) -> list[str]:
     in_sample = (
         f"In sample, on the very items used to choose, the AUC is {area(performance.in_sample)}. "
         "Do not plan on that figure."
@@ -86,10 +91,18 @@ def held_out_points(performance: Performance, weakest: str) -> list[str]:
             else "a test this short cannot vouch for every team"
         )
         gains.append(
-            f"The team that looks weakest is {weakest}: expect about {area(low.value)}. One team's "
-            f"figure is uncertain, and another may prove weaker, so {advice}."
+            f"Expect about {area(low.value)} from a team that looks weakest in the test. One "
+            f"team's figure is uncertain, and any may prove the weakest, so {advice}."
         )
-    return [*gains, in_sample, AUC_MEANING]
+    omissions = omission_points(panel.omissions, "Intervals hold either way", CANNOT_TELL)
+    return [*gains, *omissions, in_sample, AUC_MEANING]
+
+
+def chosen_items(models: Sequence[str], question: str) -> str:
+    return (
+        f"The test's items were chosen to be hard for the face model {name_some(models)}. Face "
+        f"models fail on much the same items, so these cannot show {question} on ordinary cases."
+    )
 
 
 def listed(names: Sequence[str], sentence: str) -> list[str]:
@@ -101,9 +114,10 @@ def held_out_blocks(performance: Performance, n_folds: int) -> list[Block]:
     if isnan(performance.expected.value):
         return []
     table = performance.table
+    unit = "identities" if performance.clusters else "items"
     return [
-        f"A few items were set aside, {n_folds} times over. Each time every choice was made again "
-        "without them, and then scored on them. Intervals allow for the luck of which items were "
+        f"A few {unit} were set aside, {n_folds} times over. Each time every choice was made again "
+        f"without them, and then scored on them. Intervals allow for the luck of which {unit} were "
         "in the test. They hold for these people, on cases like the test's.",
         _gains_chart(performance),
         Table(
@@ -113,8 +127,9 @@ def held_out_blocks(performance: Performance, n_folds: int) -> list[Block]:
 
 
 def _change_in_errors(performance: Performance, name: str) -> str:
-    cut = performance.gains[name].value / max(1 - performance.baselines[name].value, 1e-12)
-    return f"{words.percent(abs(cut))} {'fewer' if cut >= 0 else 'more'} errors"
+    own, other = (performance.wrong_calls[each] for each in (HELD_OUT, name))
+    rates = f"{words.percent(own, 1)} wrong calls against {words.percent(other, 1)}"
+    return f"{words.percent(1 - own / other)} fewer errors ({rates})" if own < other else rates
 
 
 def _gain_sentence(performance: Performance, name: str) -> str:

@@ -1,7 +1,7 @@
 """Each person's AUC with its interval, the group's, the items', and people against machines."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import nan, sqrt
 from typing import Any
@@ -12,13 +12,15 @@ from scipy.special import expit, logit
 
 from facegauge.data import Machine, Ratings
 from facegauge.data.group_scores import GroupScores
+from facegauge.data.omissions import count_omissions
 from facegauge.numerics.arrays import Z95, Bools
+from facegauge.numerics.clusters import design_effect
 from facegauge.numerics.delong import Aucs, difference_interval
 from facegauge.numerics.roc import share
 from facegauge.numerics.statistics import t_test
 from facegauge.options.teams import AccuracyOptions
-from facegauge.teams.error_rates import ErrorRates, ScaleUse, declared_ends
-from facegauge.teams.panel import Partners, form_partners, own_auc
+from facegauge.teams.error_rates import ErrorRates, ScaleUse
+from facegauge.teams.panel import Panel, Partners, form_partners, own_auc
 
 #: Fewer people than this say too little about how much people differ.
 _FEWEST_FOR_RELIABILITY = 20
@@ -47,8 +49,9 @@ def overall_auc(areas: Aucs) -> MeanAuc:
     n, mean = len(values), float(values.mean())
     if n < 2 or not np.ptp(values):
         return MeanAuc(mean)
-    own = float((influence**2).sum())
-    common = max(0.0, (float((influence.sum(axis=0) ** 2).sum()) - own) / (n * (n - 1)))
+    own, total = float((influence**2).sum(axis=1) @ areas.design_effect[scored]), influence.sum(0)
+    together = float(total @ total * design_effect(areas.clusters, total))
+    common = max(0.0, (together - own) / (n * (n - 1)))
     between = float(values.var(ddof=1))
     variance = between / n + common
     rated = ~np.isnan(areas.scores[scored]).all(axis=0)
@@ -74,14 +77,18 @@ class MachineComparison:
 
     @cached_property
     def machine(self) -> Aucs:
-        return Aucs(self.partners.scores, self.partners.panel.same)
+        return Aucs(
+            self.partners.scores, self.partners.panel.same, self.partners.panel.ratings.clusters
+        )
 
     @cached_property
     def people(self) -> pl.DataFrame:
         panel = self.partners.panel
-        own = Aucs(panel.values, panel.same)
-        machine = Aucs(np.where(panel.rated, self.partners.scores, np.nan), panel.same)
+        own, machine = self._side_by_side(panel)
         lower, upper = difference_interval(own, machine)
+        if panel.if_skipped:
+            low, high = difference_interval(*self._side_by_side(panel.if_skipped))
+            lower, upper = np.minimum(lower, low), np.maximum(upper, high)
         return pl.DataFrame(
             {
                 "person": panel.ratings.people,
@@ -95,6 +102,13 @@ class MachineComparison:
                 "verdict": np.select([lower > 0, upper < 0], ["better", "worse"], "undecided"),
             }
         )
+
+    def _side_by_side(self, panel: Panel) -> tuple[Aucs, Aucs]:
+        scores, clusters = (
+            np.where(panel.rated, self.partners.scores, np.nan),
+            panel.ratings.clusters,
+        )
+        return Aucs(panel.values, panel.same, clusters), Aucs(scores, panel.same, clusters)
 
     @property
     def row(self) -> dict[str, object]:
@@ -124,15 +138,28 @@ class Accuracy:
     comparisons: tuple[MachineComparison, ...] = ()
 
     @cached_property
+    def if_skipped(self) -> Aucs | None:
+        """With blanks that follow no design taken as "cannot tell". Intervals reach over both."""
+        ratings = self.ratings.blanks_as_skips()
+        return replace(self.areas, scores=ratings.values) if ratings else None
+
+    @cached_property
     def people(self) -> pl.DataFrame:
-        areas = self.areas
+        areas, other = self.areas, self.if_skipped or self.areas
         labels = {"person": self.ratings.people, "group": self.ratings.groups}
         figures = {
             "n_items": (areas.n_same + areas.n_different).astype(int),
             "n_same": areas.n_same.astype(int),
             "n_different": areas.n_different.astype(int),
-            **{name: getattr(areas, name) for name in ("auc", "se", "lower", "upper")},
+            "auc": areas.auc,
+            "se": areas.se,
+            "lower": np.minimum(areas.lower, other.lower),
+            "upper": np.maximum(areas.upper, other.upper),
         }
+        omitted = count_omissions(self.ratings.omitted, len(areas.auc))
+        extra: dict[str, Any] = {name: counts for name, counts in omitted.items() if counts.any()}
+        if self.if_skipped:
+            extra["auc_if_skipped"] = other.auc
         verdict = (
             pl.when(pl.col("lower") > 0.5)
             .then(pl.lit(ABOVE_CHANCE))
@@ -145,7 +172,7 @@ class Accuracy:
         given = {name: ids for name, ids in labels.items() if ids is not None}
         return pl.DataFrame(given | figures, nan_to_null=True).with_columns(
             verdict.alias("verdict"),
-            *(pl.Series(*rate, nan_to_null=True) for rate in rates.items()),
+            *(pl.Series(*rate, nan_to_null=True) for rate in (extra | rates).items()),
             note=self._note(),
         )
 
@@ -175,20 +202,24 @@ class Accuracy:
     @cached_property
     def errors(self) -> ErrorRates | None:
         leaning = self.scale_use.leaning
-        return None if leaning is None else ErrorRates(leaning, self.areas.same)
+        return (
+            None if leaning is None else ErrorRates(leaning, self.areas.same, self.areas.clusters)
+        )
 
     @cached_property
     def rates(self) -> pl.DataFrame | None:
-        """Error rates over all ratings, and over those of each of the largest groups."""
+        """Error rates over all ratings, and over those of each group."""
         if self.errors is None:
             return None
         groups = np.array(self.ratings.groups or ())
-        named = {name: groups == name for name in self.by_group.largest} if self.by_group else {}
+        named = {name: groups == name for name in self.by_group.scores} if self.by_group else {}
         return self.errors.table({"(everyone)": np.ones(self.people.height, bool)} | named)
 
     @cached_property
     def overall(self) -> MeanAuc:
-        return overall_auc(self.areas)
+        own = overall_auc(self.areas)
+        other = overall_auc(self.if_skipped) if self.if_skipped else own
+        return replace(own, lower=min(own.lower, other.lower), upper=max(own.upper, other.upper))
 
     @cached_property
     def by_group(self) -> GroupScores | None:
@@ -238,7 +269,7 @@ class Accuracy:
             "n_above_chance": (scored["verdict"] == ABOVE_CHANCE).sum(),
             "n_below_chance": (scored["verdict"] == BELOW_CHANCE).sum(),
             "left_out": dict(self.left_out),
-            "neutral": self.scale_use.neutral,
+            "neutral": self.ratings.neutral,
             **(self.errors.summary if self.errors else {}),
         }
         if self.by_group:
@@ -261,7 +292,7 @@ class Accuracy:
 def measure_accuracy(
     ratings: Ratings, machines: Sequence[Machine], options: AccuracyOptions
 ) -> Accuracy:
+    ratings = replace(ratings, stated_neutral=options.neutral).with_skips()
     same, _, left_out = own_auc(ratings)
-    areas = Aucs(ratings.values, same)
-    scale_use = ScaleUse(ratings, same, options.neutral, declared_ends(options.steps))
+    areas, scale_use = Aucs(ratings.values, same, ratings.clusters), ScaleUse(ratings, same)
     return Accuracy(ratings, areas, left_out, scale_use, compare_with_machines(ratings, machines))

@@ -4,22 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from facegauge.data import Machine, Ratings
-from facegauge.data.ids import positions
+from facegauge.data.ids import pick, positions
 from facegauge.data.policy import Policy
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.delong import Aucs
 from facegauge.numerics.roc import auc, share
 from facegauge.numerics.statistics import pearson
 from facegauge.options.teams import HIGHEST_RATE, DecideOptions
 from facegauge.spelling import option
+from facegauge.teams.accuracy import overall_auc
+from facegauge.teams.drift import shifted
+from facegauge.teams.error_rates import pooled_rate
 from facegauge.teams.panel import aligned_scores, is_named, require_right_way_round
 from facegauge.teams.policy import (
+    as_written,
     beyond_the_test,
     cut_offs,
     lowest_rate,
@@ -32,6 +38,13 @@ from facegauge.teams.policy import (
 _OPPOSED = -0.2
 _TURN_ROUND = "Record new cases in the same direction as the test that the policy was made from."
 
+#: A rating is sure if it lies within this share of the scale from one of its ends.
+_SURE = 0.25
+
+#: The expected AUC is itself an estimate, so only a shortfall of this size breaks its promise.
+_AUC_SHORTFALL = 0.03
+
+EVERYONE = "(everyone)"
 CALLS = ("same", "different", "refer")
 
 
@@ -158,6 +171,7 @@ class Decisions:
                 "score": pl.Series(scores, nan_to_null=True),
                 "call": call,
                 "note": self._notes(team, item, np.isnan(scores)),
+                **self._evidence(team, item),
             }
         )
 
@@ -189,7 +203,7 @@ class Decisions:
     @cached_property
     def summary(self) -> dict[str, Any]:
         teams, same = self.teams.filter(pl.col("n_items") > 0), self.cases.ratings.same
-        scored = ~np.isnan(self._scores)
+        scored, clusters = ~np.isnan(self._scores), self.cases.ratings.clusters
         summary = {
             "command": self.policy.command,
             "method": self.policy.method,
@@ -205,19 +219,40 @@ class Decisions:
             "lowest_false_match_rate": teams["lowest_false_match_rate"].min(),
             "false_match_rate": self.rates and self.rates.false_match,
             "miss_rate": self.rates and self.rates.miss,
+            "n_disputed": self._disputed.sum(),
+            "shifted": self.shifted,
         }
         if self.rates:
             sizes = {tail.n_items for tail in self.policy.different_tails}
             bounds = [worst_rate(size, self.rates.false_match) for size in sizes]
             summary["false_match_rate_upper"] = np.nanmax(bounds)
             summary |= {f"n_{call}": self._called(call).sum() for call in CALLS}
+        broken = []
         if same is not None:
-            summary["auc"] = teams["auc"].mean()
+            summary["auc"], areas = teams["auc"].mean(), Aucs(self._scores, same, clusters)
+            if summary["auc"] is not None:
+                upper = np.nan_to_num(overall_auc(areas).upper, nan=np.nanmax(areas.upper))
+                broken += ["auc"] * bool(upper < (self.policy.held_out_auc or 0) - _AUC_SHORTFALL)
         if same is not None and self.rates:
             for name, call, kind in (("false_match", "same", ~same), ("miss", "different", same)):
-                errors, cases = self._called(call)[:, kind].sum(), scored[:, kind].sum()
-                summary[f"observed_{name}_rate"] = errors / cases if cases else None
-        return summary
+                rate, lower, _ = pooled_rate(self._called(call) & kind, scored & kind, clusters)
+                summary[f"observed_{name}_rate"] = None if np.isnan(rate) else rate
+                broken += [f"{name}_rate"] * (lower > getattr(self.rates, name))
+        return summary | {"broken_promises": broken}
+
+    @cached_property
+    def shifted(self) -> list[str]:
+        """Who uses the scale unlike in the test: EVERYONE together, or people and machines."""
+        policy, names = self.policy, []
+        if policy.usage:
+            together, alone = shifted(policy.usage[0], self.cases.values)
+            names = list(pick(policy.people, np.flatnonzero(alone)))
+            if together and (not names or len(names) > 2):
+                names = [EVERYONE]
+        for at, (machine, usage) in enumerate(zip(policy.machines, policy.usage[1:], strict=False)):
+            assert self.cases.machine_scores is not None
+            names += [machine.name] * shifted(usage, self.cases.machine_scores[at : at + 1])[0]
+        return names
 
     @property
     def _n_scores_beyond_test(self) -> int:
@@ -251,9 +286,53 @@ class Decisions:
         return np.where(overlap, middle, above), np.where(overlap, middle, below)
 
     @cached_property
-    def _calls(self) -> Ints:
+    def _by_score(self) -> Ints:
         above, below = self._cut_offs
         return np.select([self._scores > above[:, None], self._scores < below[:, None]], [0, 1], 2)
+
+    @cached_property
+    def _sure(self) -> tuple[Bools, Bools]:
+        """Teams by items: is a member sure of "same", and is one sure of "different"?"""
+        scale, rule = self.policy.scale, self.policy.rule
+        values, ends = self.cases.values, np.array([scale.lowest, scale.highest])
+        if not scale.whole:
+            values, ends = rule.curve(values), rule.curve(ends)
+        # A plain yes or no says nothing of how sure it is.
+        reach = -np.inf if scale.whole and np.ptp(ends) < 2 else _SURE * np.ptp(ends)
+        same, different = (
+            (sure[rule.members] & self._rated).any(axis=1)
+            for sure in (values > ends[1] - reach, values < ends[0] + reach)
+        )
+        return same, different
+
+    @cached_property
+    def _disputed(self) -> Bools:
+        """A call, which may identify someone, is never made against a member who is sure."""
+        same, different = self._sure
+        if not self.rates:
+            return same & different
+        return np.asarray((same | (self._by_score == 0)) & (different | (self._by_score == 1)))
+
+    @cached_property
+    def _calls(self) -> Ints:
+        return np.where(self._disputed, 2, self._by_score)
+
+    def _evidence(self, team: Ints, item: Ints) -> dict[str, pl.Series]:
+        """Each member's rating and each machine's score, as their files write them."""
+        policy, columns = self.policy, {}
+        names = pl.Series([*policy.people, None], dtype=pl.String)
+        for place, members in zip(ascii_lowercase, policy.rule.members[team].T, strict=False):
+            values = np.where(members >= 0, self.cases.values[members, item], np.nan)
+            columns[f"person_{place}"] = names.gather(members)
+            columns[f"rating_{place}"] = pl.Series(
+                as_written(policy.scale, values), nan_to_null=True
+            )
+        for at, machine in enumerate(policy.machines):
+            assert self.cases.machine_scores is not None
+            name = "machine_score" + f"_{machine.name}" * (len(policy.machines) > 1)
+            scores = as_written(machine.scale, self.cases.machine_scores[at, item])
+            columns[name] = pl.Series(scores, nan_to_null=True)
+        return columns
 
     def _called(self, call: str) -> Bools:
         return np.asarray((self._calls == CALLS.index(call)) & self._opened)
@@ -270,6 +349,10 @@ class Decisions:
             .then("no rating from " + pl.lit(names))
             .when(pl.Series(unscored))
             .then(pl.lit("no machine score"))
+            .when(pl.Series(np.logical_and(*self._sure)[team, item]))
+            .then(pl.lit("one member is sure of same, and another of different"))
+            .when(pl.Series(self._disputed[team, item]))
+            .then(pl.lit("the score goes against a member who is sure"))
             .when(pl.Series(no_cut))
             .then(pl.lit("this team's test was too short to support the rate"))
         ).to_series()

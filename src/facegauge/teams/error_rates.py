@@ -1,6 +1,5 @@
 """How the scale was used, and its ratings read as calls: error rates, d' and bias."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,13 +10,13 @@ from scipy.special import ndtri, stdtrit
 from facegauge.data import Ratings
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Z95, Bools, Floats
+from facegauge.numerics.clusters import Clusters, design_effect
 from facegauge.numerics.roc import share
 from facegauge.numerics.statistics import wilson
 from facegauge.spelling import option
 
 _MOST_LEVELS = 21
 _BINS = 20
-_USUAL_TOPS = (*range(1, 11), 100)
 
 RATES = ("false_match_rate", "miss_rate", "inconclusive_rate")
 _ENDS = ("", "_lower", "_upper")
@@ -27,17 +26,12 @@ _ENDS = ("", "_lower", "_upper")
 class ScaleUse:
     ratings: Ratings
     same: Bools
-    #: The rating that means "cannot tell", as the file writes it, if the user named it.
-    stated_neutral: float | None = None
-    #: The scale's lowest and highest rating, if the user declared them.
-    ends: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        low, high = self.ends or self.levels[[0, -1]]
-        if self.stated_neutral is not None and not low <= self.stated_neutral <= high:
+        (low, high), stated = self.ratings.ends or self.levels[[0, -1]], self.ratings.stated_neutral
+        if stated is not None and not low <= stated <= high:
             raise InputError(
-                f"{option('neutral')} is {self.stated_neutral:g}, but the ratings run from "
-                f"{low:g} to {high:g}",
+                f"{option('neutral')} is {stated:g}, but the ratings run from {low:g} to {high:g}",
                 "Give the rating that means 'cannot tell', or a value between the two sides.",
                 source=self.ratings.origin.name,
             )
@@ -51,21 +45,12 @@ class ScaleUse:
     def levels(self) -> Floats:
         return np.unique(self.written[~np.isnan(self.written)])
 
-    @cached_property
-    def neutral(self) -> float | None:
-        """The stated rating, or else the middle of a scale whose ends are known or usual."""
-        if self.stated_neutral is not None:
-            return self.stated_neutral
-        low, high = self.ends or self.levels[[0, -1]].tolist()
-        is_usual = low == -high or (low in (0, 1) and high in _USUAL_TOPS)
-        return (low + high) / 2 if self.ends or (is_usual and low < high) else None
-
     @property
     def leaning(self) -> Floats | None:
         """How far each rating lies on the "same" side of the neutral one."""
-        if self.neutral is None:
+        if (neutral := self.ratings.neutral) is None:
             return None
-        return (self.written - self.neutral) * (-1 if self.ratings.reversed else 1)
+        return (self.written - neutral) * (-1 if self.ratings.reversed else 1)
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -86,22 +71,12 @@ class ScaleUse:
         return len(self.levels) > _MOST_LEVELS
 
 
-def declared_ends(steps: Sequence[str]) -> tuple[float, float] | None:
-    """The ends of a declared scale. Words are read as steps of 1 around 0."""
-    if not steps:
-        return None
-    try:
-        low, *_, high = map(float, steps[0].split("..") if len(steps) == 1 else steps)
-    except ValueError:
-        low, high = (1 - len(steps)) / 2, (len(steps) - 1) / 2
-    return low, high
-
-
 @dataclass(frozen=True, eq=False)
 class ErrorRates:
     #: People by items: above 0 calls "same", below 0 "different"; NaN is not answered.
     leaning: Floats
     same: Bools
+    clusters: Clusters | None = None
 
     @cached_property
     def columns(self) -> dict[str, Floats]:
@@ -109,7 +84,11 @@ class ErrorRates:
         columns: dict[str, Floats] = {}
         for name, (called, among) in self._calls.items():
             count, total = (each.sum(axis=1, dtype=float) for each in (called, among))
-            figures = (share(count, total), *wilson(count, total))
+            rate = share(count, total)
+            worth = total / design_effect(
+                self.clusters, np.nan_to_num(called - rate[:, None] * among)
+            )
+            figures = (rate, *wilson(np.nan_to_num(rate) * worth, worth))
             columns |= {name + end: each for end, each in zip(_ENDS, figures, strict=True)}
         hits, false_alarms = self._z_called_same(self.same), self._z_called_same(~self.same)
         return columns | {"d_prime": hits - false_alarms, "bias": -(hits + false_alarms) / 2 + 0.0}
@@ -120,13 +99,18 @@ class ErrorRates:
         return {
             name + end: figure
             for name, calls in self._calls.items()
-            for end, figure in zip(_ENDS, _pooled(*calls), strict=True)
+            for end, figure in zip(_ENDS, pooled_rate(*calls, self.clusters), strict=True)
         }
 
     def table(self, groups: dict[str, Bools]) -> pl.DataFrame:
         """The pooled rates of each named set of people."""
         rows = [
-            (group, name, int(among[own].sum()), *_pooled(called[own], among[own]))
+            (
+                group,
+                name,
+                int(among[own].sum()),
+                *pooled_rate(called[own], among[own], self.clusters),
+            )
             for name, (called, among) in self._calls.items()
             for group, own in groups.items()
         ]
@@ -148,7 +132,9 @@ class ErrorRates:
         return np.where(total > 0, ndtri((np.nansum(calls, axis=1) + 0.5) / (total + 1)), np.nan)
 
 
-def _pooled(called: Bools, among: Bools) -> tuple[float, float, float]:
+def pooled_rate(
+    called: Bools, among: Bools, clusters: Clusters | None
+) -> tuple[float, float, float]:
     """A rate and its interval. Errors cluster in people and in items, so fewer ratings count."""
     total = float(among.sum())
     if not total:
@@ -161,6 +147,7 @@ def _pooled(called: Bools, among: Bools) -> tuple[float, float, float]:
             float(((called.sum(axis) - rate * among.sum(axis)) ** 2).sum()) * n / (n - 1)
             for axis, n in ((1, n_people), (0, n_items))
         )
+        by_item *= float(design_effect(clusters, called.sum(0) - rate * among.sum(0)))
         apart = total * rate * (1 - rate)
         inflation = max(by_person + by_item - apart, by_person, by_item, apart) / apart
         worth = total / inflation * (Z95 / float(stdtrit(min(n_people, n_items) - 1, 0.975))) ** 2

@@ -4,14 +4,16 @@ A scale that runs backwards is refused. Nothing is ever flipped silently.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from facegauge.data import Machine, Ratings
 from facegauge.data.ids import Ids, pick, positions
+from facegauge.data.omissions import count_omissions
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.roc import auc, exact_scale
@@ -68,6 +70,19 @@ class Panel:
                 rated = self.rated[:, kind].astype(np.float32)
                 enough &= rated @ rated.T >= needed
         return enough
+
+    @cached_property
+    def if_skipped(self) -> "Panel | None":
+        """With blanks that follow no design taken as "cannot tell"; None if there are none."""
+        ratings = self.ratings.blanks_as_skips()
+        if ratings is None:
+            return None
+        return replace(self, ratings=ratings, auc=auc(ratings.values, self.same))
+
+    @property
+    def omissions(self) -> pl.DataFrame:
+        counts = count_omissions(self.ratings.omitted, len(self.auc))
+        return pl.DataFrame({"person": self.ratings.people, **counts})
 
     def shared(self, teams: Ints) -> Bools:
         """Teams by items: did every member rate it? −1 is an empty place."""
@@ -145,6 +160,18 @@ class Partners:
     scores: Floats
     #: Rated items that are left out because a machine has no score for them.
     unscored: Ids
+
+    @property
+    def choosers(self) -> Ids:
+        """The face models that picked some of these items for being hard."""
+        tables: list[Ratings | Machine] = [self.panel.ratings, *self.machines]
+        used = set(self.panel.ratings.items)
+        chosen = (
+            each
+            for table in tables
+            for each in zip(table.items, table.chosen_by or (), strict=False)
+        )
+        return tuple(sorted({model for item, model in chosen if model and item in used}))
 
 
 def form_partners(ratings: Ratings, machines: Sequence[Machine]) -> Partners:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from facegauge.numerics.arrays import Z95, Bools, Floats, Ints
+from facegauge.numerics.clusters import Clusters
 from facegauge.numerics.dyads import dyad_auc
 from facegauge.numerics.matching import best_pairs
 from facegauge.numerics.roc import auc
@@ -83,6 +84,7 @@ class ProximalRule:
     dyads: Dyads
     draw: Draw
     seed: int
+    clusters: Clusters | None
 
     @cached_property
     def correlation(self) -> Correlation:
@@ -111,6 +113,8 @@ class ProximalRule:
         rs = np.empty(_RESAMPLES)
         for at in track(range(_RESAMPLES), "Resampling people and items", _RESAMPLES):
             items = np.concatenate([rng.choice(kind, len(kind)) for kind in kinds])
+            if self.clusters:
+                items = self.clusters.resample(rng)
             people = rng.integers(len(values), size=len(values))
             rs[at] = self.draw(values, people, items, self._count, rng).correlation.r
         usable = np.abs(rs) < 1 - 1e-9
@@ -194,7 +198,10 @@ class HumanDyads:
             cells = np.random.default_rng(self.seed).choice(cells, _MOST_DYADS, replace=False)
         first, second = np.divmod(cells, len(self.matrix))
         dyads = Dyads(self.panel.auc[first], self.panel.auc[second], self.matrix[first, second])
-        return ProximalRule(self.panel.exact, self.panel.same, dyads, self._draw, self.seed)
+        panel = self.panel
+        return ProximalRule(
+            panel.exact, panel.same, dyads, self._draw, self.seed, panel.ratings.clusters
+        )
 
     @cached_property
     def optimal(self) -> Floats:

@@ -10,9 +10,10 @@ import polars as pl
 from scipy.special import expit, logit, stdtrit
 
 from facegauge.numerics.arrays import Bools
+from facegauge.numerics.clusters import Clusters, design_effect
 from facegauge.numerics.fusion.cross_validation import Estimate
 
-MACHINE_ALONE = "machine_alone"
+HELD_OUT, MACHINE_ALONE = "held_out", "machine_alone"
 
 # A short test may hold none of the rare items that mislead, and then shows no spread at all.
 # So intervals also reach as far as this many such items of the scarcer kind would move the
@@ -33,6 +34,11 @@ class Interval:
     lower: float = nan
     upper: float = nan
 
+    def spanning(self, other: "Interval | None") -> "Interval":
+        if other is None:
+            return self
+        return Interval(self.value, min(self.lower, other.lower), max(self.upper, other.upper))
+
     @property
     def verdict(self) -> str:
         """For a gain."""
@@ -50,10 +56,16 @@ class Performance:
     shortfall: Estimate
     #: The other ways of working, by name.
     baselines: dict[str, Estimate]
+    #: The share of wrong calls: the policy's own under HELD_OUT, and each baseline's.
+    wrong_calls: dict[str, float]
+    clusters: Clusters | None
+    #: The same choices, with blanks taken as "cannot tell". Intervals reach over both.
+    if_skipped: "Performance | None" = None
 
     @cached_property
     def expected(self) -> Interval:
-        return self._level(self.held_out, len(self.scored))
+        own = self._level(self.held_out, len(self.scored))
+        return own.spanning(self.if_skipped.expected if self.if_skipped else None)
 
     @cached_property
     def weakest(self) -> Interval:
@@ -61,11 +73,13 @@ class Performance:
         weakest = self.held_out - self.shortfall
         value = float(np.clip(weakest.value, 0, self.held_out.value))
         level = self._level(weakest.moved_to(value), 1)
-        return replace(level, lower=min(level.lower, self.expected.lower))
+        level = replace(level, lower=min(level.lower, self.expected.lower))
+        return level.spanning(self.if_skipped.weakest if self.if_skipped else None)
 
     @cached_property
     def gains(self) -> dict[str, Interval]:
-        return {name: self._gain(name) for name in self.baselines}
+        others = self.if_skipped.gains if self.if_skipped else {}
+        return {name: self._gain(name).spanning(others.get(name)) for name in self.baselines}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -84,7 +98,7 @@ class Performance:
                 f"gain_over_{name}_upper": gain.upper,
                 f"verdict_over_{name}": gain.verdict,
             }
-        return summary
+        return summary | {f"{name}_wrong_calls": each for name, each in self.wrong_calls.items()}
 
     @property
     def table(self) -> pl.DataFrame:
@@ -122,7 +136,8 @@ class Performance:
         parts = [estimate.influence[kind] for kind in (self.same, ~self.same)]
         variances = np.array([len(part) * part.var(ddof=1) for part in parts]) + 1e-24
         df = variances.sum() ** 2 / (variances**2 / [len(part) - 1 for part in parts]).sum()
-        return sqrt(variances.sum()) * float(stdtrit(df, 0.975))
+        clustering = float(design_effect(self.clusters, estimate.influence))
+        return sqrt(variances.sum() * clustering) * float(stdtrit(df, 0.975))
 
     def _unseen(self, shared: float, own: float = 0.0, n_teams: int = 1) -> float:
         in_test = min(self.same.sum(), (~self.same).sum())

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isnan
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import betaincinv
@@ -21,7 +22,8 @@ from facegauge.numerics.fusion.rule import Curve, FusionRule
 from facegauge.numerics.statistics import midranks
 from facegauge.options.teams import HIGHEST_RATE
 from facegauge.spelling import option
-from facegauge.teams.panel import Panel, is_named
+from facegauge.teams.drift import usage_of
+from facegauge.teams.panel import Panel, Partners, is_named
 
 #: A short scale has few levels, each used several times on average.
 _MOST_LEVELS, _USES_OF_A_LEVEL = 15, 4
@@ -41,6 +43,8 @@ _REMEDY = (
     f"{option('same_scale', True)}."
 )
 
+V = TypeVar("V", float, Floats)
+
 
 def freeze(
     panel: Panel,
@@ -51,10 +55,11 @@ def freeze(
     held_out_scores: Floats,
     in_sample_scores: Floats,
     held_out_auc: float,
-    machines: Sequence[Machine] = (),
+    partners: Partners | None = None,
 ) -> Policy:
     """The policy names only the people who are in a team."""
-    placed = rule.members >= 0
+    placed, machines = rule.members >= 0, partners.machines if partners else ()
+    raters = [panel.values[rule.members[placed]], *(partners.scores[:, None] if partners else ())]
     members = np.full(rule.members.shape, -1)
     members[placed] = np.arange(placed.sum())
     different_tails, same_tails = tails(held_out_scores, in_sample_scores, panel.same)
@@ -72,6 +77,8 @@ def freeze(
         different_tails=different_tails,
         same_tails=same_tails,
         held_out_auc=None if isnan(held_out_auc) else held_out_auc,
+        usage=tuple(usage_of(values, panel.same) for values in raters),
+        chosen_by=partners.choosers if partners else (),
     )
 
 
@@ -172,7 +179,7 @@ def require_ratings_on(scale: Scale, curve: Curve, ratings: Ratings) -> None:
     if stray.any():
         person, item = np.argwhere(stray)[0]
         raise InputError(
-            f"the rating {_as_written(scale, values[person, item]):g} is not on the policy's "
+            f"the rating {as_written(scale, values[person, item]):g} is not on the policy's "
             f"scale of {'whole numbers from ' if scale.whole else ''}{_range(scale)}",
             _REMEDY,
             source=ratings.origin.name,
@@ -185,7 +192,7 @@ def require_machine_on(scale: Scale, curve: Curve, machine: Machine, scores: Flo
     stray = _outside(scale, scores)
     if stray.sum() > _MOST_STRAY_SCORES * np.count_nonzero(~np.isnan(scores)):
         raise InputError(
-            f"scores such as {_as_written(scale, scores[stray][0]):g} are far from the "
+            f"scores such as {as_written(scale, scores[stray][0]):g} are far from the "
             f"{_range(scale)} that {machine.name!r} gave in the test",
             _REMEDY,
             source=machine.origin.name,
@@ -210,7 +217,7 @@ def _require_wide_enough(scale: Scale, curve: Curve, values: Floats, source: str
     # Probabilities crowd together near 0 and 1, and still differ widely as evidence.
     here, there = (np.ptp(curve(np.array(e))) for e in ((low, high), (scale.lowest, scale.highest)))
     if high - low < _SLIVER * (scale.highest - scale.lowest) and here < _SLIVER_OF_EVIDENCE * there:
-        low, high = sorted((_as_written(scale, low), _as_written(scale, high)))
+        low, high = sorted((as_written(scale, low), as_written(scale, high)))
         raise InputError(
             f"every value lies between {low:g} and {high:g}, but the policy was made on "
             f"{_range(scale)}",
@@ -223,10 +230,10 @@ def _outside(scale: Scale, values: Floats) -> Bools:
     return (values < scale.floor) | (values > scale.ceiling)
 
 
-def _as_written(scale: Scale, value: float) -> float:
+def as_written(scale: Scale, value: V) -> V:
     return (-value if scale.reversed else value) + 0.0
 
 
 def _range(scale: Scale) -> str:
-    low, high = sorted(_as_written(scale, end) for end in (scale.lowest, scale.highest))
+    low, high = sorted(as_written(scale, end) for end in (scale.lowest, scale.highest))
     return f"{low:g} to {high:g}"

@@ -38,5 +38,5 @@ def fuse(options: FuseOptions) -> FuseResult:
     if not (machines := read_machines(options.machine, reverse=options.machine_reverse)):
         remedy = f"Name a table of item and score with {option('machine')}."
         raise InputError("no machine was given", remedy)
-    fusion = fuse_with_machines(form_partners(ratings, machines), options)
+    fusion = fuse_with_machines(form_partners(ratings.with_skips(), machines), options)
     return FuseResult(fusion, options, [ratings.origin, *(each.origin for each in machines)])

@@ -47,7 +47,7 @@ def pair(options: PairOptions) -> PairResult:
     if options.roster is not None:
         roster = read_table(options.roster, what="roster", text=["person"], keep_others=True)
     forbid, fix = _pairs(options.forbid, "forbidden pairs"), _pairs(options.fix, "fixed pairs")
-    panel = form_panel(ratings, options.min_shared)
+    panel = form_panel(ratings.with_skips(), options.min_shared)
     pairing = form_pairs(panel, team_constraints(panel, options, roster, forbid, fix), options)
     inputs = [each.origin for each in (ratings, roster, forbid, fix) if each]
     return PairResult(pairing, options, inputs)

@@ -77,6 +77,8 @@ class Result(Generic[A]):
     analysis: A
     options: Options
     inputs: Sequence[Origin] = ()
+    #: Cautions about the inputs that only the caller knows of.
+    notes: Sequence[str] = ()
 
     @property
     def command(self) -> str:
@@ -90,7 +92,8 @@ class Result(Generic[A]):
     @cached_property
     def findings(self) -> Findings:
         """The result in plain words, as the report opens."""
-        return (self.page.full_findings or self.page.findings)(self.analysis)
+        own = (self.page.full_findings or self.page.findings)(self.analysis)
+        return replace(own, cautions=[*self.notes, *own.cautions])
 
     @property
     def origins(self) -> list[Origin]:

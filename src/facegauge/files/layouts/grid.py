@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike
 
 from facegauge.data.ids import Ids
+from facegauge.data.omissions import Omissions, find_omissions
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes, compact, look_up
 from facegauge.files.cells.ids import Coded, code_ids, first_repeat, require_filled
@@ -48,6 +50,15 @@ class Grid:
     layout: str
     #: Cells for which a long table has no row, as when people take different forms.
     n_not_given: int = 0
+    #: Those that it lists without an answer. None where any gap may be one, as in a wide table.
+    listed: Omissions = None
+
+    @property
+    def omitted(self) -> Callable[[], Omissions] | None:
+        """Telling skips from a design takes time, so it waits until a score needs it."""
+        if self.listed is not None and not self.listed.any():
+            return None
+        return partial(find_omissions, self.values, self.listed)
 
     def summary(self, table: Gathered) -> str:
         """The layout and the counts, as the first sentence of an origin's description."""

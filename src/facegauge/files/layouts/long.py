@@ -7,11 +7,19 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
+from facegauge.data.omissions import BLANK, SKIPPED, Omissions
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import Coded, code_ids, require_filled
 from facegauge.files.cells.text import as_text, distinct, is_blank, is_text, tidy
-from facegauge.files.cells.values import UNREADABLE, Values, unreadable
+from facegauge.files.cells.values import (
+    RIGHT,
+    UNREADABLE,
+    Values,
+    flag_parser,
+    unanswered,
+    unreadable,
+)
 from facegauge.files.columns import fold
 from facegauge.files.layouts.candidates import is_markup, likely_columns, no_column
 from facegauge.files.layouts.gather import Gathered
@@ -66,9 +74,25 @@ class Trials:
             kept = rows_to_keep(self.table, cells, self._name, more)
             grid[cells[kept]] = values[kept]
         items = Coded(self.items.labels, np.arange(n_items))
-        return Grid(
-            self.sittings, items, grid.reshape(n_sittings, n_items), "long", len(grid) - n_filled
-        )
+        shape = (n_sittings, n_items)
+        listed = None if self.table.is_log else self._omissions(unanswered(values), shape)
+        return Grid(self.sittings, items, grid.reshape(shape), "long", len(grid) - n_filled, listed)
+
+    def constant(self, role: str) -> int | None:
+        """The one whole number, from 2 up, that fills a column such as `n_choices`."""
+        if role not in self.columns:
+            return None
+        numbers = as_text(self.columns[role].unique()).cast(pl.Int64, strict=False)
+        return int(numbers[0]) if len(numbers) == 1 and (numbers[0] or 0) > 1 else None
+
+    def _omissions(self, blank: Bools, shape: tuple[int, int]) -> Omissions:
+        rows = np.flatnonzero(blank)
+        listed = np.zeros(shape if len(rows) else (0, 0), np.int8)
+        listed[self.owners[rows], self.items.codes[rows]] = BLANK
+        if "skipped" in self.columns:
+            rows = rows[flag_parser(RIGHT)(self.columns["skipped"].gather(rows)) == 1]
+            listed[self.owners[rows], self.items.codes[rows]] = SKIPPED
+        return listed
 
     def _name(self, row: int) -> str:
         item = name_some([self.items.at(row)])
@@ -99,7 +123,7 @@ def read_trials(table: Gathered, role: str, others: Sequence[str], more: str = "
     for needed in ("person", role, "item"):
         if not table.columns(needed):
             raise no_column(sheet, needed, _also_needed(table, more) if needed == role else "")
-    roles = ["item", role, *(other for other in others if table.columns(other))]
+    roles = ["item", role, *(other for other in (*others, "skipped") if table.columns(other))]
     _note_columns(table, roles)
     has_screens = table.is_log or len(table.columns(role)) > 1
     people = drop_totals(sheet, code_ids(sheet, table.columns("person")[0]))

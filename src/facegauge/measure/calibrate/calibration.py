@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from facegauge.data import Bank, Origin, Responses
-from facegauge.data.bank import NORM_PERCENTILES
+from facegauge.data.bank import FEW_PEOPLE, NORM_PERCENTILES
 from facegauge.data.ids import Ids, pick
 from facegauge.errors import InputError
 from facegauge.measure.calibrate.model_choice import (
@@ -19,6 +19,7 @@ from facegauge.measure.calibrate.model_choice import (
     opposed_slopes,
     require_enough,
     require_linked,
+    with_populations,
 )
 from facegauge.measure.calibrate.model_fit import ModelFit
 from facegauge.measure.link import drifted
@@ -37,7 +38,6 @@ MIXED_SIGNS = (
     "some items goes with doing badly on others. On two-choice items that is the mark of response "
     "bias (a leaning to one answer), not of skill. Do not use its scores; calibrate with Rasch."
 )
-FEW_PEOPLE = {"rasch": 50, "2pl": 200, "3pl": 500}
 
 ALL_RIGHT = "everyone right: difficulty regularised"
 ALL_WRONG = "everyone wrong: check the key"
@@ -62,6 +62,7 @@ class Calibration:
     fit: Fit
     model: str
     anchor: Bank | None
+    choices: int
     options: CalibrateOptions
 
     @cached_property
@@ -81,6 +82,9 @@ class Calibration:
             cautions=self._cautions(),
             origin=Origin(f"calibrated on {self.responses.origin.name}"),
             norms=self._norms,
+            choices=self.choices,
+            misfit=self._misfit,
+            link_errors=self._link_errors,
         )
         return own if self.anchor is None else self.anchor.extended(own)
 
@@ -98,7 +102,9 @@ class Calibration:
 
     @cached_property
     def model_fit(self) -> ModelFit:
-        return ModelFit(self.responses, self.tally, self.fit, self.scores, self.options)
+        return ModelFit(
+            self.responses, self.tally, self.fit, self.scores, self.choices, self.options.seed
+        )
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -115,6 +121,7 @@ class Calibration:
             "n_parameters": fit.n_parameters,
             "ability_mean": fit.point.mean,
             "ability_sd": fit.ability_sd,
+            "n_populations": fit.model.n_populations,
             "converged": fit.converged,
             "cycles": fit.cycles,
             "scale": self.bank.scale,
@@ -123,6 +130,12 @@ class Calibration:
 
     def _difficulty_se(self) -> Floats:
         return self.errors.difficulty
+
+    def _link_errors(self) -> Floats | None:
+        return None if self.fit.model.populations is None else self.errors.links
+
+    def _misfit(self) -> tuple[str, ...] | None:
+        return self.model_fit.misfit
 
     def _norms(self) -> Floats:
         # Twenty thousand people fix a hundred quantiles well enough.
@@ -152,7 +165,8 @@ class Calibration:
 def fit_calibration(
     responses: Responses, options: CalibrateOptions, anchor: Bank | None = None
 ) -> Calibration:
-    model, guessing, choices = options.model, options.parsed_guessing, options.choices
+    choices = options.choices or responses.choices or (anchor.choices if anchor else 3)
+    model, guessing = options.model, options.parsed_guessing
     tally = Tally.of(responses.answers)
     unanswered = pick(responses.items, np.flatnonzero(tally.item_answered == 0))
     if unanswered:
@@ -171,8 +185,9 @@ def fit_calibration(
             source=anchor.origin.name,
         )
     require_linked(responses, tally, chosen)
+    chosen = with_populations(chosen, responses, tally)
     if model == "auto" and anchor is None and guessing is None:
-        fit = fit_auto(responses.answers, tally, choices)
+        fit = fit_auto(responses.answers, tally, chosen, choices)
     else:
         fit = fit_model(responses.answers, tally, chosen)
     if np.abs(fit.parameters.discrimination).max() < 0.2:
@@ -181,16 +196,14 @@ def fit_calibration(
             f"Use {option('model', 'rasch')}, or test more people.",
             source=responses.origin.name,
         )
-    return Calibration(responses, unanswered, tally, fit, name, anchor, options)
+    return Calibration(responses, unanswered, tally, fit, name, anchor, choices, options)
 
 
 def item_table(calibration: Calibration) -> pl.DataFrame:
     """The whole bank in its order, then any items that nobody answered."""
     responses, tally, fit = calibration.responses, calibration.tally, calibration.fit
     item_rest = item_rest_correlations(responses.answers, tally)
-    by_luck = binomial_at_most(
-        tally.item_right, tally.item_answered, 1.0 / calibration.options.choices
-    )
+    by_luck = binomial_at_most(tally.item_right, tally.item_answered, 1.0 / calibration.choices)
     notes = {
         ALL_WRONG: tally.item_right == 0,
         BACKWARDS: item_rest * np.sqrt(tally.item_answered) < BACKWARDS_Z,

@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from facegauge.data import Bank, Responses
 from facegauge.data.ids import positions
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import UNANSWERED, Answers
+from facegauge.numerics.design import populations
 from facegauge.numerics.irt.fitting import Fit, extreme_items, fit_model, score_test_for_guessing
 from facegauge.numerics.irt.model import Model, Role
 from facegauge.numerics.irt.tally import Tally, linked_items
@@ -15,6 +17,8 @@ from facegauge.spelling import option
 
 # A first step's promise can understate a floor's final gain, but not by this factor.
 _SCREEN_MARGIN = 4.0
+# A floor of c stretches the scale by about 1 / (1 − c), and by more on a hard test.
+_MOST_STRETCH, _FEWEST_ANSWERS_FOR_GUESSING = 3.0, 2000
 # Strict, because a bank has hundreds of items and each is tested.
 BACKWARDS_Z = -3.0
 
@@ -34,14 +38,31 @@ def named_model(name: str, guessing: float | str | None, choices: int) -> Model:
     return Model(slope, "fixed", guessing or 0.0)
 
 
-def fit_auto(answers: Answers, tally: Tally, choices: int) -> Fit:
-    """Rasch, with one shared guessing floor only where BIC supports it."""
-    rasch = fit_model(answers, tally, Model())
+def fit_auto(answers: Answers, tally: Tally, model: Model, choices: int) -> Fit:
+    """Rasch, with one shared guessing floor only where the answers can place it and BIC agrees."""
+    rasch = fit_model(answers, tally, model)
     needed = 0.5 * np.log(rasch.n_people)
     if _SCREEN_MARGIN * score_test_for_guessing(answers, tally, rasch) < needed:
         return rasch
-    guessed = fit_model(answers, tally, named_model("rasch", "shared", choices))
-    return guessed if guessed.converged and guessed.bic < rasch.bic else rasch
+    shared = replace(named_model("rasch", "shared", choices), populations=model.populations)
+    guessed = fit_model(answers, tally, shared)
+    # On a few answers the curves can turn into steps, which fit well and measure nothing.
+    is_placed = guessed.ability_sd < _MOST_STRETCH * rasch.ability_sd
+    is_placed &= tally.answered.sum() >= _FEWEST_ANSWERS_FOR_GUESSING
+    return guessed if guessed.converged and is_placed and guessed.bic < rasch.bic else rasch
+
+
+def with_populations(model: Model, responses: Responses, tally: Tally) -> Model:
+    """One population for groups on different items would put their gap down to the items."""
+    if tally.complete.all():
+        return model
+    labels = responses.row_labels().drop("person")
+    codes = labels.select(pl.struct(pl.all()).rank("dense")).to_series() if labels.width else None
+    answers = responses.answers
+    groups = populations(
+        answers, answers != UNANSWERED, None if codes is None else codes.to_numpy()
+    )
+    return replace(model, populations=groups)
 
 
 def anchored_model(anchor: Bank, responses: Responses, choices: int) -> Model:

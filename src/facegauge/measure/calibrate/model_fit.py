@@ -1,7 +1,7 @@
 """Does the model fit? Dimensionality, item and person fit, DIF and rival models, each on demand."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import polars as pl
 from facegauge.data import Responses
 from facegauge.measure.calibrate.model_choice import named_model, opposed_slopes
 from facegauge.measure.score import Scores
-from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, spaced
 from facegauge.numerics.irt.fitting import Fit, extreme_items, fit_model
 from facegauge.numerics.irt.item_analysis import (
     FitStatistics,
@@ -26,7 +26,6 @@ from facegauge.numerics.irt.m2 import M2, free_directions, m2
 from facegauge.numerics.irt.model import SLOPE, ParameterVector
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.numerics.irt.tally import Tally, distinct_rows, item_sets
-from facegauge.options.measure import CalibrateOptions
 from facegauge.progress import track
 
 GOOD_RMSEA = 0.06
@@ -49,7 +48,10 @@ _SIMULATIONS, _COMPONENTS = 20, 10
 # The model is never exactly true, so with thousands of people a trace would be significant.
 _LIMIT_SDS, _LIMIT_RATIO = 3.5, 1.12
 
-FEWEST_IN_GROUP, MOST_GROUPS = 20, 12
+# The correlation of people's abilities with the difficulty of the items that they met.
+_TAILORED, _MOST_MET_IF_ADAPTIVE = 0.4, 0.8
+
+FEWEST_IN_GROUP = 20
 #: The ETS threshold for moderate DIF, one delta unit, in logits.
 NOTABLE_LOGITS = 1 / 2.35
 FALSE_DISCOVERIES = 0.05
@@ -61,7 +63,8 @@ class ModelFit:
     tally: Tally
     fit: Fit
     scores: Scores
-    options: CalibrateOptions
+    choices: int
+    seed: int
 
     @property
     def _ability(self) -> Floats:
@@ -87,7 +90,7 @@ class ModelFit:
     @cached_property
     def person_fit(self) -> pl.DataFrame:
         tally, statistics = self.tally, self._fit_statistics
-        fewer = binomial_at_most(tally.right - 1, tally.answered, 1.0 / self.options.choices)
+        fewer = binomial_at_most(tally.right - 1, tally.answered, 1.0 / self.choices)
         columns = {
             "infit": statistics.person_infit,
             "outfit": statistics.person_outfit,
@@ -101,13 +104,39 @@ class ModelFit:
     def dif(self) -> pl.DataFrame | None:
         return dif_table(self.responses, self._ability)
 
+    @property
+    def untested_groups(self) -> list[str]:
+        groups = set(self.responses.groups or ()) - {""}
+        tested = set() if self.dif is None else {*self.dif["group"], *self.dif["reference"]}
+        return sorted(groups - tested) if len(groups) > 1 else []
+
+    @cached_property
+    def is_adaptive(self) -> bool:
+        """Whether people's answers chose their items, which the checks of fit cannot allow for."""
+        rows = np.flatnonzero(self.tally.answered)
+        rows = rows[spaced(len(rows), MOST_SCREE_PEOPLE)]
+        if self.tally.complete[rows].all() or self.fit.model.populations is not None:
+            return False
+        met = self.responses.answers[rows] != UNANSWERED
+        level = met @ self.fit.parameters.difficulty.clip(-8, 8) / met.sum(axis=1)
+        is_long = np.median(met.mean(axis=1)) > _MOST_MET_IF_ADAPTIVE
+        return (
+            not is_long
+            and bool(np.ptp(level))
+            and np.corrcoef(level, self._ability[rows])[0, 1] > _TAILORED
+        )
+
     @cached_property
     def scree(self) -> pl.DataFrame | None:
-        return scree(self.responses, self.tally, self.fit, self.options.seed)
+        if self.is_adaptive:
+            return None
+        return scree(self.responses, self.tally, self.fit, self.seed)
 
     @cached_property
     def m2(self) -> M2 | None:
-        return margins_test(self.responses, self.tally, self.fit, self.options.seed)
+        if self.is_adaptive:
+            return None
+        return margins_test(self.responses, self.tally, self.fit, self.seed)
 
     @cached_property
     def models(self) -> pl.DataFrame | None:
@@ -118,9 +147,12 @@ class ModelFit:
         stride = int(self.tally.item_answered[::item_stride].sum()) // _MOST_ANSWERS_COMPARED + 1
         answers = self.responses.answers[::stride, ::item_stride]
         answers = np.ascontiguousarray(answers[:, Tally.of(answers).item_answered > 0])
-        tally, rows = Tally.of(answers), []
+        tally, rows, populations = Tally.of(answers), [], self.fit.model.populations
+        if populations is not None:
+            populations = np.unique(populations[::stride], return_inverse=True)[1]
         for label, (name, guessing) in track(_RIVALS.items(), "Comparing models", len(_RIVALS)):
-            fit = fit_model(answers, tally, named_model(name, guessing, self.options.choices))
+            model = replace(named_model(name, guessing, self.choices), populations=populations)
+            fit = fit_model(answers, tally, model)
             figures = ("n_people", "n_parameters", "log_likelihood", "aic", "bic", "converged")
             rows.append(
                 {"model": label, "n_items": answers.shape[1]}
@@ -165,6 +197,21 @@ class ModelFit:
         """False if either check fails; None if neither could be made."""
         made = [check for check in (self.one_dimension, self.margins_fit) if check is not None]
         return all(made) if made else None
+
+    @property
+    def misfit(self) -> tuple[str, ...] | None:
+        """What a bank records of `model_fits`."""
+        sentences = []
+        if self.one_dimension is False:
+            sentences.append(
+                "The items measure more than one thing: the answers hold a second pattern that one "
+                "ability cannot explain. A single score blends them."
+            )
+        if self.m2 is not None and not self.margins_fit:
+            sentences.append(
+                f"The model misfits: RMSEA is {self.m2.rmsea:.3f}, above {GOOD_RMSEA}."
+            )
+        return None if self.model_fits is None else tuple(sentences)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -231,7 +278,11 @@ def margins_test(responses: Responses, tally: Tally, fit: Fit, seed: int) -> M2 
         None if fit.model.anchors is None else point.items[SLOPE],
     )
     answers = responses.answers[rows][:, columns]
-    return m2(answers, point.traces(fit.quadrature.nodes), fit.quadrature.log_weights, design)
+    nodes, log_weights = fit.quadrature.nodes, fit.quadrature.log_weights
+    if fit.model.populations is not None:
+        population = int(np.bincount(fit.model.populations[rows]).argmax())
+        log_weights = log_weights + fit.point.log_density_ratio(nodes, population)
+    return m2(answers, point.traces(nodes), log_weights, design)
 
 
 def _same_items(answers: Answers, tally: Tally) -> tuple[Bools, Bools]:
@@ -265,7 +316,7 @@ def _most_of(counts: Ints, most: int, rng: np.random.Generator) -> Ints:
 
 
 def dif_table(responses: Responses, ability: Floats) -> pl.DataFrame | None:
-    """Each group against the largest. None unless two groups are large enough."""
+    """Each large enough group against the largest. None unless two groups are large enough."""
     if responses.groups is None:
         return None
     # A person's later sittings are not new evidence about their group.
@@ -284,7 +335,7 @@ def dif_table(responses: Responses, ability: Floats) -> pl.DataFrame | None:
     from facegauge.numerics.statistics import benjamini_hochberg
 
     reference, parts = names[0], []
-    for name in names[1:MOST_GROUPS]:
+    for name in names[1:]:
         rows = np.flatnonzero((groups == name) | (groups == reference))
         dif = mantel_haenszel(
             responses.answers[rows], groups[rows] == name, ability_strata(ability[rows].round(6))

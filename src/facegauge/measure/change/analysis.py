@@ -24,7 +24,6 @@ from facegauge.measure.change.variance import (
     GIVEN,
     OccasionVariance,
     assume_or_raise,
-    assumed_sd,
     estimate_from_untrained,
     split_variation,
 )
@@ -64,7 +63,7 @@ class Change:
     def occasion_variance(self) -> OccasionVariance:
         if self.options.occasion_sd is not None:
             return OccasionVariance(self.options.occasion_sd, GIVEN)
-        assumed = assumed_sd(self.bank.parameters)
+        assumed = self.bank.occasion_sd
         if len(self._untrained) > 1:
             return estimate_from_untrained(self.retests[self._untrained], assumed)
         return assume_or_raise(self.retests, assumed)
@@ -192,8 +191,7 @@ class Change:
             "occasion_sd": self.occasion_variance.sd,
             "occasion_sd_source": self.occasion_variance.source,
             "n_met_items_twice": (judged["repeated_items"] > 0).sum(),
-            "scale": self.bank.scale,
-            "cautions": self.bank.cautions,
+            **self.bank.summary,
         }
 
     @property

@@ -30,16 +30,13 @@ class Cohort:
         return mean_change(self.retests)
 
     @property
-    def beyond_regression(self) -> TTest:
-        """The mean change, less what a group picked for its first scores would show anyway."""
-        if not self.regression.picked:
-            return self.change
-        doubt = (_REGRESSION_DOUBT * self.regression.if_picked) ** 2
-        return mean_change(self.retests, self.regression.expected, doubt)
-
-    @property
     def verdict(self) -> str:
-        return _agreed(self.change, self.beyond_regression)
+        """It must stand less what picking the group for its first scores would give anyway."""
+        allowed = self.regression.allowed
+        doubt = (_REGRESSION_DOUBT * np.mean(allowed)) ** 2
+        readings = self.retests.readings
+        beyond = (mean_change(each, allowed, float(doubt)) for each in readings)
+        return _agreed(*map(mean_change, readings), *beyond)
 
 
 @dataclass(frozen=True)
@@ -51,22 +48,20 @@ class Effect:
     #: The difference among people with equal first scores: right for groups picked on them.
     adjusted: TTest
     picked: bool
+    verdict: str
 
     @classmethod
     def of(cls, group: Cohort, control: Cohort) -> "Effect":
-        adjusted = _adjusted(group.retests, control.retests)
-        picked = group.regression.picked and not np.isnan(adjusted.se)
-        return cls(_difference(group.retests, control.retests), adjusted, picked)
+        readings = zip(group.retests.readings, control.retests.readings, strict=True)
+        tests = [test(*both) for both in readings for test in (_difference, _adjusted)]
+        difference, adjusted = tests[:2]
+        can_adjust = not np.isnan(adjusted.se)
+        verdict = _agreed(*(tests if can_adjust else tests[::2]))
+        return cls(difference, adjusted, group.regression.picked and can_adjust, verdict)
 
     @property
     def leading(self) -> TTest:
         return self.adjusted if self.picked else self.difference
-
-    @property
-    def verdict(self) -> str:
-        if np.isnan(self.adjusted.se):
-            return _agreed(self.difference)
-        return _agreed(self.difference, self.adjusted)
 
 
 def mean_change(retests: Retests, less: Floats | float = 0.0, doubt: float = 0.0) -> TTest:
@@ -117,7 +112,7 @@ def _shared_variance(group: Retests, control: Retests | None = None) -> float:
     """The calibration's part in a mean change. It cancels if forms are given in both orders, or
     against a control group that took the same ones."""
     pull = group.calibration[1] - (0.0 if control is None else control.calibration[1])
-    return float(pull**2 @ group.sittings.item_variance)
+    return float(group.sittings.errors.variance(pull))
 
 
 def _agreed(*tests: TTest) -> str:

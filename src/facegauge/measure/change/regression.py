@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from facegauge.data import Bank
 from facegauge.measure.change.retests import Retests, ScoredSittings
@@ -16,6 +17,12 @@ _NARROWEST_SD = 0.1
 # A group wrongly taken as picked loses some power, but one that is missed gets a false gain. So
 # losing this share of the expected covariance is evidence enough, however few the people.
 _LUCK_LOST = 0.3
+# A standard normal's density at its lower quartile, over the quarter below.
+_AT_A_QUARTER = 1.27
+# In SDs of luck. Even a lab's weakest few were hardly less lucky than this on average.
+_MOST_LUCK = 1.5
+# The bank's group stands in for a lab if it explains this share of what the cut-off suggests.
+_ENOUGH = 0.65
 
 
 @dataclass(frozen=True)
@@ -40,8 +47,10 @@ class Regression:
     picked: bool
     #: Each person's expected change.
     expected: Floats
-    #: The group's expected mean change if it was picked; 0 if it did not start out unusual.
+    #: The group's expected mean change if it was picked for first scores like these.
     if_picked: float
+    #: What the group's verdict must clear, for each person or for all.
+    allowed: Floats | float
 
 
 def regression_to_the_mean(
@@ -55,14 +64,38 @@ def regression_to_the_mean(
         sources.insert(0, Population.behind(sittings, everyone))
     source = next((each for each in sources if _starts_apart(retests, each)), None)
 
-    if picked is None:
-        picked = source is not None and (_bunched(retests) or _cut_off(retests, others))
-    if picked:
+    possible = _beyond_cut_off(retests, occasion_sd, bank.ability_sd if picked else None)
+    if picked or (picked is None and source and (_bunched(retests) or _cut_off(retests, others))):
         expected = _expected(retests, source or sources[0], occasion_sd)
-        return Regression(True, expected, float(expected.mean()))
+        if source in (None, calibrated) and possible * (_ENOUGH * possible - expected.mean()) > 0:
+            # The lab that they were picked from may be abler, or weaker, than the bank's group.
+            expected += possible - expected.mean()
+        return Regression(True, expected, float(expected.mean()), expected)
     own = Population.behind(sittings, retests.first) if len(retests) >= _FEWEST else sources[0]
-    if_picked = 0.0 if source is None else float(_expected(retests, source, occasion_sd).mean())
-    return Regression(False, _expected(retests, own, occasion_sd), if_picked)
+    allowed = possible if picked is None else 0.0
+    return Regression(False, _expected(retests, own, occasion_sd), allowed, allowed)
+
+
+def _beyond_cut_off(retests: Retests, occasion_sd: float, lab_sd: float | None) -> float:
+    """The regression, in the direction of the change, had these been all who missed some cut-off.
+
+    By Robbins's formula it is the variance of a score's luck times the scores' density at the
+    cut-off, whatever the population. A truncated normal gives that density, which is near 0 for
+    scores that tail off. With `lab_sd`, they are taken as at most a quarter of such a lab.
+    """
+    way = float(np.sign(retests.change.mean()))
+    scores, se = way * retests.before, retests.sittings.scores.se[retests.first]
+    luck = float(np.median(se)) ** 2 + occasion_sd**2
+    density = 0.0 if lab_sd is None else _AT_A_QUARTER / np.sqrt(lab_sd**2 + luck)
+    if len(scores) > 2 and (sd := scores.std(ddof=1)) > 1e-6:
+        z = np.linspace(-2.5, 4.5, 71)
+        hazard = np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi) / ndtr(z)
+        spread = np.sqrt(1 - hazard * (z + hazard))
+        fitted = np.interp(
+            (scores.max() - scores.mean()) / sd, (z + hazard) / spread, hazard * spread
+        )
+        density = max(density, fitted / sd)
+    return way * min(luck * density, _MOST_LUCK * float(np.sqrt(luck)))
 
 
 def _expected(retests: Retests, population: Population, occasion_sd: float) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from facegauge.data import Bank, Responses
+from facegauge.data.bank import CalibrationErrors
 from facegauge.numerics.arrays import Answers, Floats, Ints, row_blocks
 from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import (
@@ -25,23 +26,25 @@ class ScoredSittings:
 
     parameters: ItemParameters
     answers: Answers
-    #: The calibration's variance for each item's difficulty; 0 where unknown.
-    item_variance: Floats
+    errors: CalibrationErrors
     scores: Estimates
     #: The critical value of a verdict, and how far each score's limits lie below and above it.
     z: float
     below: Floats
     above: Floats
+    #: The other reading of blanks that follow no design.
+    if_skipped: "ScoredSittings | None"
 
     @classmethod
     def of(cls, bank: Bank, responses: Responses, confidence: float) -> "ScoredSittings":
         items = bank.locate(responses.items, responses.origin)
         parameters, z = bank.parameters[items], float(ndtri(confidence))
-        scores = estimate_abilities(parameters, responses.answers)
-        lower, upper = score_limits(parameters, responses.answers, scores.ability, z)
-        variance = np.nan_to_num(bank.difficulty_se[items]) ** 2
+        answers, skipped = responses.with_guesses(bank.choices), responses.blanks_as_skips()
+        scores = estimate_abilities(parameters, answers)
+        lower, upper = score_limits(parameters, answers, scores.ability, z)
         below, above = scores.ability - lower, upper - scores.ability
-        return cls(parameters, responses.answers, variance, scores, z, below, above)
+        other = None if skipped is None else cls.of(bank, skipped, confidence)
+        return cls(parameters, answers, bank.errors[items], scores, z, below, above, other)
 
     def leverage(self, rows: Ints) -> Floats:
         """Rows by items: how far a score moves when an item's difficulty does."""
@@ -62,6 +65,12 @@ class Retests:
 
     def __getitem__(self, which: Ints | slice) -> "Retests":
         return Retests(self.sittings, self.first[which], self.second[which])
+
+    @cached_property
+    def readings(self) -> list["Retests"]:
+        """With blanks as not given and, if there are any, as skipped. Verdicts hold for each."""
+        other = self.sittings.if_skipped
+        return [self] if other is None else [self, Retests(other, self.first, self.second)]
 
     @property
     def before(self) -> Floats:
@@ -98,13 +107,13 @@ class Retests:
     def calibration(self) -> tuple[Floats, Floats]:
         """What errors in item difficulties do: each change's variance, and each item's pull on
         the mean change. An item that is met on both occasions cancels out."""
-        item_variance = self.sittings.item_variance
-        variance, pull = np.zeros(len(self)), np.zeros(len(item_variance))
-        if item_variance.any():
-            for block in row_blocks(len(self), len(item_variance)):
+        errors = self.sittings.errors
+        variance, pull = np.zeros(len(self)), np.zeros(len(errors.own))
+        if errors.own.any():
+            for block in row_blocks(len(self), len(pull)):
                 moved = self.sittings.leverage(self.second[block])
                 moved -= self.sittings.leverage(self.first[block])
-                variance[block] = moved**2 @ item_variance
+                variance[block] = errors.variance(moved)
                 pull += moved.sum(axis=0) / len(self)
         return variance, pull
 
@@ -131,13 +140,13 @@ def judge_changes(
     """
     sittings, change = retests.sittings, retests.change
     other = 2 * occasion_sd**2 + retests.calibration[0]
-    widening = sittings.z**2 * other
-    down = np.sqrt(
-        sittings.above[retests.first] ** 2 + sittings.below[retests.second] ** 2 + widening
-    )
-    up = np.sqrt(
-        sittings.below[retests.first] ** 2 + sittings.above[retests.second] ** 2 + widening
-    )
+    down, up = np.zeros((2, len(retests)))
+    for each in retests.readings:
+        below, above, shift = each.sittings.below, each.sittings.above, each.change - change
+        widening = sittings.z**2 * other
+        fall = np.sqrt(above[each.first] ** 2 + below[each.second] ** 2 + widening)
+        rise = np.sqrt(below[each.first] ** 2 + above[each.second] ** 2 + widening)
+        down, up = np.maximum(down, fall - shift), np.maximum(up, rise + shift)
 
     margin = np.where(change > 0, down, up)
     excused = np.maximum(np.where(change > 0, allowance, -np.asarray(allowance)), 0.0)

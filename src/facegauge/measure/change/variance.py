@@ -12,14 +12,9 @@ from facegauge.errors import InputError
 from facegauge.measure.change.retests import Retests
 from facegauge.measure.sittings import form_answers
 from facegauge.numerics.arrays import UNANSWERED, Bools, Floats
-from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
 from facegauge.numerics.irt.tally import distinct_rows, item_sets
 from facegauge.spelling import option
-
-#: The triad paper's 0.25 is the SD of a difference between two days, in EAP scores that were
-#: shrunk by about 0.8. One day's SD in logits is therefore 0.25 / 0.8 / √2.
-PAPER_SD = 0.22
 
 GIVEN, ASSUMED, RAISED, ESTIMATED = "given", "assumed", "raised", "estimated"
 
@@ -45,12 +40,6 @@ class OccasionVariance:
     #: GIVEN by the user, ASSUMED from the paper, RAISED above that, or ESTIMATED from controls.
     source: str
     n_people: int = 0
-
-
-def assumed_sd(parameters: ItemParameters) -> float:
-    """The paper's figure, stretched where low slopes or a floor make curves flatter than its."""
-    steepness = np.abs(parameters.discrimination) * (1 - parameters.guessing)
-    return PAPER_SD / min(1.0, float(np.median(steepness)))
 
 
 def estimate_from_untrained(retests: Retests, assumed: float) -> OccasionVariance:

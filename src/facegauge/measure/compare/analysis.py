@@ -45,7 +45,7 @@ class Comparison:
         }
         return {
             "scoring": self.method,
-            "scale": self.bank.scale,
+            **self.bank.summary,
             "n_people": self.people.height,
             "n_retested": self.sittings.n_retested,
             "n_not_scored": len(self.sittings.absent),

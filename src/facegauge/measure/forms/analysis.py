@@ -255,8 +255,7 @@ class Forms:
             "shared_identities": self.shared_identities,
             "n_left_out": sum(map(bool, self.reasons)),
             "imprecise_items": self.imprecise_used,
-            "scale": self.bank.scale,
-            "cautions": self.bank.cautions,
+            **self.bank.summary,
         }
 
     @cached_property

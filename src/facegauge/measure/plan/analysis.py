@@ -13,8 +13,8 @@ from scipy.special import ndtri
 from facegauge.data import Bank, Origin
 from facegauge.errors import InputError
 from facegauge.measure.adaptive import StoppingRule, simulate_adaptive
-from facegauge.measure.change.variance import assumed_sd
 from facegauge.measure.forms.analysis import make_forms
+from facegauge.measure.pass_mark import calibration_variance
 from facegauge.measure.plan.power import GroupRetest, PersonRetest, ScoreDistribution, spread_of
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.parameters import ItemParameters
@@ -37,6 +37,7 @@ PEOPLE = {"weak": -2.5, "average": 0.0, "expert": 2.5}
 _LEAST_SE, _LARGEST_SE = 0.01, 5.0
 
 _N_ITEMS = 225
+_N_DAYS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +71,13 @@ class Plan:
     @property
     def occasion_sd(self) -> float:
         given = self.options.occasion_sd
-        return assumed_sd(self.bank.parameters) if given is None else given
+        return self.bank.occasion_sd if given is None else given
 
     @property
-    def limited_by_days(self) -> bool:
-        """Whether day-to-day variation would hide one person's gain even on a perfect test."""
+    def least_margin(self) -> float:
+        """What day-to-day variation would hide even on a perfect test. In a change, √2 times it."""
         needed = ndtri(self.options.confidence) + ndtri(self.options.power)
-        return bool(abs(self.options.gain) < needed * np.sqrt(2) * self.occasion_sd)
+        return float(needed * self.occasion_sd)
 
     @cached_property
     def population(self) -> Floats:
@@ -91,14 +92,19 @@ class Plan:
         return GroupRetest.on(form, self.population, options.gain, self.occasion_sd, options.seed)
 
     def verdict_chances(self, form: ItemParameters, abilities: Floats) -> dict[str, Floats]:
-        """The chance of each verdict at the pass mark, for each true ability."""
-        distribution, mark = (
-            ScoreDistribution.of(form, abilities, self.options.seed),
-            self.options.pass_mark or 0.0,
-        )
-        verdicts = ("pass", "fail", "undecided")
+        """The chance of each verdict at the pass mark, for each lasting ability."""
+        options, mark = self.options, self.options.pass_mark or 0.0
+        items = np.argsort(np.abs(self.bank.parameters.difficulty - mark))[: len(form)]
+        everything = np.ones((1, len(items)), np.int8)
+        calibration = calibration_variance(self.bank, items, everything, mark).item()
+        variance = self.occasion_sd**2 + calibration
+        days, weights = np.polynomial.hermite_e.hermegauss(_N_DAYS)
+        on_the_day = abilities[:, None] + np.sqrt(variance) * days
+        distribution = ScoreDistribution.of(form, on_the_day.ravel(), options.seed)
+        chances = distribution.verdict_chances(mark, variance, options.confidence)
         return {
-            each: distribution.chance_of(each, mark, self.options.confidence) for each in verdicts
+            verdict: np.average(each.reshape(on_the_day.shape), axis=1, weights=weights)
+            for verdict, each in chances.items()
         }
 
     def pass_form(self, length: int) -> ItemParameters:
@@ -150,7 +156,7 @@ class Plan:
             summary["adaptive_items_for_pass_mark"] = self._adaptive_pass_length()
         if self.adaptive is not None:
             summary["adaptive_items"] = dict(self.adaptive["people", "adaptive_items"].iter_rows())
-        return {**summary, "cautions": self.bank.cautions}
+        return summary | self.bank.summary
 
     def _row(self, length: int) -> dict[str, Any]:
         options, person, group = self.options, self.person_retest(length), self.group_retest(length)
@@ -175,7 +181,7 @@ class Plan:
         return {**row, "forms_in_bank": len(self.usable) // length}
 
     def _pass_power(self, form: ItemParameters) -> float:
-        """The chance of the right verdict at the margin, on the harder side of the mark."""
+        """The chance of the right verdict at the margin, on the side where it is lower."""
         either_side = (self.options.pass_mark or 0.0) + self.options.margin * np.array([-1.0, 1.0])
         chances = self.verdict_chances(form, either_side)
         return float(min(chances["fail"][0], chances["pass"][1]))
@@ -192,6 +198,8 @@ class Plan:
         return self._items_for(lambda length: self.group_retest(length).power(n, control=control))
 
     def _items_for_pass_mark(self, form_of: Callable[[int], ItemParameters]) -> int | None:
+        if self.options.margin < self.least_margin:
+            return None
         return self._items_for(lambda length: self._pass_power(form_of(length)))
 
     def _person_gain(self) -> float | None:
@@ -207,7 +215,12 @@ class Plan:
         if not self._adaptable:
             return None
         options = self.options
-        rule = StoppingRule(self.length, pass_mark=options.pass_mark, confidence=options.confidence)
+        rule = StoppingRule(
+            self.length,
+            pass_mark=options.pass_mark,
+            confidence=options.confidence,
+            occasion_sd=self.occasion_sd,
+        )
         return pass_mark_length(self.bank, self.mean, rule, options.seed)
 
     @property

@@ -18,6 +18,8 @@ _SHARES = (np.arange(41) + 0.5) / 41
 _REACH = 7.0
 # Where everyone gets everything right, scores have no variance at all.
 _TINY = 1e-12
+# The density at the highest of n normal scores is estimated as about this many SDs over n.
+_CUT_OFF = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +48,11 @@ class ScoreDistribution:
     def variance(self) -> Floats:
         return np.asarray((self.chances * (self.scores.ability[:, None] - self.mean) ** 2).sum(0))
 
-    def chance_of(self, verdict: str, mark: float, confidence: float) -> Floats:
-        """The chance of "pass", "fail" or "undecided" at each ability."""
-        calls = judge(self.scores.ability, self.scores.se_towards(mark), mark, confidence)
-        return np.asarray((calls.verdict == verdict) @ self.chances)
+    def verdict_chances(self, mark: float, variance: float, confidence: float) -> dict[str, Floats]:
+        """At each ability on the day. `variance` is what verdicts allow beyond the sitting's."""
+        se = np.sqrt(self.scores.se_towards(mark) ** 2 + variance)
+        verdicts = judge(self.scores.ability, se, mark, confidence)
+        return {each: (verdicts == each) @ self.chances for each in ("pass", "fail", "undecided")}
 
 
 def _every_total(form: ItemParameters, abilities: Floats) -> tuple[Answers, Floats]:
@@ -155,10 +158,12 @@ class GroupRetest:
 
     def power(self, n: int, *, control: bool) -> float:
         """The chance that `n` people, alone or against `n` controls, show their mean gain."""
-        variance, df = self.trained_variance, n - 1
+        # Alone, a gain must clear the regression that so few first scores cannot rule out.
+        regression = _CUT_OFF / n * np.sqrt(self.control_variance / 2 * (1 - self.retest_r))
+        shift, variance, df = max(self.shift - regression, 0.0), self.trained_variance, n - 1
         if control:
-            variance, df = variance + self.control_variance, 2 * df
-        miss = nctdtr(df, self.shift / np.sqrt(variance / n), stdtrit(df, 0.975))
+            shift, variance, df = self.shift, variance + self.control_variance, 2 * df
+        miss = nctdtr(df, shift / np.sqrt(variance / n), stdtrit(df, 0.975))
         # SciPy gives NaN where the chance of a miss underflows.
         power = 1 - float(np.nan_to_num(miss))
         return power * self._also_adjusted(power) if control else power

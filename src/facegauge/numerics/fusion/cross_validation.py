@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.clusters import Clusters
 from facegauge.numerics.delong import placements
 from facegauge.numerics.roc import auc, share
 from facegauge.progress import track
@@ -63,11 +64,12 @@ class CrossValidation(Generic[C]):
     final: C
     #: (the items held out, the choice made without them). Empty if the test is too short.
     folds: Sequence[tuple[Ints, C]]
+    per_round: int
 
     @property
     def first_round(self) -> Sequence[tuple[Ints, C]]:
         """Folds that hold out every item once."""
-        return self.folds[: _fold_count(self.same)]
+        return self.folds[: self.per_round]
 
     def in_sample(self, score: Callable[[C, Ints], Floats]) -> Estimate:
         items = np.arange(len(self.same))
@@ -103,6 +105,25 @@ class CrossValidation(Generic[C]):
             scores[:, items] = score(own, items)
         return scores
 
+    def wrong_calls(self, score: Callable[[C, Ints], Floats]) -> float:
+        """The mean of the miss and false-match rates, if every held-out case gets a call."""
+        everything, rates = np.arange(len(self.same)), np.zeros((2, 2))
+        for items, own in self.folds:
+            sides = np.sign(margins(score(own, everything), self.same, items))
+            for row, right in enumerate((sides[:, self.same[items]], -sides[:, ~self.same[items]])):
+                rates[row] += np.nansum(1 - right) / 2, np.isfinite(right).sum()
+        return float(share(*rates.T).mean())
+
+
+def margins(scores: Floats, same: Bools, items: Ints) -> Floats:
+    """The scores on `items`, less the midpoint of the two kinds' means on the other items."""
+    others, truth = np.delete(scores, items, axis=1), np.delete(same, items)
+    high, low = (
+        share(np.nansum(others[:, kind], axis=1), np.isfinite(others[:, kind]).sum(axis=1) * 1.0)
+        for kind in (truth, ~truth)
+    )
+    return np.asarray(scores[:, items] - ((high + low) / 2)[:, None])
+
 
 def usual_repeats(n_people: int, n_items: int) -> int:
     """The luck of the folds averages out over many people or items, as it does over repeats."""
@@ -110,14 +131,20 @@ def usual_repeats(n_people: int, n_items: int) -> int:
 
 
 def cross_validate(
-    choose: Callable[[Ints], C], same: Bools, repeats: int, seed: int
+    choose: Callable[[Ints], C],
+    same: Bools,
+    repeats: int,
+    seed: int,
+    clusters: Clusters | None = None,
 ) -> CrossValidation[C]:
     """`choose` makes every choice afresh from the items that it is given, and no others."""
     rng, items = np.random.default_rng(seed), np.arange(len(same))
-    held = [fold for _ in range(repeats) for fold in _folds(same, rng)]
+    held = [fold for _ in range(repeats) for fold in _folds(same, clusters, rng)]
     kept = [items, *(np.delete(items, fold) for fold in held)]
+    if any(same[own].all() or not same[own].any() for own in kept):
+        held, kept = [], [items]
     final, *remade = (choose(own) for own in track(kept, "Choosing and testing", len(kept)))
-    return CrossValidation(same, final, list(zip(held, remade, strict=True)))
+    return CrossValidation(same, final, list(zip(held, remade, strict=True)), len(held) // repeats)
 
 
 def _fold_count(same: Bools) -> int:
@@ -126,7 +153,18 @@ def _fold_count(same: Bools) -> int:
     return min(usual, fewest) if fewest >= FEWEST_OF_A_KIND else 0
 
 
-def _folds(same: Bools, rng: np.random.Generator) -> list[Ints]:
+def _folds(same: Bools, clusters: Clusters | None, rng: np.random.Generator) -> list[Ints]:
     count = _fold_count(same)
-    dealt = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in (same, ~same)])
-    return [np.sort(dealt[start::count]) for start in range(count)]
+    if clusters is None:
+        dealt = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in (same, ~same)])
+        return [np.sort(dealt[start::count]) for start in range(count)]
+    labels = clusters.labels
+    sizes = np.array([np.bincount(labels, kind / kind.sum()) for kind in (same, ~same)]).T
+    if (count := min(count, *(sizes > 0).sum(axis=0))) < FEWEST_OF_A_KIND:
+        return []
+    # Each cluster goes whole to the fold that most lacks its kinds of item.
+    loads, fold_of = np.zeros((count, 2)), np.empty(len(sizes), np.intp)
+    for cluster in rng.permutation(len(sizes)):
+        fold_of[cluster] = (loads @ sizes[cluster]).argmin()
+        loads[fold_of[cluster]] += sizes[cluster]
+    return [np.flatnonzero(fold_of[labels] == fold) for fold in range(count)]

@@ -35,17 +35,22 @@ class Batch:
     counts: Floats
     #: How many people each row stands for.
     weights: Floats
+    population: int
 
 
 @dataclass(frozen=True, eq=False)
 class ExpectedCounts:
     log_likelihood: float
-    #: The expected number of people at each node.
-    people: Floats
+    #: Populations by nodes: the expected number of people.
+    by_population: Floats
     #: Nodes by items, or by 1 if everyone answered everything.
     answered: Floats
     #: With a floor, nodes by items. Without, 2 by items: the count right, and its sum of abilities.
     right: Floats
+
+    @property
+    def people(self) -> Floats:
+        return np.asarray(self.by_population.sum(axis=0))
 
 
 class EStep:
@@ -56,8 +61,14 @@ class EStep:
     ) -> None:
         self.answers, self.tally, self.has_guessing = answers, tally, model.has_guessing
         self.grouped = model.totals_suffice
+        self.n_populations, self.population = model.n_populations, np.zeros(len(answers), np.intp)
+        if model.populations is not None:
+            self.population = model.populations
         if self.grouped:
             rows, group = alike_rows(answers, tally)
+            if model.populations is not None:
+                cells = group * self.n_populations + model.populations
+                _, rows, group = np.unique(cells, return_index=True, return_inverse=True)
             weights = np.bincount(group).astype(np.float64)
             #: For each person, the row that stands for them.
             self.stand_ins = rows[group]
@@ -67,7 +78,8 @@ class EStep:
         self.parts = [
             (rows[part], weights[part])
             for kind in (counts == n_items, (counts > 0) & (counts < n_items))
-            for members in [np.flatnonzero(kind)]
+            for population in range(self.n_populations)
+            for members in [np.flatnonzero(kind & (self.population[rows] == population))]
             for start in range(0, len(members), _BATCH_PEOPLE)
             for part in [members[start : start + _BATCH_PEOPLE]]
         ]
@@ -100,9 +112,11 @@ class EStep:
             mean_slope, slope = self._centred(point.items[SLOPE])
             mean_odds = traces.ability * mean_slope
         by_node = np.array([log_weights, mean_wrong, mean_odds, traces.ability]).T
+        z = (traces.ability - point.mean) / point.sd
         for batch in self.kept or (self._batch(*part) for part in self.parts):
             if not self.has_guessing and not self.grouped:
                 batch.counts[3] = slope @ batch.right.T
+            by_node[:, 0] = log_weights + point.log_density_ratio(z, batch.population)
             joint = by_node @ batch.counts
             if self.has_guessing:
                 joint += odds @ batch.right.T
@@ -114,14 +128,15 @@ class EStep:
         self, point: ParameterVector, traces: TraceLines, log_weights: Floats
     ) -> ExpectedCounts:
         n_nodes, n_items = traces.logit.shape
-        log_likelihood, people, answered = 0.0, np.zeros(n_nodes), np.zeros((n_nodes, 1))
+        log_likelihood, answered = 0.0, np.zeros((n_nodes, 1))
+        people = np.zeros((self.n_populations, n_nodes))
         right = np.zeros((n_nodes if self.has_guessing else 2, n_items))
         for batch, posterior, marginal in self.posteriors(point, traces, log_weights):
             log_likelihood += float(marginal @ batch.weights)
             if self.grouped:
                 posterior *= batch.weights
             here = posterior.sum(axis=1)
-            people += here
+            people[batch.population] += here
             if batch.answered is None:
                 answered += here[:, None]
             else:
@@ -147,15 +162,15 @@ class EStep:
 
     def _batch(self, rows: Ints, weights: Floats) -> Batch:
         complete = bool(self.tally.answered[rows[0]] == self.answers.shape[1])
-        counts = np.zeros((4, len(rows)))
+        counts, population = np.zeros((4, len(rows))), int(self.population[rows[0]])
         counts[0], counts[1], counts[2] = 1.0, self.tally.answered[rows], self.tally.right[rows]
         if complete and self.grouped:
-            return Batch(None, None, counts, weights)
+            return Batch(None, None, counts, weights, population)
         block = self.answers[rows]
         if complete:
-            return Batch(None, block.astype(self.dtype), counts, weights)
+            return Batch(None, block.astype(self.dtype), counts, weights, population)
         right = None if self.grouped else self._matrix(block == 1)
-        return Batch(self._matrix(block != UNANSWERED), right, counts, weights)
+        return Batch(self._matrix(block != UNANSWERED), right, counts, weights, population)
 
     def _matrix(self, marks: np.ndarray) -> Matrix:
         if not self.sparse:

@@ -112,9 +112,7 @@ def _with_extreme_items(fit: Fit, e_step: EStep, extreme: Bools) -> Fit:
     all_right = tally.item_right[extreme] > 0
     items[SLOPE, extreme], items[GUESSING, extreme] = slope, guessing
     items[INTERCEPT, extreme] = np.where(all_right, LARGEST_LOGIT, -LARGEST_LOGIT)
-    traces, expected = replace(
-        fit, point=ParameterVector.of(items, mean, fit.point.sd)
-    ).expected_counts(e_step)
+    traces, expected = replace(fit, point=fit.point.with_items(items)).expected_counts(e_step)
     people = np.broadcast_to(expected.answered, traces.logit.shape)[:, extreme]
 
     logits = np.linspace(-16.0, 16.0, 641)
@@ -122,7 +120,7 @@ def _with_extreme_items(fit: Fit, e_step: EStep, extreme: Bools) -> Fit:
     likelihood = np.where(all_right, np.log(right) @ people, np.log1p(-right) @ people)
     best = (likelihood - 0.5 * (logits[:, None] / INTERCEPT_PRIOR_SD) ** 2).argmax(axis=0)
     items[INTERCEPT, extreme] = logits[best] - slope * mean
-    whole = replace(fit, point=ParameterVector.of(items, mean, fit.point.sd))
+    whole = replace(fit, point=fit.point.with_items(items))
     level = whole.expected_counts(e_step)[1].log_likelihood
     return replace(whole, log_likelihood=level, n_people=int(np.count_nonzero(tally.answered)))
 
@@ -139,7 +137,7 @@ def _run_em(answers: Answers, tally: Tally, model: Model) -> Fit:
         objective = expected.log_likelihood + log_prior.value
         if not objective >= best - e_step.noise - 1e-7:
             # Fall back on the plain step, and failing that on part of it.
-            point = retreat or ParameterVector(0.5 * (point.vector + best_point.vector))
+            point = retreat or replace(point, vector=0.5 * (point.vector + best_point.vector))
             anderson, retreat = _Anderson(), None
             continue
         best, best_point, log_likelihood = objective, point, expected.log_likelihood
@@ -165,10 +163,10 @@ def _upright(fit: Fit) -> Fit:
     """The likelihood cannot tell ability from its negative; more right must mean more able."""
     if fit.model.anchors is not None or fit.point.items[SLOPE].sum() >= 0:
         return fit
+    items, populations = fit.point.items * [[1], [-1], [1]], fit.point.populations * [[-1], [1]]
+    point = ParameterVector.of(items, populations=populations)
     mirrored = Quadrature(fit.quadrature.step, -fit.quadrature.last, -fit.quadrature.first)
-    return replace(
-        fit, point=ParameterVector.of(fit.point.items * [[1.0], [-1.0], [1.0]]), quadrature=mirrored
-    )
+    return replace(fit, point=point, quadrature=mirrored)
 
 
 def score_test_for_guessing(answers: Answers, tally: Tally, rasch: Fit) -> float:
@@ -226,7 +224,7 @@ class _Anderson:
         gram.flat[:: len(gram) + 1] = gram.diagonal() * (1.0 + 1e-9) + 1e-30
         blend = np.linalg.solve(gram, turns @ moves[-1])
         leap = blend @ (end - np.array(self.ends[:-1]))
-        return ParameterVector(end + leap / max(1.0, np.abs(leap).max()))
+        return replace(point, vector=end + leap / max(1.0, np.abs(leap).max()))
 
 
 def _start(tally: Tally, model: Model) -> tuple[ParameterVector, Quadrature]:
@@ -243,8 +241,9 @@ def _start(tally: Tally, model: Model) -> tuple[ParameterVector, Quadrature]:
     items = np.array([intercept, np.full_like(share, spread), guessing])
     narrowest = 1.0 / np.sqrt(1.0 + 1.2 * spread**2 * rise * counts.max())
     quadrature = Quadrature.spanning(-5.5, 5.5, narrowest)
+    populations = np.tile([[0.0], [1.0]], 0 if model.populations is None else model.n_populations)
     if model.anchors is None:
-        return ParameterVector.of(items), quadrature
+        return ParameterVector.of(items, populations=populations), quadrature
     anchors = model.anchors
     unit = max(float(np.abs(anchors.discrimination).mean()), 0.1)
     anchor_intercept = -anchors.discrimination * anchors.difficulty
@@ -252,7 +251,7 @@ def _start(tally: Tally, model: Model) -> tuple[ParameterVector, Quadrature]:
     items[SLOPE] = 1.0 if model.slope == "fixed" else unit
     items[INTERCEPT] -= items[SLOPE] * mean
     items[:, model.anchored] = anchor_intercept, anchors.discrimination, anchors.guessing
-    return ParameterVector.of(items, mean, spread / unit), quadrature
+    return ParameterVector.of(items, mean, spread / unit, populations), quadrature
 
 
 def _narrowest_posterior(
@@ -265,4 +264,6 @@ def _narrowest_posterior(
     longest = tally.answered.max() / (tally.answered.sum() / expected.people.sum())
     most = np.minimum(typical * longest, information.sum(axis=1)).max()
     # One very steep item needs a fine grid even in a short test.
-    return float(1.0 / max(np.sqrt(1.0 + most), np.abs(slope).max()))
+    return float(
+        1.0 / max(np.sqrt(point.populations[1].min(initial=1.0) ** -2 + most), np.abs(slope).max())
+    )

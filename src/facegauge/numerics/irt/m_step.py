@@ -1,6 +1,6 @@
 """The M-step: one Fisher-scoring step for every item, then the population."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,8 @@ _MOST_GUESSING = 0.9
 # A floor or an SD keeps at least this share of its size in one step, and so stays positive.
 _KEPT = 0.25
 SMALLEST_SD = 0.01
+# As a share of everyone's SD. A narrower population would need a far finer quadrature.
+_NARROWEST_POPULATION = 0.2
 # A few people who each get all or none right would push an anchored population without end.
 _LARGEST_SD, _FARTHEST_MEAN = 6.0, 15.0
 
@@ -59,6 +61,15 @@ def maximise(
     n_people = expected.people.sum()
     mean = expected.people @ z / n_people
     variance = expected.people @ z**2 / n_people - mean**2
+    populations, sizes = (
+        point.populations,
+        expected.by_population.sum(axis=1)[: point.n_populations],
+    )
+    if point.n_populations:
+        # With anchors, the priors do not pull on the scale.
+        pulls = (prior.gradient * items[SLOPE]).sum(axis=1) * (model.anchors is None) / n_people
+        populations, mean, variance = _populations(point, expected, z, pulls)
+        prior = replace(prior, gradient=0 * prior.gradient, curvature=0 * prior.curvature)
     if model.anchors is None:
         shift, stretch = _standardise(items, n_people, mean, variance, prior)
         moved = ParameterVector.of(items)
@@ -69,7 +80,12 @@ def maximise(
         moved = within_bounds(model, moved, point)
         shift, stretch = (moved.mean - point.mean) / point.sd, moved.sd / point.sd
     gain += n_people * (0.5 * shift**2 + np.log(stretch) ** 2)
-    weights = np.sqrt(np.concatenate([diagonal.ravel(), [n_people / point.sd**2] * 2]))
+    moved = ParameterVector.of(items, moved.mean, moved.sd, populations)
+    of_populations = np.tile(sizes / point.populations[1] ** 2, 2)
+    gain += 0.5 * of_populations @ (populations - point.populations).ravel() ** 2
+    weights = np.sqrt(
+        np.concatenate([diagonal.ravel(), of_populations, [n_people / point.sd**2] * 2])
+    )
     return MStep(within_bounds(model, moved, point), gain, weights)
 
 
@@ -78,6 +94,7 @@ def within_bounds(
 ) -> ParameterVector:
     proposal.vector[-2] = min(max(proposal.mean, -_FARTHEST_MEAN), _FARTHEST_MEAN)
     proposal.vector[-1] = min(max(proposal.sd, _KEPT * previous.sd, SMALLEST_SD), _LARGEST_SD)
+    proposal.populations[1].clip(_NARROWEST_POPULATION, out=proposal.populations[1])
     if model.guessing != "fixed":
         guessing, was = proposal.items[GUESSING], previous.items[GUESSING]
         np.clip(guessing, _KEPT * was, np.maximum(was, _MOST_GUESSING), out=guessing)
@@ -143,6 +160,23 @@ def _solve_each(matrices: Floats, sides: Floats) -> Floats:
             if other != pivot:
                 rows[other] -= rows[other, pivot] * rows[pivot]
     return rows[:, size:]
+
+
+def _populations(
+    point: ParameterVector, expected: ExpectedCounts, z: Floats, pulls: Floats
+) -> tuple[Floats, float, float]:
+    """Each population's mean and SD in new standard units, and everyone's mean and variance.
+
+    `pulls` are the items' priors' on the scale's origin and unit, for each person.
+    """
+    sizes, (old_means, old_sds) = expected.by_population.sum(axis=1), point.populations
+    means, squares = (expected.by_population @ z**power / sizes for power in (1, 2))
+    pulled = old_sds**2 * (pulls[INTERCEPT] + pulls[SLOPE] * old_means)
+    variances = squares - means**2 + pulled**2 + old_sds**4 * pulls[SLOPE]
+    means, variances = means + pulled, np.maximum(variances, _NARROWEST_POPULATION**2)
+    mean = float(np.average(means, weights=sizes))
+    variance = float(np.average(variances + (means - mean) ** 2, weights=sizes))
+    return np.array([means - mean, np.sqrt(variances)]) / np.sqrt(variance), mean, variance
 
 
 def _standardise(

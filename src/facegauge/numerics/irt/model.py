@@ -24,6 +24,7 @@ GUESSING_PRIOR_SD = 0.7
 INTERCEPT_WALL, SLOPE_WALL = 20.0, 5.0
 # An item at or below a guessing floor has no finite difficulty, so a gentler wall comes early.
 GUESSED_INTERCEPT_WALL = -5.0
+_ONE = np.empty((2, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,12 @@ class Model:
     #: Items that keep the given curves and so set the scale. The population is then estimated.
     anchored: Bools | None = None
     anchors: ItemParameters | None = None
+    #: Each row's population, where groups took different items. Each has its own mean and SD.
+    populations: Ints | None = None
+
+    @property
+    def n_populations(self) -> int:
+        return 1 if self.populations is None else int(self.populations.max()) + 1
 
     @property
     def has_guessing(self) -> bool:
@@ -63,22 +70,43 @@ class Model:
         return columns
 
     def n_parameters(self, n_items: int) -> int:
-        return int(self.columns(n_items).max()) + 1 + (0 if self.anchors is None else 2)
+        of_people = 2 * (self.n_populations - (self.anchors is None))
+        return int(self.columns(n_items).max()) + 1 + of_people
 
 
 @dataclass(frozen=True, eq=False)
 class ParameterVector:
-    """Every parameter in one vector: intercepts, slopes, floors, the population's mean and SD."""
+    """Every parameter in one vector: the items', any populations', and everyone's mean and SD."""
 
     vector: Floats
+    n_populations: int = 0
 
     @classmethod
-    def of(cls, items: Floats, mean: float = 0.0, sd: float = 1.0) -> "ParameterVector":
-        return cls(np.concatenate([items.ravel(), (mean, sd)]))
+    def of(
+        cls, items: Floats, mean: float = 0.0, sd: float = 1.0, populations: Floats = _ONE
+    ) -> "ParameterVector":
+        parts = [items.ravel(), populations.ravel(), np.array([mean, sd])]
+        return cls(np.concatenate(parts), populations.shape[1])
 
     @cached_property
     def items(self) -> Floats:
-        return self.vector[:-2].reshape(3, -1)
+        """Rows of intercepts, slopes and guessing parameters."""
+        return self.vector[: -2 - 2 * self.n_populations].reshape(3, -1)
+
+    @property
+    def populations(self) -> Floats:
+        """Rows of means and SDs, in standard units of everyone together. Empty for just one."""
+        return self.vector[-2 - 2 * self.n_populations : -2].reshape(2, -1)
+
+    def with_items(self, items: Floats) -> "ParameterVector":
+        return ParameterVector.of(items, self.mean, self.sd, self.populations)
+
+    def log_density_ratio(self, z: Floats, population: int) -> Floats | float:
+        """A population's log density, less the standard normal's."""
+        if not self.n_populations:
+            return 0.0
+        mean, sd = self.populations[:, population]
+        return np.asarray(0.5 * (z**2 - ((z - mean) / sd) ** 2) - np.log(sd))
 
     @property
     def mean(self) -> float:

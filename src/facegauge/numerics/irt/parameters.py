@@ -15,6 +15,8 @@ LARGEST_LOGIT = 32.0
 
 # Weights below exp(-50) change no sum, and left alone they become slow subnormal numbers.
 _NEGLIGIBLE = -50.0
+# Indexed by an answer's code, so that the negative ones count from the end.
+_CREDIT = np.concatenate([[0.0, 1.0], 1 / np.arange(127, 1, -1), [0.0]])
 
 
 def logistic(logit: Floats) -> Floats:
@@ -117,14 +119,21 @@ def sum_answered(table: Floats, answers: Answers) -> Floats:
 
     If everyone answered everything the result has one column, which broadcasts.
     """
-    if answers.min(initial=0) != UNANSWERED:
+    if answers.min(initial=0) > UNANSWERED:
         return np.asarray(table.sum(axis=1, keepdims=True))
     return np.asarray(table @ (answers != UNANSWERED).T.astype(np.float64))
 
 
 def sum_right(table: Floats, answers: Answers) -> Floats:
     """Sum a nodes-by-items table over the items that each person got right: nodes by people."""
-    return np.asarray(table @ (answers == 1).T.astype(np.float64))
+    return np.asarray(table @ credit(answers).T)
+
+
+def credit(answers: Answers) -> Floats:
+    """What each answer earns."""
+    if answers.min(initial=0) >= UNANSWERED:
+        return np.asarray(answers == 1, np.float64)
+    return np.asarray(_CREDIT[answers])
 
 
 def log_likelihood(parameters: ItemParameters, answers: Answers, nodes: Floats) -> Floats:

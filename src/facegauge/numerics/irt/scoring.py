@@ -49,22 +49,23 @@ def estimate_abilities(
     tally: Tally | None = None,
 ) -> Estimates:
     """Score each row of `answers`. `mean` and `sd` are the prior of EAP and MAP."""
-    tally = tally or Tally.of(answers)
-    if not len(parameters):
+    if not len(parameters) or not len(answers):
         nothing = np.full(len(answers), np.nan)
         return Estimates(nothing, nothing, nothing, nothing, np.zeros(len(answers), np.bool_))
-    rows, back = (
-        alike_rows(answers, tally) if parameters.totals_suffice else (slice(None), slice(None))
-    )
+    rows: Ints | slice = slice(None)
+    back = rows
+    if parameters.totals_suffice and answers.min(initial=0) >= UNANSWERED:
+        rows, back = alike_rows(answers, tally or Tally.of(answers))
     distinct = answers[rows]
+    answered = (distinct != UNANSWERED).any(axis=1)
     equations = EstimatingEquations(parameters, mean, sd)
     columns = equations.solve(distinct, "map" if method == "eap" else method)
-    unbounded = np.isnan(columns[0]) & (tally.answered[rows] > 0) & (method == "ml")
+    unbounded = np.isnan(columns[0]) & answered & (method == "ml")
     if method == "eap":
         columns = _posterior_means(parameters, distinct, columns, mean, sd)
     elif unbounded.any():
         columns[:, unbounded] = equations.solve(distinct[unbounded], "wle")
-    columns[:, tally.answered[rows] == 0] = np.nan
+    columns[:, ~answered] = np.nan
     ability, se, lower, upper = columns[:, back]
     return Estimates(ability, se, lower, upper, unbounded[back])
 

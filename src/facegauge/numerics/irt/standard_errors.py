@@ -21,7 +21,7 @@ from facegauge.progress import track
 #: Beyond this many parameters, items are taken one at a time instead of jointly.
 MOST_JOINT_PARAMETERS = 2500
 
-#: People by items for each free row of parameters, and people by the population's two.
+#: People by items for each free row of parameters, and people by the populations' parameters.
 Projections = Iterator[tuple[dict[int, Floats], Floats]]
 
 
@@ -32,6 +32,8 @@ class StandardErrors:
     difficulty: Floats
     discrimination: Floats
     guessing: Floats
+    #: Items by links: the error that a difficulty shares with its side of a link between groups.
+    links: Floats
 
 
 def standard_errors(answers: Answers, tally: Tally, fit: Fit) -> StandardErrors:
@@ -42,7 +44,10 @@ def standard_errors(answers: Answers, tally: Tally, fit: Fit) -> StandardErrors:
     np.einsum("iij->ij", known)[...] += Prior(model, extreme_items(tally)).at(point.items).curvature
     scores = _score_projections(e_step, fit, traces)
     jointly = fit.n_parameters <= MOST_JOINT_PARAMETERS
-    covariance = (_joint if jointly else _item_by_item)(fit, known, scores)
+    if jointly:
+        covariance, links = _joint(fit, known, scores, expected.by_population.sum(axis=1))
+    else:
+        covariance, links = _item_by_item(fit, known, scores), np.empty((known.shape[2], 0))
 
     difficulty, own_slopes = fit.parameters.difficulty, model.slope == "own"
     variance = np.einsum("iij->ij", covariance).copy()
@@ -58,7 +63,9 @@ def standard_errors(answers: Answers, tally: Tally, fit: Fit) -> StandardErrors:
     if not jointly and model.anchors is None:
         # What items share: the uncertainty of the scale's origin, and of its unit.
         variance[INTERCEPT] += (fit.ability_sd**2 + 0.5 * own_slopes * difficulty**2) / fit.n_people
-    return StandardErrors(*np.sqrt(np.where(variance > 0, variance, np.nan)))
+    difficulty_se, slope_se, guessing_se = np.sqrt(np.where(variance > 0, variance, np.nan))
+    links = links / fit.parameters.discrimination[:, None]
+    return StandardErrors(difficulty_se, slope_se, guessing_se, links)
 
 
 def _known_ability_information(fit: Fit, traces: TraceLines, expected: ExpectedCounts) -> Floats:
@@ -86,7 +93,7 @@ def _score_projections(e_step: EStep, fit: Fit, traces: TraceLines) -> Projectio
     )
     loss[GUESSING] = 1.0 / (1.0 - traces.guessing)
     gain = loss / traces.right
-    population = np.column_stack([z, z * z]) / fit.point.sd
+    means = fit.point.populations[0]
     # The wider the posteriors, the less like a straight line the score is across them.
     degrees = int(np.clip(120 // np.median(e_step.tally.answered[e_step.tally.answered > 0]), 2, 6))
     batches = e_step.posteriors(fit.point, traces, fit.quadrature.log_weights)
@@ -94,6 +101,13 @@ def _score_projections(e_step: EStep, fit: Fit, traces: TraceLines) -> Projectio
         # Where totals suffice, only the sum over items of the right answers' part is used.
         right = batch.counts[2, :, None] / loss.shape[2] if batch.right is None else batch.right
         answered = 1.0 if batch.answered is None else batch.answered
+        # The scores of everyone's mean and SD, which anchors free, and of each population's mean.
+        mean, sd = fit.point.populations[:, batch.population] if len(means) else (0.0, 1.0)
+        pull = (z - mean) / sd**2
+        population = np.zeros((len(z), 2 + len(means)))
+        population[:, 0], population[:, 1] = pull / fit.point.sd, pull * z / fit.point.sd
+        population[:, 2:] = np.outer(pull, np.arange(len(means)) == batch.population)
+        population = population[:, 2 * (fit.model.anchors is None) :]
         for polynomial in _orthonormal(posterior, z, degrees):
             weights = (posterior * polynomial * np.sqrt(batch.weights)).T
             items = {
@@ -115,24 +129,41 @@ def _orthonormal(posterior: Floats, z: Floats, degrees: int) -> Iterator[Floats]
         yield current
 
 
-def _joint(fit: Fit, known: Floats, scores: Projections) -> Floats:
-    model = fit.model
+def _joint(fit: Fit, known: Floats, scores: Projections, sizes: Floats) -> tuple[Floats, Floats]:
+    """The covariance of each item's parameters, and its intercept's loadings on the links."""
+    model, (means, sds) = fit.model, fit.point.populations
     columns = model.columns(known.shape[2])
-    free, size = columns[INTERCEPT] >= 0, fit.n_parameters
+    free, n_own = columns[INTERCEPT] >= 0, int(columns.max()) + 1
+    # How everyone's mean and SD, if they are free, and each population's mean move each of those.
+    moves = np.zeros((2, len(sizes), 2 + len(means)))
+    centres, spreads = (means, sds) if len(means) else (np.zeros(1), np.ones(1))
+    moves[0, :, 0], moves[0, :, 1], moves[1, :, 1] = (
+        np.array([sizes**0, centres, spreads]) / fit.point.sd
+    )
+    moves[0, :, 2:] = np.eye(len(sizes), len(means))
+    moves = moves[:, :, 2 * (model.anchors is None) :]
+    size = n_own + moves.shape[2]
     # One spare last row and column soak up the fixed parameters, which are numbered −1.
     information = np.zeros((size + 1, size + 1))
     np.add.at(information, (columns[:, None], columns[None]), known)
     inner = information[:size, :size]
-    if model.anchors is not None:
-        inner[[-2, -1], [-2, -1]] += np.array([1.0, 2.0]) * fit.n_people / fit.point.sd**2
+    precision = np.outer([1.0, 2.0], sizes / spreads**2)
+    inner[n_own:, n_own:] += np.einsum("kg,kgs,kgt->st", precision, moves, moves)
+    of_means = slice(size - len(means), size)
+    # The populations' means average 0, which is what fixes the scale's origin.
+    inner[of_means, of_means] += (
+        1e3 * np.outer(sizes[: len(means)], sizes[: len(means)]) / sizes.sum()
+    )
     for items, population in scores:
         parts = [items[row] if free.all() else items[row][:, free] for row in model.rows("own")]
         parts += [items[row].sum(axis=1, keepdims=True) for row in model.rows("shared")]
-        stacked = np.hstack(parts if model.anchors is None else [*parts, population])
+        stacked = np.hstack([*parts, population])
         inner -= stacked.T @ stacked
     covariance = np.zeros_like(information)
     covariance[:size, :size] = np.linalg.inv(inner + 1e-9 * np.eye(size))
-    return covariance[columns[:, None], columns[None]]
+    variances, directions = np.linalg.eigh(covariance[of_means, of_means])
+    links = covariance[columns[INTERCEPT], of_means] @ directions[:, 1:]
+    return covariance[columns[:, None], columns[None]], links / np.sqrt(np.abs(variances[1:]))
 
 
 def _item_by_item(fit: Fit, known: Floats, scores: Projections) -> Floats:

@@ -10,8 +10,10 @@ from facegauge.errors import name_some
 from facegauge.numerics.arrays import Floats, Ints, spaced
 from facegauge.numerics.roc import roc_curve
 from facegauge.report.groups import Measure, group_blocks, group_points, label
+from facegauge.report.omissions import CANNOT_TELL, omission_points
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
-from facegauge.report.palette import BLUE, GREY, INK, ORANGE, SERIES, VERMILION
+from facegauge.report.palette import BLUE, GREY, INK, ORANGE, RAMP, SERIES, VERMILION
+from facegauge.report.partnership import chosen_items
 from facegauge.spelling import option
 from facegauge.teams.accuracy import ABOVE_CHANCE, BELOW_CHANCE, FEW_ITEMS, Accuracy
 from facegauge.teams.error_rates import RATES
@@ -22,6 +24,11 @@ _MEANING = "0.5 is guessing and 1 is perfect"
 #: Below this share of the items, people's AUCs rest on largely different items.
 _MOSTLY_RATED = 0.8
 _MOST_MACHINE_POINTS = 3
+
+_NO_RATES = (
+    "These ratings do not show where the scale ends, so its middle is unknown. For error rates, "
+    f"give the scale, as in {option('scale', '1..7')}, or 'cannot tell' with {option('neutral')}."
+)
 
 _HARDEST_SHOWN = 10
 _FEWEST_FOR_SCATTER = 5
@@ -47,6 +54,9 @@ def findings(accuracy: Accuracy) -> Findings:
     if accuracy.by_group:
         points += group_points(accuracy.by_group, AUC)
     points += [*_machines(accuracy), *_error_rates(accuracy)]
+    points += omission_points(
+        accuracy.people, "Intervals and verdicts hold either way", CANNOT_TELL
+    )
     return Findings(
         _headline(accuracy, scored), points, list(_cautions(accuracy)), _tiles(accuracy, scored)
     )
@@ -122,6 +132,8 @@ def _spread(accuracy: Accuracy, scored: pl.DataFrame) -> Iterator[str]:
 def _machines(accuracy: Accuracy) -> Iterator[str]:
     if accuracy.machines is None:
         return
+    if choosers := accuracy.comparisons[0].partners.choosers:
+        yield chosen_items(choosers, "how people compare with a machine")
     best_first = accuracy.machines.sort("auc", descending=True, maintain_order=True)
     for row in best_first.head(_MOST_MACHINE_POINTS).to_dicts():
         yield (
@@ -134,8 +146,9 @@ def _machines(accuracy: Accuracy) -> Iterator[str]:
 
 def _error_rates(accuracy: Accuracy) -> Iterator[str]:
     if accuracy.errors is None:
+        yield _NO_RATES
         return
-    scale, rates = accuracy.scale_use, accuracy.errors.summary
+    scale, rates = accuracy.ratings, accuracy.errors.summary
     point = f"{scale.neutral:g}".replace("-", "−")
     why = ", the middle of the scale," if scale.stated_neutral is None else ""
     side = "below" if accuracy.ratings.reversed else "above"
@@ -146,8 +159,7 @@ def _error_rates(accuracy: Accuracy) -> Iterator[str]:
     )
     yield (
         f"Counting a rating {side} {point}{why} as a call of 'same', the false-match rate is "
-        f"{false_matches} and the miss rate {misses}."
-        + (f" Of all ratings, {inconclusive} were inconclusive." * (rates["inconclusive_rate"] > 0))
+        f"{false_matches}, the miss rate {misses} and the inconclusive rate {inconclusive}."
     )
 
 
@@ -213,10 +225,7 @@ def sections(accuracy: Accuracy) -> list[Section]:
 
 def _error_rate_blocks(accuracy: Accuracy) -> list[Block]:
     if accuracy.rates is None:
-        return [
-            "The scale's middle is not plain from these ratings. For error rates, give the rating "
-            f"that means 'cannot tell' with {option('neutral')}."
-        ]
+        return [_NO_RATES]
     note = (
         "False matches are a share of the different-identity pairs, misses of the same-identity "
         "pairs, and inconclusives of all. The 95% intervals allow for other people and other items."
@@ -305,7 +314,7 @@ def roc_curves(accuracy: Accuracy) -> Chart:
     sets = {"mean of all" if len(scored) > 1 else accuracy.ratings.people[scored[0]]: scored}
     if accuracy.by_group and len(accuracy.by_group.scores) <= len(SERIES):
         groups = accuracy.people["group"].to_numpy()[scored]
-        sets = {name: scored[groups == name] for name in accuracy.by_group.largest}
+        sets = {name: scored[groups == name] for name in accuracy.by_group.drawn}
 
     def curves(rows: Ints, most: int) -> list[tuple[Floats, Floats]]:
         values, same = accuracy.ratings.values, accuracy.areas.same
@@ -360,17 +369,27 @@ def scale_use(accuracy: Accuracy) -> Chart:
 
 
 def error_rates(accuracy: Accuracy) -> Chart:
-    rates = ["false_match_rate", "miss_rate"]
     places = (
-        accuracy.people.select(pl.col(rates) * 100).drop_nulls().group_by(rates).len().sort(rates)
+        accuracy.people.select(pl.col(RATES) * 100).drop_nulls().group_by(RATES).len().sort(RATES)
     )
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        x, y, n = places.to_numpy().T
-        size = 26 * n / max(1.0, n.max() / 12)
-        many = len(x) > _MOST_POINTS
-        axes.scatter(x, y, size.clip(4), BLUE, alpha=0.55, lw=0, clip_on=False, rasterized=many)
+        x, y, unsure, n = places.to_numpy().T
+        size, many = (26 * n / max(1.0, n.max() / 12)).clip(4), len(x) > _MOST_POINTS
+        dots = axes.scatter(
+            x,
+            y,
+            size,
+            unsure,
+            cmap=RAMP,
+            vmin=0,
+            vmax=max(unsure.max(), 10),
+            lw=0,
+            clip_on=False,
+            rasterized=many,
+        )
+        figure.colorbar(dots, label="Inconclusive (% of all)", pad=0.02)
         axes.set(xlabel="False matches (% of different-identity pairs)")
         axes.set(ylabel="Misses (% of same-identity pairs)", xlim=(0, 1 + 1.05 * x.max()))
         axes.set_ylim(0, 1 + 1.05 * y.max())
@@ -380,7 +399,7 @@ def error_rates(accuracy: Accuracy) -> Chart:
         "towards 'same', and those at the upper left towards 'different'. The AUC ignores such "
         "leanings, but casework does not."
     )
-    return Chart("error_rates", "The two kinds of error", caption, draw, 3.0)
+    return Chart("error_rates", "Errors and inconclusives", caption, draw, 3.0)
 
 
 PAGE = Page("Accuracy of ratings", findings, sections)

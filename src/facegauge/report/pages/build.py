@@ -72,7 +72,7 @@ def findings(test: Build) -> Findings:
             f"of {summary['n_gallery_identities']:,} in the gallery",
         ),
         Tile("The model's accuracy", accuracy, f"chance is {chance}"),
-        Tile("Best simple trick", words.percent(trick_accuracy), trick),
+        Tile("Best similarity trick", words.percent(trick_accuracy), trick),
         Tile("Suspect images", f"{summary['n_suspects']:,}", f"{test.set_aside:,} set aside"),
     ]
     return Findings(headline, _points(test), _cautions(test), tiles)
@@ -93,6 +93,10 @@ def _points(test: Build) -> list[str]:
             f"{summary['n_same']:,} of the pairs show one identity. The model's AUC is "
             f"{words.number(summary['machine_auc'])}."
         )
+    points.append(
+        "Only tricks that use the model's similarities were tried. Expression, pose or background "
+        "may still give answers away, so look through the items."
+    )
     if options.pools > 1:
         points.append(f"The {options.pools} pools share no identity.")
     if test.groups is None:

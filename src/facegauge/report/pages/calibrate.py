@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from facegauge.data.bank import FEW_PEOPLE
 from facegauge.errors import name_some
 from facegauge.measure.calibrate.calibration import (
     ALL_RIGHT,
@@ -12,13 +13,13 @@ from facegauge.measure.calibrate.calibration import (
     BACKWARDS,
     BELOW_CHANCE,
     DRIFTED,
-    FEW_PEOPLE,
     MIXED_SIGNS,
     UNANSWERED,
     Calibration,
 )
-from facegauge.measure.calibrate.model_fit import FEWEST_M2_PEOPLE, GOOD_RMSEA
+from facegauge.measure.calibrate.model_fit import FEWEST_IN_GROUP, FEWEST_M2_PEOPLE, GOOD_RMSEA
 from facegauge.report import scale_charts
+from facegauge.report.omissions import omission_points
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.pages.score import whole_percentiles
 from facegauge.report.palette import BLUE, GREY, INK, VERMILION
@@ -53,7 +54,15 @@ def findings(calibration: Calibration) -> Findings:
         *_targeting(calibration),
         *_anchoring(calibration),
         *_item_notes(calibration),
+        *omission_points(
+            calibration.people, "Intervals hold either way, and difficulties ignore them"
+        ),
     ]
+    if fit.model.n_populations > 1:
+        points.append(
+            f"{fit.model.n_populations} groups took different items, so each has its own mean and "
+            "spread. Only the items that they share put them on one scale."
+        )
     if blank := int((tally.answered == 0).sum()):
         points.append(f"{count(blank, 'person')} answered nothing and so got no score.")
     tiles = [
@@ -203,16 +212,8 @@ def _fit_verdict(calibration: Calibration) -> str:
 
 
 def _fit_cautions(calibration: Calibration) -> list[str]:
-    checks, sentences = calibration.model_fit, []
-    if checks.one_dimension is False:
-        sentences.append(
-            "The items measure more than one thing: the answers hold a second pattern that one "
-            "ability cannot explain. A single score blends them."
-        )
-    if checks.m2 is not None and not checks.margins_fit:
-        sentences.append(
-            f"The model misfits: RMSEA is {number(checks.m2.rmsea, 3)}, above {GOOD_RMSEA}."
-        )
+    checks = calibration.model_fit
+    sentences = list(checks.misfit or ())
     two_sided = checks.models is not None and checks.models["mixed_signs"].any()
     if two_sided and MIXED_SIGNS not in calibration.bank.cautions:
         sentences.append(
@@ -227,6 +228,8 @@ def _fit_points(calibration: Calibration) -> list[str]:
     checks, sentences = calibration.model_fit, []
     if checks.model_fits:
         sentences.append("Nothing suggests that the items measure more than one ability.")
+    elif checks.is_adaptive:
+        sentences.append("Fit was not checked, because each person's answers chose their items.")
     for column, text in (
         ("at_chance", "{} could not be told from someone guessing among {choices} choices: {}."),
         ("erratic", "{} answered erratically, missing easy items while getting hard ones: {}."),
@@ -237,15 +240,20 @@ def _fit_points(calibration: Calibration) -> list[str]:
             .to_list()
         ):
             people = count(len(names), "person")
-            sentences.append(
-                text.format(people, name_some(names, 4), choices=calibration.options.choices)
-            )
+            sentences.append(text.format(people, name_some(names, 4), choices=calibration.choices))
     if checks.dif is not None:
         names = checks.dif.filter("flagged")["item"].unique(maintain_order=True).to_list()
         sentences.append(
             f"At equal ability, groups differ on {count(len(names), 'item')}: {name_some(names)}."
             if names
             else "No item was shown to favour one group over another of equal ability."
+        )
+    if untested := checks.untested_groups:
+        if checks.dif is not None and not names:
+            sentences[-1] = "Among the larger groups, no item was shown to favour one of them."
+        sentences.append(
+            f"Items were not checked for bias against {name_some(untested)}: that needs "
+            f"{FEWEST_IN_GROUP} people in each of two groups."
         )
     return sentences
 
@@ -283,6 +291,8 @@ def _overall(calibration: Calibration) -> str:
     checks, fit = calibration.model_fit, calibration.fit
     alpha = "" if checks.alpha is None else f" (Cronbach's alpha {number(checks.alpha)})"
     margins = f"M2 needs {FEWEST_M2_PEOPLE} people with the same items, and enough items to test."
+    if checks.is_adaptive:
+        margins = "M2 does not apply to an adaptive test."
     if (test := checks.m2) is not None:
         margins = (
             f"On {count(test.n_people, 'person')} with the same items, M2 is "

@@ -7,13 +7,16 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from facegauge.data.omissions import count_omissions
 from facegauge.errors import name_some
 from facegauge.measure.change.analysis import Change
-from facegauge.measure.change.groups import Cohort, Effect
+from facegauge.measure.change.groups import Cohort, Effect, mean_change
 from facegauge.measure.change.retests import DECLINED, IMPROVED, UNDECIDED
 from facegauge.measure.change.variance import ASSUMED, ESTIMATED, GIVEN, RAISED, SOURCES
 from facegauge.measure.sittings import regrouped
 from facegauge.numerics.statistics import TTest
+from facegauge.report.bank import on_bank
+from facegauge.report.omissions import omission_points
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, GREY, INK, SERIES, VERMILION
 from facegauge.spelling import option
@@ -39,10 +42,14 @@ def findings(analysis: Change) -> Findings:
         _day_to_day(analysis),
         *_absent(analysis),
     ]
-    cautions = [*analysis.bank.cautions, *_design_cautions(analysis), *_data_cautions(analysis)]
-    return Findings(
-        " ".join([_headline(analysis), *_swayed(analysis)]), points, cautions, _tiles(analysis)
+    responses = analysis.study.responses
+    omitted = count_omissions(responses.omitted, len(responses.people))
+    points += omission_points(
+        responses.row_labels().with_columns(**omitted), "Verdicts hold either way"
     )
+    cautions = [*_design_cautions(analysis), *_data_cautions(analysis)]
+    headline = " ".join([_headline(analysis), *_swayed(analysis)])
+    return on_bank(analysis.bank, Findings(headline, points, cautions, _tiles(analysis)))
 
 
 def _amount(test: TTest) -> str:
@@ -70,9 +77,19 @@ def _headline(analysis: Change) -> str:
     if main.verdict != UNDECIDED:
         return f"{when}, {_who(main)} {main.verdict}: the mean change is {_amount(main.change)}."
     text = f"{when}, {_who(main)} showed no clear change: the mean is {_amount(main.change)}"
+    expected, skipped = number(main.regression.if_picked, signed=True), main.retests.readings[-1]
+    if (
+        main.change.p < 0.05 <= mean_change(skipped).p
+        or main.change.estimate * skipped.change.mean() < 0
+    ):
+        return f"{text}, but {_amount(mean_change(skipped))} if the blanks were skipped."
     if main.regression.picked:
-        expected = number(main.regression.if_picked, signed=True)
-        text += f", and regression to the mean alone would give {expected}"
+        return f"{text}, and regression to the mean alone would give {expected}."
+    if main.change.p < 0.05:
+        return (
+            f"{text}. This file cannot tell that from regression to the mean, which would give "
+            f"{expected} if these people were picked for their first scores."
+        )
     return f"{text}."
 
 
@@ -194,14 +211,11 @@ def _design_cautions(analysis: Change) -> Iterator[str]:
             "Without enough controls to compare, training cannot be told from practice or from "
             "anything else that differed between the occasions."
         )
-    regression = main.regression
-    undecided = analysis.options.picked is None and not regression.picked
-    if undecided and regression.if_picked * main.change.estimate > 0:
+    if main.verdict == UNDECIDED and main.change.p < 0.05 and main.regression.if_picked:
         yield (
-            f"The first scores were unusually {'low' if regression.if_picked > 0 else 'high'}. If "
-            "that is why these people were retested, regression to the mean alone would give a "
-            f"change of {number(regression.if_picked, signed=True)}: run again with "
-            f"{option('picked', True)}."
+            "To separate training from regression, add the first scores of everyone who was "
+            "tested, a control group picked in the same way, or a second test before training. "
+            f"If scores played no part in who was retested, give {option('picked', False)}."
         )
 
 

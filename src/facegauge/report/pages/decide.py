@@ -1,16 +1,18 @@
 """The report of `decide`."""
 
+from collections.abc import Callable, Iterator
 from math import ceil
 
 import numpy as np
 import polars as pl
 
 from facegauge import words
+from facegauge.errors import name_some
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, GREY, ORANGE
-from facegauge.report.partnership import area, listed
+from facegauge.report.partnership import area, chosen_items, listed
 from facegauge.spelling import option
-from facegauge.teams.decide import CALLS, Decisions
+from facegauge.teams.decide import CALLS, EVERYONE, Decisions
 
 #: Some new values always pass the test's extremes. A larger share than this is worth a caution.
 _OFTEN_BEYOND = 0.2
@@ -30,7 +32,29 @@ def findings(decided: Decisions) -> Findings:
         tiles += [Tile(call.capitalize(), f"{summary[f'n_{call}']:,}") for call in CALLS]
     else:
         headline = f"{teams} scored {cases}. A higher score means the same identity."
+    headline = " ".join([*_alarms(decided), headline])
     return Findings(headline, _points(decided), _cautions(decided), tiles)
+
+
+def _alarms(decided: Decisions) -> Iterator[str]:
+    summary, broken = decided.summary, decided.summary["broken_promises"]
+    for key in broken:
+        name, show, promise = _PROMISES[key]
+        seen = summary[key if key == "auc" else f"observed_{key}"]
+        yield (
+            f"The policy does not hold on these cases: the {name} is {show(seen)}, where it "
+            f"promised {show(summary[promise])}."
+        )
+    if names := summary["shifted"]:
+        whose = "" if names == [EVERYONE] else f" of {name_some(names)}"
+        yield (
+            f"The ratings{whose} have shifted since the policy's test, more than another mix of "
+            "same and different cases can explain, so its error rates may not hold."
+        )
+    if broken or names:
+        yield "Make a new policy from a fresh test."
+    if models := decided.policy.chosen_by:
+        yield chosen_items(models, "what weights or error rates are right")
 
 
 def sections(decided: Decisions) -> list[Section]:
@@ -48,6 +72,14 @@ def sections(decided: Decisions) -> list[Section]:
 
 def _rate(rate: float | None) -> str:
     return words.percent(rate, 1 if rate is None or rate >= 0.001 or rate == 0 else 3)
+
+
+#: Each promise's name, how it is shown, and where the summary has what was promised.
+_PROMISES: dict[str, tuple[str, Callable[[float], str], str]] = {
+    "auc": ("mean AUC", area, "held_out_auc"),
+    "false_match_rate": ("false-match rate", _rate, "false_match_rate"),
+    "miss_rate": ("miss rate", _rate, "miss_rate"),
+}
 
 
 def _points(decided: Decisions) -> list[str]:
@@ -76,9 +108,17 @@ def _points(decided: Decisions) -> list[str]:
         )
     if "observed_miss_rate" in summary:
         points.append(
-            f"Here the false-match rate is {_rate(summary['observed_false_match_rate'])} and the "
-            f"miss rate {_rate(summary['observed_miss_rate'])}."
+            f"Here the false-match rate is {_rate(summary['observed_false_match_rate'])}, the "
+            f"miss rate {_rate(summary['observed_miss_rate'])} and the referral rate "
+            f"{_rate(summary['n_refer'] / summary['n_decisions'])}."
         )
+    if disputed := summary["n_disputed"]:
+        points.append(
+            f"In {words.count(disputed, 'decision')} a member is sure of one answer, against a "
+            f"partner or the score. {'They are referred' if decided.rates else 'See the notes'}."
+        )
+    if not decided.policy.usage:
+        points.append("This policy is too old to show whether ratings have shifted since its test.")
     if summary["reversed"]:
         points.append("As in the policy's test, lower ratings were read as the same identity.")
     if any(machine.scale.reversed for machine in decided.policy.machines):

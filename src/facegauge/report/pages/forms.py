@@ -17,6 +17,7 @@ from facegauge.measure.forms.assembly import (
 )
 from facegauge.measure.forms.supply import BACKWARDS, EXCLUDED, NO_POOL, UNLISTED
 from facegauge.numerics.arrays import Floats
+from facegauge.report.bank import on_bank
 from facegauge.report.page import Axes, Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import GREY, INK, SERIES
 from facegauge.spelling import option
@@ -36,12 +37,8 @@ _MOST_DOTS = 2_000
 
 def findings(assembly: Forms) -> Findings:
     points = [*_precision(assembly), *_contents(assembly), *_on_answers(assembly)]
-    return Findings(
-        _headline(assembly),
-        points,
-        [*assembly.bank.cautions, *_cautions(assembly)],
-        _tiles(assembly),
-    )
+    own = Findings(_headline(assembly), points, [*_cautions(assembly)], _tiles(assembly))
+    return on_bank(assembly.bank, own)
 
 
 def _headline(assembly: Forms) -> str:

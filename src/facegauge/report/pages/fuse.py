@@ -11,6 +11,7 @@ from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, PURPLE
 from facegauge.report.partnership import (
     BENEFIT_AXIS,
     area,
+    chosen_items,
     held_out_blocks,
     held_out_headline,
     held_out_points,
@@ -31,11 +32,16 @@ def findings(fusion: Fusion) -> Findings:
     summary, performance = fusion.summary, fusion.performance
     several = fusion.machines.height > 1
     machine = "the machines" if several else "the machine"
-    points = listed(summary["no_weight"], "The ratings of {} carry no weight.")
-    points += [
-        *held_out_points(performance, f"{summary['weakest_team']} with {machine}"),
-        _how(fusion),
-    ]
+    points, choosers = held_out_points(performance, fusion.panel), fusion.partners.choosers
+    cases = "other items chosen in that way" if choosers else "new cases"
+    subject = f"a person working with {machine}"
+    headline = held_out_headline(performance, subject, "machine_alone", f"{machine} alone", cases)
+    if choosers:
+        headline = f"{chosen_items(choosers, 'what weight a machine deserves')} {headline}"
+        points.append("To set weights for casework, test on ordinary cases that no model chose.")
+    else:
+        points[:0] = listed(summary["no_weight"], "The ratings of {} carry no weight.")
+        points.append(_how(fusion))
     if several:
         best = fusion.machines.sort("auc").row(-1, named=True)
         points.append(
@@ -46,14 +52,12 @@ def findings(fusion: Fusion) -> Findings:
     cautions += listed(summary["unscored_items"], "Left out for want of a machine score: {}.")
     if not all(map(is_named, fusion.partners.machines)):
         cautions += listed(
-            sorted({*(fusion.panel.ratings.chosen_by or ())} - {""}),
-            "These items were chosen for being hard for {}. If the scores are that model's, the "
-            "result is void. Name the machine in a `model` column to have this checked.",
+            choosers,
+            "If the scores are those of {}, the result is void. Name the machine in a `model` "
+            "column to have this checked.",
         )
     return Findings(
-        held_out_headline(
-            performance, f"a person working with {machine}", "machine_alone", f"{machine} alone"
-        ),
+        headline,
         points,
         cautions,
         held_out_tiles(
@@ -80,7 +84,7 @@ def sections(fusion: Fusion) -> list[Section]:
     if len(fusion.panel.auc) > MOST_IN_DYADS:
         systems.append(f"The dyads of people come from {MOST_IN_DYADS:,} people drawn at random.")
     return [
-        Section("On new cases", new_cases),
+        Section("On items like these" if fusion.partners.choosers else "On new cases", new_cases),
         Section("Each person's say", tables),
         Section(
             "The paper's threshold rule", [_rule(fusion), _zone_chart(fusion), _sweep_chart(fusion)]

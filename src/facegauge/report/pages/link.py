@@ -6,6 +6,7 @@ import polars as pl
 
 from facegauge.errors import name_some
 from facegauge.measure.link import DRIFT_LOGITS, Linking
+from facegauge.report.bank import on_bank
 from facegauge.report.page import Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
 from facegauge.report.scale_charts import against_identity
@@ -25,7 +26,7 @@ def findings(linking: Linking) -> Findings:
         f"The new bank keeps every item of the first unchanged and adds {summary['n_added']:,}. "
         "Score everyone with it, and their scores can be compared.",
     ]
-    cautions = list(linking.bank.cautions)
+    cautions = []
     if names := linking.items.filter("drifting")["item"].to_list():
         cautions.append(
             f"The difficulty of {count(len(names), 'item')} changed: {name_some(names)}. The link "
@@ -48,7 +49,7 @@ def findings(linking: Linking) -> Findings:
         f"The two banks are now on one scale, tied by {count(steady, 'common item')} to within "
         f"{number(1.96 * linking.shift_se)} logits."
     )
-    return Findings(headline, points, cautions, tiles)
+    return on_bank(linking.bank, Findings(headline, points, cautions, tiles))
 
 
 def sections(linking: Linking) -> list[Section]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from facegauge.measure.plan.analysis import Plan
 from facegauge.options.measure import MOST_PLANNED_ITEMS, MOST_PLANNED_PEOPLE
+from facegauge.report.bank import on_bank
 from facegauge.report.page import Axes, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, GREEN, GREY, ORANGE, VERMILION
 from facegauge.words import count, number, percent
@@ -19,7 +20,7 @@ _WORTH_SAYING = 0.9
 def findings(plan: Plan) -> Findings:
     leads = [*_pass_mark(plan), _group(plan)]
     points = [*leads[1:], *_settled_group(plan), _person(plan), *_adaptive(plan), *_terms(plan)]
-    return Findings(leads[0], points, [*plan.bank.cautions, *_cautions(plan)], _tiles(plan))
+    return on_bank(plan.bank, Findings(leads[0], points, [*_cautions(plan)], _tiles(plan)))
 
 
 def _change(plan: Plan) -> str:
@@ -52,15 +53,22 @@ def _pass_mark(plan: Plan) -> Iterator[str]:
     summary, options = plan.summary, plan.options
     if options.pass_mark is None:
         return
-    yield (
-        f"A pass mark of {number(options.pass_mark)} needs "
-        f"{_items(summary['items_for_pass_mark'])} to give a verdict to {percent(options.power)} "
-        f"of the people who are {number(options.margin)} logit above or below it."
-    )
+    people = f"{percent(options.power)} of the people who are {number(options.margin)} logit"
+    if options.margin < plan.least_margin:
+        yield (
+            f"No single sitting can give a verdict to {people} from the pass mark, because people "
+            f"vary from day to day. That needs a margin of over {number(plan.least_margin)}."
+        )
+    else:
+        yield (
+            f"A pass mark of {number(options.pass_mark)} needs "
+            f"{_items(summary['items_for_pass_mark'])} to give a verdict to {people} above or "
+            "below it."
+        )
     text = (
-        f"With the best {_items(plan.length)} for that mark, {percent(summary['pass_mark_power'])} "
-        f"of them get one on the harder side, and {percent(summary['share_undecided'])} of all "
-        "takers are undecided."
+        f"With the best {_items(plan.length)} for that mark, at least "
+        f"{percent(summary['pass_mark_power'])} of those people get the right verdict, and "
+        f"{percent(summary['share_undecided'])} of all takers are undecided."
     )
     ideal = summary["ideal_items_for_pass_mark"]
     if ideal is not None and ideal < _WORTH_SAYING * (
@@ -86,7 +94,7 @@ def _person(plan: Plan) -> str:
     needed = f"Reaching {power} takes forms of {_items(summary['items_for_person'])}."
     if summary["items_for_person"] is None:
         needed = f"No practical length reaches {power}."
-        if plan.limited_by_days:
+        if abs(plan.options.gain) < 2**0.5 * plan.least_margin:
             needed = f"No length reaches {power}, because people vary too much from day to day."
     if summary["person_gain"] is not None:
         size = number(summary["person_gain"])
@@ -213,7 +221,7 @@ def _pass_mark_section(plan: Plan) -> Section:
             Chart(
                 "verdicts",
                 f"Verdicts on {plan.length:,} items aimed at the mark",
-                "By true ability on the day. Near the mark, no test can decide.",
+                "By lasting ability. Near the mark, no test can decide.",
                 partial(_draw_verdicts, plan),
                 height=2.8,
             ),
@@ -265,7 +273,7 @@ def _draw_verdicts(plan: Plan, figure: Figure) -> None:
     axes.plot(abilities, chances["fail"], "--", color=VERMILION, label="Fail")
     axes.plot(abilities, chances["undecided"], ":", color=GREY, label="Undecided")
     axes.axvline(mark, color=GREY, linewidth=1)
-    axes.set(xlabel="True ability (logits)", ylabel="Chance", ylim=(0, 1.02))
+    axes.set(xlabel="Lasting ability (logits)", ylabel="Chance", ylim=(0, 1.02))
     axes.legend(loc="center right")
 
 

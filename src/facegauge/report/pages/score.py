@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from facegauge.errors import name_some
-from facegauge.measure.score import Scores
+from facegauge.measure.score import CANNOT_DECIDE, Scores
 from facegauge.numerics.arrays import spaced
 from facegauge.progress import track
 from facegauge.report import scale_charts
+from facegauge.report.bank import on_bank
+from facegauge.report.omissions import omission_points
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, GREY, INK, VERMILION
 from facegauge.words import count, number, percent, span
@@ -29,7 +31,7 @@ _HEADLINES = {
 def findings(scores: Scores) -> Findings:
     summary, scored = scores.summary, scores.people.drop_nulls("ability")
     unscored = scores.people.filter(pl.col("ability").is_null())["person"]
-    points, cautions = [], list(scores.bank.cautions)
+    points, cautions = [], []
     if len(unscored):
         points.append(f"Not scored, for want of answers to go on: {name_some(unscored)}.")
     if scored.is_empty():
@@ -40,8 +42,13 @@ def findings(scores: Scores) -> Findings:
     if scores.options.pass_mark is not None:
         headline = (
             f"Of {who}, {summary['n_pass']:,} passed, {summary['n_fail']:,} failed, and "
-            f"{summary['n_undecided']:,} came too close to the pass mark to call."
+            f"{count(summary['n_undecided'], 'is', 'are')} undecided."
         )
+        if summary["n_cannot_pass"]:
+            headline += (
+                f" For {summary['n_cannot_pass']:,} of them the form cannot decide: even a perfect "
+                "score would not pass. Use harder items, or more."
+            )
         tiles += [
             Tile(name.capitalize(), f"{summary[f'n_{name}']:,}")
             for name in ("pass", "undecided", "fail")
@@ -74,16 +81,18 @@ def findings(scores: Scores) -> Findings:
             "mean, which understates strong people and flatters weak ones. Percentiles and "
             "verdicts use WLE."
         )
-    return Findings(headline, points, cautions, tiles)
+    points += omission_points(scores.people, "Intervals and verdicts hold either way")
+    return on_bank(scores.bank, Findings(headline, points, cautions, tiles))
 
 
 def mark_in_words(scores: Scores) -> str:
     share = float(scores.bank.parameters.probability(scores.options.pass_mark or 0.0).mean())
     return (
         f"The pass mark is an ability of {number(scores.options.pass_mark)}, or about "
-        f"{percent(share)} right on the whole bank. A pass or a fail is given only where the "
-        f"chance of a wrong call is under {100 * (1 - scores.options.confidence):.3g}%; more "
-        "items would settle more cases."
+        f"{percent(share)} right on the whole bank. Someone whose lasting ability is exactly at "
+        f"the mark fails at most {100 * (1 - scores.options.confidence):.3g}% of the time. That "
+        f"allows for the test's error, the bank's, and a day-to-day SD of "
+        f"{number(scores.occasion_sd)}."
     )
 
 
@@ -94,6 +103,11 @@ def sections(scores: Scores) -> list[Section]:
         "percentile is the share of the calibration group that would score lower on the same "
         "items."
     )
+    if scores.options.pass_mark is not None:
+        note += (
+            " A verdict needs the wider, lasting interval to clear the mark. Chance wrong is the "
+            "chance that lasting ability lies on the mark's other side, among people like these."
+        )
     table = Section(
         "People", [Table("Ablest first", whole_percentiles(ranked), note, "people.csv", decimals=2)]
     )
@@ -116,13 +130,16 @@ def whole_percentiles(people: pl.DataFrame) -> pl.DataFrame:
 def _intervals(scores: Scores, scored: pl.DataFrame) -> Chart:
     places = spaced(scored.height, _MOST_DRAWN)
     shown, named = scored[places].with_columns(rank=places + 1), scored.height <= _MOST_NAMED
+    limits, meaning = ("lower", "upper"), "a 95% interval"
+    if scores.options.pass_mark is not None:
+        limits, meaning = ("lasting_lower", "lasting_upper"), "the interval of lasting ability"
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         kinds = _VERDICT_MARKS if scores.options.pass_mark is not None else {"": (BLUE, "o")}
         for verdict, (colour, marker) in kinds.items():
             part = shown.filter(pl.col("verdict") == verdict) if verdict else shown
-            rank, ability, lower, upper = part["rank", "ability", "lower", "upper"].to_numpy().T
+            rank, ability, lower, upper = part["rank", "ability", *limits].to_numpy().T
             axes.hlines(
                 rank, lower, upper, color=colour, alpha=0.5, linewidth=1.6 if named else 0.8
             )
@@ -150,7 +167,7 @@ def _intervals(scores: Scores, scored: pl.DataFrame) -> Chart:
     return Chart(
         "abilities",
         "Each person's ability",
-        f"Each line is a 95% interval.{sampled}",
+        f"Each line is {meaning}.{sampled}",
         draw,
         height=1.4 + 0.17 * shown.height if named else 4.2,
     )
@@ -166,9 +183,10 @@ def sheet_files(scores: Scores) -> Iterator[tuple[str, bytes]]:
         page = template.render(
             person=person,
             sittings=[
-                (row.get("occasion"), _own_findings(row), _ruler(row, scores)) for row in rows
+                (row.get("occasion"), on_bank(scores.bank, _own_findings(row)), _ruler(row, scores))
+                for row in rows
             ],
-            notes=[*mark, *scores.bank.cautions],
+            notes=mark,
             method=scores.options.method.upper(),
             scale=scores.bank.scale,
         )
@@ -204,7 +222,17 @@ def _own_findings(row: dict[str, Any]) -> Findings:
         risk = row["chance_wrong"]
         tiles.append(Tile("Chance of a wrong call", "under 1%" if risk < 0.01 else percent(risk)))
     headline = _HEADLINES.get(verdict or "", f"The estimated ability is {number(row['ability'])}.")
-    return Findings(headline, [f"{row['note'].capitalize()}."] if row["note"] else [], tiles=tiles)
+    points = [f"{row['note'].capitalize()}."] if row["note"] else []
+    if row["note"] == CANNOT_DECIDE:
+        headline = f"Undecided, because {points.pop().lower()}"
+    if row.get("n_skipped"):
+        points.append(f"Skipped, and counted as guesses: {count(row['n_skipped'], 'item')}.")
+    if row.get("n_blank"):
+        points.append(
+            f"Left blank: {count(row['n_blank'], 'item')}. If they were skipped, the ability is "
+            f"{number(row['ability_if_skipped'])}."
+        )
+    return Findings(headline, points, tiles=tiles)
 
 
 def _ruler(row: dict[str, Any], scores: Scores) -> dict[str, float] | None:
@@ -212,7 +240,7 @@ def _ruler(row: dict[str, Any], scores: Scores) -> dict[str, float] | None:
     if row["ability"] is None:
         return None
     mean, reach = scores.bank.ability_mean, 1.645 * scores.bank.ability_sd
-    marks = {name: row[name] for name in ("ability", "lower", "upper")}
+    marks = {end: row.get(f"lasting_{end}", row[end]) for end in ("ability", "lower", "upper")}
     marks |= {"group_low": mean - reach, "group_high": mean + reach}
     if scores.options.pass_mark is not None:
         marks["mark"] = scores.options.pass_mark

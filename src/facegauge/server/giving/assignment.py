@@ -14,7 +14,7 @@ from facegauge.data.ids import positions
 from facegauge.measure.adaptive import next_item
 from facegauge.numerics.arrays import UNANSWERED
 from facegauge.server.store.catalogue import StoredItem, StoredTest
-from facegauge.server.store.schema import items, people, trials
+from facegauge.server.store.schema import TIMED_OUT, items, people, trials
 
 _CHANCE = secrets.SystemRandom()
 
@@ -27,7 +27,7 @@ _ELSEWHERE = (
     .where(trials.c.person_id == bindparam("person"), trials.c.fingerprint.is_not(None))
     .where(trials.c.sitting_id != bindparam("sitting"))
 )
-_SO_FAR = select(trials.c.item_id, trials.c.response).where(
+_SO_FAR = select(trials.c.item_id, trials.c.response, trials.c.outcome).where(
     trials.c.sitting_id == bindparam("sitting"), trials.c.number > 0
 )
 
@@ -99,12 +99,15 @@ def adaptive_trial(
     so_far = connection.execute(_SO_FAR, {"sitting": sitting_id}).all()
     answers = np.full(len(index.bank.items), UNANSWERED, dtype=np.int8)
     allowed = index.in_form[form].copy()
-    for item_id, response in so_far:
+    for item_id, response, outcome in so_far:
         item = test.by_id[item_id]
         place = index.places[item.fingerprint]
         allowed[place] = False
         if response is not None:
             answers[place] = bool(test.is_right(item, response))
+        elif outcome == TIMED_OUT:
+            # The code for a guess.
+            answers[place] = -test.n_choices
     allowed[[index.places[each] for each in history.fingerprints if each in index.places]] = False
     fresh = allowed.copy()
     fresh[[place for face in history.faces for place in index.showing.get(face, ())]] = False

@@ -8,7 +8,6 @@ import polars as pl
 
 from facegauge.server.results import records
 from facegauge.server.store.catalogue import StoredTest
-from facegauge.server.store.schema import ANSWERED
 
 #: An exposure further than this from the set time is counted as off. Six frames at 60 Hz.
 EXPOSURE_TOLERANCE_MS = 100
@@ -44,22 +43,33 @@ class Export:
     def responses(self) -> pl.DataFrame | None:
         if not self.test.has_right_answers:
             return None
-        answers = self._answered.rename({"rating": "response"}, strict=False)
+        answers = self._given.rename({"rating": "response"}, strict=False)
         return records.marked(answers, self.test).drop("response")
 
     @cached_property
     def ratings(self) -> pl.DataFrame | None:
         if not self.test.kind.is_rated:
             return None
+        faces = pl.DataFrame(
+            [
+                (item.name, item.identities[0], item.identities[-1])
+                for item in self.test.items
+                if item.identities
+            ],
+            dict.fromkeys(("item", "identity_1", "identity_2"), pl.String),
+            orient="row",
+        )
+        key = self.key.join(faces, on="item", how="left") if faces.height else self.key
         # No item comes twice, so a person's occasions add up to one longer test.
-        return self._answered.drop("occasion").join(self.key, on="item", maintain_order="left")
+        rated = self._given.drop("occasion").join(key, on="item", maintain_order="left")
+        return records.with_skips(rated).with_columns(scale_points=self.test.n_choices)
 
     @property
-    def _answered(self) -> pl.DataFrame:
+    def _given(self) -> pl.DataFrame:
         given = "rating" if self.test.kind.is_rated else "response"
-        answered = self.trials.filter(outcome=ANSWERED)
+        answered = self.trials.filter(pl.col("outcome").is_in(records.GIVEN))
         return _without_blank(
-            answered.select("person", "group", "occasion", "item", given), "group"
+            answered.select("person", "group", "occasion", "item", given, "outcome"), "group"
         )
 
     @cached_property

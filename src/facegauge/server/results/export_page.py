@@ -5,12 +5,10 @@ from functools import partial
 import numpy as np
 
 from facegauge import words
-from facegauge.errors import name_some
 from facegauge.measure.adaptive import PASS_MARK_SETTLED
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
 from facegauge.server.results.export import Export
-from facegauge.server.results.records import MANY_BLANK
 from facegauge.spelling import option
 
 
@@ -35,8 +33,9 @@ def _findings(export: Export) -> Findings:
             )
     if summary["n_faults"] or summary["n_timed_out"]:
         points.append(
-            f"Left blank, and not counted as wrong: {words.count(summary['n_faults'], 'item')} "
-            f"lost to technical faults, and {summary['n_timed_out']:,} not answered in time."
+            f"{words.count(summary['n_timed_out'], 'item')} ran out of time: each counts as a "
+            f"guess, or as 'cannot tell'. Of {words.count(summary['n_faults'], 'fault')}, none is "
+            "scored. A taker can cause an interruption, so verdicts must hold had it been a skip."
         )
     if summary["n_tab_hidden"]:
         points.append(
@@ -68,11 +67,6 @@ def _cautions(export: Export) -> list[str]:
         cautions.append(
             f"The answers of {words.count(summary['n_part_way'], 'unfinished sitting')} are "
             f"included. Use {option('finished_only', True)} to leave them out."
-        )
-    if names := export.sittings.filter(MANY_BLANK)["person"].unique(maintain_order=True).to_list():
-        cautions.append(
-            f"Many items were interrupted or left blank by {name_some(names)}. Ask why before you "
-            "rely on the score: skipping hard items would raise it."
         )
     if len(summary["occasions"]) > 1 and PASS_MARK_SETTLED in export.sittings["stop_reason"]:
         cautions.append(

@@ -23,8 +23,8 @@ from facegauge.server.store.schema import (
 )
 
 NOT_STARTED, IN_PROGRESS, FINISHED, REVOKED = "not started", "in progress", "finished", "revoked"
-#: Blank items are left out of a score, so someone who could choose them would gain by it.
-MANY_BLANK = (pl.col("n_faults") + pl.col("n_timed_out")) > (pl.col("n_answered") / 20).clip(2)
+#: The outcomes that a score allows for. An image that failed to load is an item not given.
+GIVEN = (ANSWERED, TIMED_OUT, INTERRUPTED)
 _PART, _LONG = 2_000, 100_000
 
 
@@ -128,12 +128,12 @@ def trials_table(connection: Connection, test: StoredTest, expected: int) -> pl.
 
 
 def answers_table(connection: Connection, sitting_ids: Sequence[int]) -> pl.DataFrame:
-    """`sitting_id,item,response`: all that scoring needs."""
+    """`sitting_id,item,response,outcome`: all that scoring needs."""
     query = (
-        select(trials.c.sitting_id, items.c.name.label("item"), trials.c.response)
+        select(trials.c.sitting_id, items.c.name.label("item"), *trials.c["response", "outcome"])
         .join_from(trials, items)
         .where(trials.c.sitting_id.in_(sitting_ids))
-        .where(trials.c.number > 0, trials.c.outcome == ANSWERED)
+        .where(trials.c.number > 0, trials.c.outcome.in_(GIVEN))
     )
     return frame_of(connection, query)
 
@@ -149,7 +149,14 @@ def marked(answers: pl.DataFrame, test: StoredTest) -> pl.DataFrame:
         {"item": pl.String, "response": pl.Int64, "correct": pl.Boolean},
         orient="row",
     ).cast({"correct": pl.Int8})
-    return answers.join(marks, on=["item", "response"], maintain_order="left")
+    answers = answers.join(marks, on=["item", "response"], how="left", maintain_order="left")
+    return with_skips(answers).with_columns(n_choices=test.n_choices)
+
+
+def with_skips(answers: pl.DataFrame) -> pl.DataFrame:
+    """`outcome` becomes `skipped`. Who interrupted an item is unknown, so that stays empty."""
+    skipped = pl.col("outcome").replace_strict({ANSWERED: 0, TIMED_OUT: 1}, default=None)
+    return answers.with_columns(skipped=skipped.cast(pl.Int8)).drop("outcome")
 
 
 def tests_table(connection: Connection) -> list[dict[str, Any]]:

@@ -9,10 +9,10 @@ import json
 import subprocess
 import sys
 import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from facegauge.errors import InputError
+from facegauge.errors import InputError, name_some
 from facegauge.options import as_label
 from facegauge.options.server import ExportOptions
 from facegauge.server.exporting import export_test
@@ -87,10 +87,11 @@ def _result(database: Database, test: StoredTest, order: ReportRequest) -> Resul
             return change(test.bank, exported, before=order.before, after=order.after)
         case "calibrate":
             return calibrate(exported)
-        case "accuracy":
-            return accuracy(exported)
-        case "pair":
-            return pair(exported)
+        case "accuracy" | "pair":
+            result = accuracy(exported) if order.command == "accuracy" else pair(exported)
+            occasions = exported.summary["occasions"]
+            pooled = f"Each person's ratings from the occasions {name_some(occasions)} are pooled."
+            return replace(result, notes=[pooled] * (len(occasions) > 1))
     return exported
 
 

@@ -17,11 +17,10 @@ def with_scores(connection: Connection, test: StoredTest, sittings: pl.DataFrame
     answers = answers.with_columns(person=pl.col("sitting_id").cast(pl.String)).drop("sitting_id")
     numbers = dict.fromkeys(("score", "lower", "upper"), pl.Float64())
     scores = pl.DataFrame(schema={"person": pl.String(), **numbers, "verdict": pl.String()})
-    if answers.height:
+    if answers["response"].count():
         scores = pl.concat([scores, _scores(test, answers)], how="diagonal")
     scores = scores.rename({"person": "sitting_id"}).cast({"sitting_id": pl.Int64})
-    joined = sittings.join(scores, on="sitting_id", how="left", maintain_order="left")
-    return joined.with_columns(many_blank=records.MANY_BLANK)
+    return sittings.join(scores, on="sitting_id", how="left", maintain_order="left")
 
 
 def measure_of(test: StoredTest) -> str:
@@ -34,14 +33,17 @@ def _scores(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
         return _aucs(test, answers)
     responses = records.marked(answers, test).drop("response")
     if test.bank is None:
-        return responses.group_by("person").agg(score=pl.col("correct").mean())
+        credit = pl.when(skipped=1).then(1 / test.n_choices).otherwise("correct")
+        return responses.group_by("person").agg(score=credit.mean())
     people: pl.DataFrame = score(test.bank, responses, pass_mark=test.settings.pass_mark).people
     return people.select("person", "lower", "upper", "^verdict$", score="ability")
 
 
 def _aucs(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
     """Not through `accuracy`, which may refuse a group: the progress page must always open."""
-    wide = answers.pivot("person", index="item", values="response")
+    rating = pl.when(skipped=1).then((test.n_choices + 1) / 2).otherwise("response")
+    rated = records.with_skips(answers).with_columns(response=rating)
+    wide = rated.pivot("person", index="item", values="response")
     truth = {item.name: bool(item.answer) for item in test.items}
     ratings = wide.drop("item").cast(pl.Float64)
     areas = Aucs(ratings.to_numpy().T, wide["item"].replace_strict(truth).to_numpy())

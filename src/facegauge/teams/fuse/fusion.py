@@ -1,5 +1,6 @@
 """The analysis behind `fuse`, scored on items that had no part in choosing the weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.fusion.cross_validation import (
     CrossValidation,
     cross_validate,
+    margins,
     usual_repeats,
 )
 from facegauge.numerics.roc import auc, share
@@ -29,7 +31,7 @@ from facegauge.teams.paper import (
     systems_table,
     tests_table,
 )
-from facegauge.teams.performance import MACHINE_ALONE, Performance
+from facegauge.teams.performance import HELD_OUT, MACHINE_ALONE, Performance
 from facegauge.teams.policy import freeze
 
 #: Pairs of people are only a comparison here, so a larger group is sampled for them.
@@ -62,7 +64,12 @@ class Fusion:
         swept = self.paper
         dyads = Dyads(swept.person_auc, swept.machine_auc, swept.fused_auc)
         return ProximalRule(
-            self.panel.values, self.panel.same, dyads, self._draw, self.options.seed
+            self.panel.values,
+            self.panel.same,
+            dyads,
+            self._draw,
+            self.options.seed,
+            self.panel.ratings.clusters,
         )
 
     @cached_property
@@ -85,7 +92,7 @@ class Fusion:
             held_out_scores=self.validation.held_out_scores(Scorer(self.partners).fused),
             in_sample_scores=self._scores,
             held_out_auc=self.performance.expected.value,
-            machines=self.partners.machines,
+            partners=self.partners,
         )
 
     @cached_property
@@ -162,6 +169,7 @@ class Fusion:
             "weakest_team": panel.ratings.people[final.weakest[0]],
             "no_weight": self.people.filter(pl.col("weight") == 0)["person"].to_list(),
             "left_out": list(panel.left_out),
+            "chosen_by": self.partners.choosers,
             "unscored_items": self.partners.unscored,
             "generic_auc": paper.fused_auc.mean(),
             "intelligent_auc": paper.intelligent_auc.mean(),
@@ -195,6 +203,7 @@ def fuse_with_machines(partners: Partners, options: FuseOptions) -> Fusion:
         same,
         options.repeats or usual_repeats(*values.shape),
         options.seed,
+        partners.panel.ratings.clusters,
     )
     return Fusion(partners, options, validation)
 
@@ -225,7 +234,12 @@ class Scorer:
 def assess(partners: Partners, validation: CrossValidation[ChosenWeights]) -> Performance:
     score = Scorer(partners)
     # Only the blend of several machines is fitted, and so needs holding out.
-    fitted = len(partners.machines) > 1
+    fitted, skipped = len(partners.machines) > 1, partners.panel.if_skipped
+    scorers: dict[str, Callable[[ChosenWeights, Ints], Floats]] = {
+        HELD_OUT: score.fused,
+        "alone": score.person,
+        MACHINE_ALONE: score.machine,
+    }
     return Performance(
         validation.same,
         partners.panel.rated,
@@ -236,6 +250,9 @@ def assess(partners: Partners, validation: CrossValidation[ChosenWeights]) -> Pe
             "alone": validation.in_sample(score.person),
             MACHINE_ALONE: (validation.held_out if fitted else validation.in_sample)(score.machine),
         },
+        {name: validation.wrong_calls(each) for name, each in scorers.items()},
+        partners.panel.ratings.clusters,
+        assess(replace(partners, panel=skipped), validation) if skipped else None,
     )
 
 
@@ -253,9 +270,9 @@ def referrals(
     person, fused = np.empty((2, *partners.panel.values.shape))
     machine = np.empty((1, len(same)))
     for items, choice in validation.first_round:
-        person[:, items] = _centred(score.person(choice, everything), same, items)
-        fused[:, items] = _centred(score.fused(choice, everything), same, items)
-        machine[:, items] = _centred(choice.rule.machine_scores(partners.scores)[None], same, items)
+        person[:, items] = margins(score.person(choice, everything), same, items)
+        fused[:, items] = margins(score.fused(choice, everything), same, items)
+        machine[:, items] = margins(choice.rule.machine_scores(partners.scores)[None], same, items)
     scored = ~np.isnan(person + fused)
     order = np.argsort(np.abs(machine[0]), kind="stable")
     counts = np.rint(_REFERRED * len(same)).astype(int)
@@ -273,18 +290,8 @@ def referrals(
     ).fill_nan(None)
 
 
-def _centred(scores: Floats, same: Bools, items: Ints) -> Floats:
-    """The scores on `items`, less the midpoint of the two kinds' means on the other items."""
-    others, truth = np.delete(scores, items, axis=1), np.delete(same, items)
-    high, low = (
-        share(np.nansum(others[:, kind], axis=1), np.isfinite(others[:, kind]).sum(axis=1) * 1.0)
-        for kind in (truth, ~truth)
-    )
-    return np.asarray(scores[:, items] - ((high + low) / 2)[:, None])
-
-
-def _credit(margins: Floats, scored: Bools, same: Bools) -> Floats:
+def _credit(scores: Floats, scored: Bools, same: Bools) -> Floats:
     """Each item's part in the accuracy. A score exactly at the cut-off is half right."""
-    right = np.where(scored, (1 + np.sign(margins) * np.where(same, 1, -1)) / 2, 0).sum(axis=0)
+    right = np.where(scored, (1 + np.sign(scores) * np.where(same, 1, -1)) / 2, 0).sum(axis=0)
     cases = np.where(same, scored[:, same].sum(), scored[:, ~same].sum())
     return share(right, 2.0 * cases)

@@ -30,7 +30,7 @@ from facegauge.teams.pair.choice import ChosenTeams, choose_teams
 from facegauge.teams.pair.constraints import Constraints
 from facegauge.teams.panel import Panel
 from facegauge.teams.paper import HumanDyads, human_systems, systems_table, tests_table
-from facegauge.teams.performance import Performance
+from facegauge.teams.performance import HELD_OUT, Performance
 from facegauge.teams.policy import freeze, team_names, without_luck
 
 #: Pairing holds a few people-by-people matrices.
@@ -187,9 +187,8 @@ def form_pairs(panel: Panel, constraints: Constraints, options: PairOptions) -> 
         sites = constraints if len(items) == len(panel.same) else in_parts
         return choose_teams(panel.values[:, items], panel.same[items], sites, options)
 
-    validation = cross_validate(
-        choose, panel.same, options.repeats or usual_repeats(*panel.values.shape), options.seed
-    )
+    repeats = options.repeats or usual_repeats(*panel.values.shape)
+    validation = cross_validate(choose, panel.same, repeats, options.seed, panel.ratings.clusters)
     _require_team(panel, constraints, options, len(validation.final.rule.members) > 0)
     return Pairing(panel, constraints, options, validation)
 
@@ -226,7 +225,7 @@ def assess(
     constraints: Constraints,
     options: PairOptions,
     validation: CrossValidation[ChosenTeams],
-    dyads: Floats,
+    dyads: Floats | None,
 ) -> Performance:
     """`dyads` holds the AUC of every two people's averaged ratings."""
     allowed = constraints.allowed.copy()
@@ -238,7 +237,7 @@ def assess(
         panel, allowed, options.team_size, np.random.default_rng([options.seed, 4])
     )
     sampled = random = _averaging(panel, teams)
-    if options.team_size == 2 and (usable := allowed & panel.overlap).any():
+    if dyads is not None and options.team_size == 2 and (usable := allowed & panel.overlap).any():
         partners = usable.sum(axis=1)
         totals = dyads.sum(axis=1, where=usable)
         random = sampled.moved_to(float((totals[partners > 0] / partners[partners > 0]).mean()))
@@ -249,6 +248,12 @@ def assess(
         # The luck of which teams were drawn is the same with and without weights.
         baselines["random_weighted"] = weighted - sampled + random
     chosen = _scorer(panel, lambda choice: choice.rule)
+    available, totals = panel.values[np.concatenate(constraints.sites)], panel.exact[teams].sum(1)
+    scorers: dict[str, Callable[[ChosenTeams, Ints], Floats]] = {
+        HELD_OUT: chosen,
+        "alone": lambda _, items: available[:, items],
+        "random": lambda _, items: totals[:, items],
+    }
     weakest = _scorer(panel, lambda choice: choice.rule.take_teams(choice.weakest))
     return Performance(
         panel.same,
@@ -257,6 +262,11 @@ def assess(
         validation.held_out(chosen),
         validation.unseen(chosen) - validation.unseen(weakest),
         baselines,
+        {name: validation.wrong_calls(score) for name, score in scorers.items()},
+        panel.ratings.clusters,
+        assess(panel.if_skipped, constraints, options, validation, None)
+        if panel.if_skipped
+        else None,
     )
 
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 from facegauge.errors import name_some
 from facegauge.measure.compare.analysis import Comparison
 from facegauge.measure.sittings import regrouped
+from facegauge.report.bank import on_bank
+from facegauge.report.omissions import omission_points
 from facegauge.report.page import Findings, Page, Section, Table
 from facegauge.report.pages.compare import banks, forms, groups, other_tests
 from facegauge.spelling import option
@@ -36,17 +38,11 @@ def findings(comparison: Comparison) -> Findings:
     ]
     points = [point for part in leading + rest for point in part.points]
     points += [f"{_SKIPPED[name]} not compared: {why}." for name, why in comparison.skipped.items()]
+    points += omission_points(comparison.people, "Verdicts on groups hold either way")
     tiles = [part.tiles[at] for at in range(_MOST_TILES) for part in made if at < len(part.tiles)]
-    return Findings(
-        " ".join(part.headline for part in leading),
-        points,
-        list(
-            dict.fromkeys(
-                [*_cautions(comparison), *(each for part in made for each in part.cautions)]
-            )
-        ),
-        tiles[:_MOST_TILES],
-    )
+    cautions = [*_cautions(comparison), *(each for part in made for each in part.cautions)]
+    headline = " ".join(part.headline for part in leading)
+    return on_bank(comparison.bank, Findings(headline, points, cautions, tiles[:_MOST_TILES]))
 
 
 def sections(comparison: Comparison) -> list[Section]:
@@ -69,7 +65,6 @@ def sections(comparison: Comparison) -> list[Section]:
 
 
 def _cautions(comparison: Comparison) -> Iterator[str]:
-    yield from comparison.bank.cautions
     sittings = comparison.sittings
     if sittings.n_retested:
         yield (

@@ -45,7 +45,7 @@ def bank_findings(agreement: Agreement) -> Findings:
         f"error of {number(summary['median_se'])}. They correlate at "
         f"{number(summary['ability_r'], 4)}, but a figure near 1 is automatic and proves little.",
     ]
-    cautions = [f"The other bank: {caution}" for caution in agreement.linking.other.cautions]
+    cautions = [f"The other bank: {caution}" for caution in agreement.linking.other.warnings]
     tile = difficulty_tile("Two banks' difficulties", summary)
     return Findings(_BANK_HEADLINES[verdict(agreement)], points, cautions, [tile])
 

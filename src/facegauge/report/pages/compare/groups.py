@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from facegauge.data.group_scores import SINGLE_CASE, GroupScores
+from facegauge.data.group_scores import MOST_PAIRED, SINGLE_CASE, GroupScores
 from facegauge.report.groups import Measure, group_blocks, group_points, label, lone_person
 from facegauge.report.page import Findings, Section, Tile
 from facegauge.report.scale_charts import ABILITY_AXIS
@@ -46,6 +46,8 @@ def _headline(groups: GroupScores, lead: Mapping[str, Any]) -> str:
     if lead["adjusted_p"] is None:
         return "The groups are too small, or too uniform, to be compared."
     if lead["verdict"] == "undecided":
+        if len(groups.scores) > MOST_PAIRED:
+            return f"None of the {len(groups.scores):,} groups differs clearly from the rest."
         which = "The two groups do not" if len(groups.scores) == 2 else "No two groups"
         return f"{which} differ clearly in ability."
     if lead["test"] == SINGLE_CASE:

@@ -1,0 +1,119 @@
+"""What the gaps in a table say of its design: which items were given, and to whom."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from facegauge.numerics.arrays import Answers, Bools, Ints, row_blocks, spaced
+from facegauge.numerics.irt.tally import distinct_rows, linked_items
+
+#: A design leaves out at least this share of the items. Fewer could be skipped alike by chance.
+_LEAST_LEFT_OUT = 0.1
+_FEWEST_SITTINGS = 10
+#: Where the typical sitting answers less than this share, items were sampled or chosen adaptively.
+_SPARSE = 1 / 3
+_MOST_CROSSED_ITEMS = 3000
+_MOST_FORMS, _MOST_POPULATIONS = 200, 20
+#: Sets of items that overlap this much are one form.
+_ALIKE = 0.8
+
+
+def not_given(answered: Bools, blank: Bools) -> Bools:
+    """The blank cells that plainly follow a design. Any other may have been skipped."""
+    counts = answered.sum(axis=1)
+    present = counts > 0
+    design = _outside_form(answered) | _never_together(answered) | ~present[:, None]
+    if present.sum() >= _FEWEST_SITTINGS // 2:
+        design |= ~answered.any(axis=0)
+    left = blank & ~design
+    if present.sum() < _FEWEST_SITTINGS:
+        return np.asarray(blank & design)
+    n_left = left.sum(axis=1)
+    if np.median(counts[present] / (counts + n_left)[present]) < _SPARSE:
+        return blank
+    # Where most have different items but equally many, only a shortfall can have been skipped.
+    length = np.bincount(counts[present]).argmax()
+    if ((counts == length) & (n_left > _LEAST_LEFT_OUT * length)).sum() > present.sum() / 2:
+        for row in np.flatnonzero(n_left):
+            places = np.flatnonzero(left[row])
+            left[row] = False
+            left[row, places[spaced(len(places), max(length - counts[row], 0))]] = True
+    return np.asarray(blank & ~left)
+
+
+def populations(answers: Answers, answered: Bools, labels: Ints | None) -> Ints | None:
+    """Each row's population, from 0, if groups of people took different items. Otherwise None.
+
+    The groups are those with the same form or, where gaps hide the forms, the same label.
+    """
+    forms = _frequent_forms(answered, max(_FEWEST_SITTINGS, len(answered) // 100))
+    apart: list[Bools] = []
+    for form in forms:
+        if all((form & other).sum() < _ALIKE * (form | other).sum() for other in apart):
+            apart.append(form)
+    if 1 < len(apart) <= _MOST_POPULATIONS:
+        sets = np.array(apart, np.float32)
+        shared = answered.astype(np.float32) @ sets.T
+        overlap = shared / (answered.sum(axis=1)[:, None] + sets.sum(axis=1) - shared)
+        group = overlap.argmax(axis=1)
+        return None if _is_routed(answers[:, sets.all(axis=0)], group) else group
+    if labels is None:
+        return None
+    large = np.bincount(labels)[labels] >= _FEWEST_SITTINGS
+    names, group = np.unique(np.where(large, labels, -1), return_inverse=True)
+    if not 1 < len(names) <= _MOST_POPULATIONS:
+        return None
+    given = np.array([answered[group == each].mean(axis=0) for each in range(len(names))])
+    given = given[names >= 0]
+    differs = (given.min(axis=0) <= 0.05) & (given.max(axis=0) >= 0.5)
+    return group if differs.mean() >= _LEAST_LEFT_OUT else None
+
+
+def _frequent_forms(answered: Bools, fewest: int) -> Bools:
+    """The sets of items that so many sittings answered, no more and no less; commonest first."""
+    first, pattern = distinct_rows(np.packbits(answered, axis=1))
+    sizes = np.bincount(pattern) * answered[first].any(axis=1)
+    order = np.argsort(-sizes, kind="stable")[:_MOST_FORMS]
+    return answered[first[order[sizes[order] >= fewest]]]
+
+
+def _outside_form(answered: Bools) -> Bools:
+    """Items beyond the shortest shared form that holds all of a sitting's answers."""
+    forms = list(_frequent_forms(answered, max(2, len(answered) // 50)))
+    # Blocks with no item in common are forms too, however few took them.
+    coded, rest = answered.view(np.int8) - np.int8(1), answered.any(axis=0)
+    everything = rest.sum()
+    while rest.any() and len(forms) < _MOST_FORMS:
+        block = linked_items(coded, np.arange(rest.size) == rest.argmax())
+        forms += [block] * bool(block.sum() < everything)
+        rest &= ~block
+    outside, packed = np.zeros_like(answered), np.packbits(answered, axis=1)
+    longer = [np.ones(answered.shape[1], np.bool_)]
+    for form in sorted(forms, key=lambda form: -form.sum()):
+        holders = (other.sum() for other in longer if not (form & ~other).any())
+        if all(size - form.sum() >= max(3, _LEAST_LEFT_OUT * size) for size in holders):
+            longer.append(form)
+            outside[~(packed & ~np.packbits(form)).any(axis=1)] = ~form
+    return outside
+
+
+def _never_together(answered: Bools) -> Bools:
+    """Items that hardly anyone has answered along with one of this sitting's."""
+    n_rows, n_items = answered.shape
+    apart = np.zeros_like(answered)
+    if n_items > _MOST_CROSSED_ITEMS:
+        return apart
+    sample = answered[spaced(n_rows, 2000)].astype(np.float32)
+    together = sample.T @ sample
+    by_chance = np.outer(together.diagonal(), together.diagonal()) / len(sample)
+    never = ((by_chance >= 10) & (together <= by_chance / 10)).astype(np.float32)
+    for rows in row_blocks(n_rows, n_items) if never.any() else ():
+        apart[rows] = answered[rows] @ never > 0
+    return apart
+
+
+def _is_routed(common: Answers, group: Ints) -> bool:
+    """Whether the answers to the common items chose the form, so that people were one group."""
+    totals = (common == 1).sum(axis=1)
+    ranges = sorted((own.min(), own.max()) for own in (totals[group == g] for g in set(group)))
+    return all(low[1] < high[0] for low, high in pairwise(ranges))
