@@ -123,7 +123,11 @@ def pass_marks(n=10_000):
             taken = Responses(numbered("P", 3 * n), tuple(form.forms["item"]), answers)
             calls = fg.score(bank, taken, pass_mark=0).people["verdict"].to_numpy().reshape(3, n)
             above, below, undecided = (calls.T == ["pass", "fail", "undecided"]).mean(axis=0)
-            planned = fg.plan(bank, pass_mark=0).lengths.filter(n_items=length).row(0, named=True)
+            planned = (
+                fg.plan(bank, pass_mark=0, margin=1)
+                .lengths.filter(n_items=length)
+                .row(0, named=True)
+            )
             power = f"{min(above, below):.0%} ({planned['pass_mark_power']:.0%})"
             rows.append(
                 (label, length, power, f"{undecided:.0%} ({planned['share_undecided']:.0%})")

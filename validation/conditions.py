@@ -82,7 +82,8 @@ def chance_wrong_bands(n):
     band = pl.sum_horizontal(pl.col("stated") > edge for edge in (0.01, 0.05, 0.2, 0.5))
     figures = [pl.len(), pl.mean("stated", "wrong")]
     bands = everyone.group_by(band.alias("band")).agg(*figures).sort("stated")
-    return bands, everyone.filter(verdict="fail").select(*figures).row(0, named=True)
+    fails = pl.concat(parts[len(parts) // 4 : 3 * len(parts) // 4]).filter(verdict="fail")
+    return bands, fails.select(*figures).row(0, named=True)
 
 
 def picked_group(studies, picked=None, length=36):
@@ -223,17 +224,21 @@ def section():
     gaps = [novices_and_experts(seed)[1] for seed in range(100)]
     bands, fails = chance_wrong_bands(10_000)
     stated = ", ".join(f"{row['stated']:.1%} ({row['wrong']:.1%})" for row in bands.to_dicts())
-    return (
-        "## Under a real lab's conditions\n\n"
-        "Simulations with known truth, under default settings. Each rate rests on at least 100 "
-        "studies or 4,000 people; `validation/conditions.py` has the designs.\n\n"
-        f"{markdown_table(['Condition', 'Error', 'Rate', 'Power', 'Rate'], rows)}\n"
-        "When 150 novices take easy items and 150 experts hard ones, with 8 in common, a true gap "
-        f"of 1.2 comes out at {np.mean(gaps):.2f} (SD {np.std(gaps):.2f} over 100 studies).\n\n"
-        "`chance_wrong` is checked on 40,000 people in labs of 200, of four kinds. In five bands, "
-        f"the mean stated chance (and the share that was wrong) is {stated}. Among those who fail "
-        f"it is {fails['stated']:.1%} ({fails['wrong']:.1%}).\n"
-    )
+    table = markdown_table(["Condition", "Error", "Rate", "Power", "Rate"], rows)
+    return f"""## Under a real lab's conditions
+
+Simulations with known truth, under default settings. Each rate rests on at least 100 studies or
+4,000 people; `validation/conditions.py` has the designs.
+
+{table}
+When 150 novices take easy items and 150 experts hard ones, with 8 in common, a true gap of 1.2
+comes out at {np.mean(gaps):.2f} (SD {np.std(gaps):.2f} over 100 studies).
+
+`chance_wrong` is checked on 40,000 people, in labs of 200 of four kinds. In five bands, the mean
+stated chance (and the share that was wrong) is {stated}.
+In the two kinds where few fail, it is {fails["stated"]:.1%} ({fails["wrong"]:.1%}) among the
+{fails["len"]} who do.
+"""
 
 
 if __name__ == "__main__":

@@ -121,6 +121,8 @@ def test_a_shift_or_a_broken_promise_leads_the_findings(paired):
     values[0] = np.minimum(values[0] + 2, 5)
     headline = fg.decide(paired, replace(new, values=values)).findings.headline
     assert headline.startswith("The ratings of 'P001' have shifted")
+    raised = replace(new, values=np.minimum(new.values + 1, 5)).take_items(np.arange(40))
+    assert fg.decide(paired, raised).summary["shifted"] == ["(everyone)"]
     lookalikes = replace(new, same=new.same & (np.arange(300) % 3 > 0))
     headline = fg.decide(paired, lookalikes, false_match_rate=0.05).findings.headline
     assert headline.startswith("The policy does not hold")

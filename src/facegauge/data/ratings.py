@@ -10,7 +10,7 @@ from facegauge.data.omissions import SKIPPED, Omissions, as_skips, take_omission
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.clusters import Clusters
 
-_USUAL_SCALES = ((0, 1), (1, 5), (1, 7), (0, 10), (0, 100))
+_USUAL_SCALES = ((0, 1), (0, 4), (1, 5), (0, 6), (1, 7), (0, 10), (0, 100))
 
 
 @dataclass(frozen=True, eq=False)

@@ -295,8 +295,13 @@ class PlanOptions(Options, command="plan", chapter=MAKE):
     ] = None
     pass_mark: PassMark = None
     margin: Annotated[
-        float, Option("People this far from the mark should get a verdict.", (0.01, 5))
-    ] = 1.0
+        float | None,
+        Option(
+            "People this far from the mark should get a verdict. By default 1 logit, or more "
+            "where guessing stretches the scale.",
+            (0.01, 5),
+        ),
+    ] = None
     power: Annotated[float, Option("The chance of a verdict to plan for.", (0.5, 0.999))] = 0.8
     confidence: Confidence = CONFIDENCE
     ability: Annotated[

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from facegauge.data.group_scores import ALPHA, MOST_PAIRED, SINGLE_CASE, GroupScores, describe
+from facegauge.data.group_scores import ALPHA, MOST_PAIRED, REST, SINGLE_CASE, GroupScores, describe
 from facegauge.numerics.arrays import Floats, spaced
 from facegauge.report.page import Block, Chart, Figure, Table
 from facegauge.report.palette import INK, SERIES
@@ -50,6 +50,15 @@ def lone_person(groups: GroupScores, pair: Mapping[str, Any]) -> tuple[str, str,
     is_first = len(groups.scores[pair["group_a"]]) == 1
     lone, others = (pair["group_a"], pair["group_b"])[:: 1 if is_first else -1]
     return lone, "above" if (pair["difference"] > 0) == is_first else "below", others
+
+
+def standing(pair: Mapping[str, Any]) -> tuple[str, str, str]:
+    """A group, "higher" or "lower", and what it is set against."""
+    first_leads = pair["difference"] > 0
+    if pair["group_b"] == REST:
+        return repr(pair["group_a"]), "higher" if first_leads else "lower", "the rest"
+    high, low = (pair["group_a"], pair["group_b"])[:: 1 if first_leads else -1]
+    return repr(high), "higher", repr(low)
 
 
 def _contrasts(groups: GroupScores, measure: Measure) -> list[str]:
@@ -118,12 +127,11 @@ def _sentence(groups: GroupScores, pair: Mapping[str, Any], measure: Measure) ->
 
 
 def _differs(pair: Mapping[str, Any], measure: Measure) -> str:
-    first_leads = pair["difference"] > 0
-    high, low = (pair["group_a"], pair["group_b"])[:: 1 if first_leads else -1]
+    first, side, second = standing(pair)
     ends = sorted((abs(pair["lower"]), abs(pair["upper"])))
     gap = f"{number(abs(pair['difference']), measure.decimals)} {measure.unit}"
     return (
-        f"The group {high!r} scores higher than {low!r}, by {gap} on average (95% interval "
+        f"The group {first} scores {side} than {second}, by {gap} on average (95% interval "
         f"{span(ends[0], ends[1], measure.decimals)}), or {number(abs(pair['effect_size']))} "
         "standard deviations."
     )

@@ -13,11 +13,11 @@ CANNOT_TELL = "'cannot tell'"
 def omission_points(people: pl.DataFrame, held: str, counts_as: str = "a guess") -> Iterator[str]:
     """From the columns `n_skipped` and `n_blank`. `held` says what allows for the blanks."""
     endings = {
-        "n_skipped": ("skipped", f"Each counts as {counts_as}."),
+        "n_skipped": ("skipped {}", f"Each counts as {counts_as}."),
         "n_blank": (
-            "left blank",
+            "left {} blank",
             f"The table does not show whether these were never given, or skipped and so count as "
-            f"{counts_as}. {held}. To settle it, add a `skipped` column, and leave out the rows "
+            f"{counts_as}. {held}. To settle it, add a 'skipped' column, and leave out the rows "
             "of items that were not given.",
         ),
     }
@@ -27,7 +27,5 @@ def omission_points(people: pl.DataFrame, held: str, counts_as: str = "a guess")
                 column, "person", descending=[True, False]
             )
             names = most["person"].unique(maintain_order=True)
-            yield (
-                f"{count(len(names), 'person')} {what} {count(int(total), 'item')} in all; most "
-                f"first, {name_some(names, 3)}. {ending}"
-            )
+            items = what.format(count(int(total), "item"))
+            yield f"{count(len(names), 'person')} {items}: {name_some(names, 3)}. {ending}"

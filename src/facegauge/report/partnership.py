@@ -73,7 +73,8 @@ def held_out_tiles(performance: Performance, rival: str, rival_name: str) -> lis
     ]
 
 
-def held_out_points(performance: Performance, panel: Panel) -> list[str]:
+def held_out_points(performance: Performance, panel: Panel, in_table: pl.Series) -> list[str]:
+    """`in_table` is each team's AUC, as the report lists it."""
     in_sample = (
         f"In sample, on the very items used to choose, the AUC is {area(performance.in_sample)}. "
         "Do not plan on that figure."
@@ -83,17 +84,14 @@ def held_out_points(performance: Performance, panel: Panel) -> list[str]:
     gains = [
         _gain_sentence(performance, name) for name in performance.gains if name != "random_weighted"
     ]
-    low = performance.weakest
-    if not isnan(low.value):
+    if not isnan(low := performance.weakest.lower):
+        low = min(low, in_table.fill_null(1).to_numpy().min())
         advice = (
-            f"allow for a worst team as low as {area(low.lower)}"
-            if low.lower > 0.5
+            f"allow for a worst team as low as {area(low)}"
+            if low > 0.5
             else "a test this short cannot vouch for every team"
         )
-        gains.append(
-            f"Expect about {area(low.value)} from a team that looks weakest in the test. One "
-            f"team's figure is uncertain, and any may prove the weakest, so {advice}."
-        )
+        gains.append(f"One team's figure is uncertain, and any may prove the weakest, so {advice}.")
     omissions = omission_points(panel.omissions, "Intervals hold either way", CANNOT_TELL)
     return [*gains, *omissions, in_sample, AUC_MEANING]
 
@@ -115,10 +113,12 @@ def held_out_blocks(performance: Performance, n_folds: int) -> list[Block]:
         return []
     table = performance.table
     unit = "identities" if performance.clusters else "items"
+    recurring = " If faces recur, name them in the columns identity_1 and identity_2."
+    recurring *= not performance.clusters
     return [
         f"A few {unit} were set aside, {n_folds} times over. Each time every choice was made again "
         f"without them, and then scored on them. Intervals allow for the luck of which {unit} were "
-        "in the test. They hold for these people, on cases like the test's.",
+        f"in the test. They hold for these people, on cases like the test's.{recurring}",
         _gains_chart(performance),
         Table(
             "Gains in AUC", table.with_columns(table["baseline"].replace(_BASELINES)), decimals=4

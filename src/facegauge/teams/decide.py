@@ -247,7 +247,8 @@ class Decisions:
         if policy.usage:
             together, alone = shifted(policy.usage[0], self.cases.values)
             names = list(pick(policy.people, np.flatnonzero(alone)))
-            if together and (not names or len(names) > 2):
+            others = np.where(alone[:, None], np.nan, self.cases.values)
+            if together and (2 * alone.sum() > len(alone) or shifted(policy.usage[0], others)[0]):
                 names = [EVERYONE]
         for at, (machine, usage) in enumerate(zip(policy.machines, policy.usage[1:], strict=False)):
             assert self.cases.machine_scores is not None

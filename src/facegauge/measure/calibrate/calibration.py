@@ -78,7 +78,7 @@ class Calibration:
             self.model,
             ability_mean=self.fit.point.mean,
             ability_sd=self.fit.ability_sd,
-            n_people=self.fit.n_people,
+            n_people=len(set(pick(self.responses.people, np.flatnonzero(self.tally.answered)))),
             cautions=self._cautions(),
             origin=Origin(f"calibrated on {self.responses.origin.name}"),
             norms=self._norms,

@@ -11,6 +11,7 @@ import polars as pl
 from scipy.special import ndtri
 
 from facegauge.data import Bank, Origin
+from facegauge.data.bank import PAPER_OCCASION_SD
 from facegauge.errors import InputError
 from facegauge.measure.adaptive import StoppingRule, simulate_adaptive
 from facegauge.measure.forms.analysis import make_forms
@@ -72,6 +73,10 @@ class Plan:
     def occasion_sd(self) -> float:
         given = self.options.occasion_sd
         return self.bank.occasion_sd if given is None else given
+
+    @property
+    def margin(self) -> float:
+        return self.options.margin or round(self.bank.occasion_sd / PAPER_OCCASION_SD, 1)
 
     @property
     def least_margin(self) -> float:
@@ -150,7 +155,7 @@ class Plan:
             for name, control in (("alone", False), ("with_control", True)):
                 summary[f"items_{name}"] = self._items_for_group(n, control=control)
         if options.pass_mark is not None:
-            summary |= {"pass_mark": options.pass_mark, "margin": options.margin}
+            summary |= {"pass_mark": options.pass_mark, "margin": self.margin}
             summary["items_for_pass_mark"] = self._items_for_pass_mark(self.pass_form)
             summary["ideal_items_for_pass_mark"] = self._items_for_pass_mark(self.ideal_pass_form)
             summary["adaptive_items_for_pass_mark"] = self._adaptive_pass_length()
@@ -182,7 +187,7 @@ class Plan:
 
     def _pass_power(self, form: ItemParameters) -> float:
         """The chance of the right verdict at the margin, on the side where it is lower."""
-        either_side = (self.options.pass_mark or 0.0) + self.options.margin * np.array([-1.0, 1.0])
+        either_side = (self.options.pass_mark or 0.0) + self.margin * np.array([-1.0, 1.0])
         chances = self.verdict_chances(form, either_side)
         return float(min(chances["fail"][0], chances["pass"][1]))
 
@@ -198,7 +203,7 @@ class Plan:
         return self._items_for(lambda length: self.group_retest(length).power(n, control=control))
 
     def _items_for_pass_mark(self, form_of: Callable[[int], ItemParameters]) -> int | None:
-        if self.options.margin < self.least_margin:
+        if self.margin < self.least_margin:
             return None
         return self._items_for(lambda length: self._pass_power(form_of(length)))
 

@@ -74,8 +74,12 @@ def findings(calibration: Calibration) -> Findings:
         Tile("Items", f"{n_items:,}", _model_in_words(calibration)),
         Tile("Typical standard error", number(typical_se), "logits"),
     ]
+    if calibration.model_fit.misfit:
+        headline = (
+            f"The model does not fit this test well, so treat its scores with care. {headline}"
+        )
     return Findings(
-        headline, points, [*calibration.bank.cautions, *_key_doubts(calibration)], tiles
+        headline, points, [*calibration.bank.warnings, *_key_doubts(calibration)], tiles
     )
 
 
@@ -84,7 +88,7 @@ def full_findings(calibration: Calibration) -> Findings:
     cautions = [*quick.cautions, *_fit_cautions(calibration)]
     return replace(
         quick,
-        headline=f"{_fit_verdict(calibration)} {quick.headline}",
+        headline=f"{_fit_verdict(calibration)} {quick.headline}".lstrip(),
         points=[*quick.points, *_fit_points(calibration)],
         cautions=cautions,
         tiles=[*quick.tiles, Tile("Reliability", number(reliability), "0.80 or more is good")],
@@ -203,7 +207,7 @@ def _fit_verdict(calibration: Calibration) -> str:
     if MIXED_SIGNS in calibration.bank.cautions:
         return "This fit measures response bias, not skill."
     if checks.model_fits is False:
-        return "The model does not fit this test well, so treat its scores with care."
+        return ""
     if checks.reliability >= 0.8:
         return "This test tells people apart reliably."
     if checks.reliability >= 0.6:
@@ -212,8 +216,7 @@ def _fit_verdict(calibration: Calibration) -> str:
 
 
 def _fit_cautions(calibration: Calibration) -> list[str]:
-    checks = calibration.model_fit
-    sentences = list(checks.misfit or ())
+    checks, sentences = calibration.model_fit, []
     two_sided = checks.models is not None and checks.models["mixed_signs"].any()
     if two_sided and MIXED_SIGNS not in calibration.bank.cautions:
         sentences.append(

@@ -62,6 +62,8 @@ def sections(decided: Decisions) -> list[Section]:
     if decided.decisions["score"].count() > 1:
         blocks.append(_scores_chart(decided))
     table = decided.decisions if decided.rates else decided.decisions.drop("call")
+    if all((each.drop_nulls() % 1 == 0).all() for each in table.select("^rating_.$")):
+        table = table.with_columns(pl.col("^rating_.$").cast(pl.Int64, strict=False))
     note = "Scores rank one team's cases. Each team has cut-offs of its own."
     blocks.append(Table("Each team and case", table, note, "decisions.csv"))
     teams: list[Block] = [Table("Counts and cut-offs", decided.teams, file="teams.csv")]

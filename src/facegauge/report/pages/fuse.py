@@ -32,7 +32,8 @@ def findings(fusion: Fusion) -> Findings:
     summary, performance = fusion.summary, fusion.performance
     several = fusion.machines.height > 1
     machine = "the machines" if several else "the machine"
-    points, choosers = held_out_points(performance, fusion.panel), fusion.partners.choosers
+    points = held_out_points(performance, fusion.panel, fusion.people["held_out_auc"])
+    choosers = fusion.partners.choosers
     cases = "other items chosen in that way" if choosers else "new cases"
     subject = f"a person working with {machine}"
     headline = held_out_headline(performance, subject, "machine_alone", f"{machine} alone", cases)

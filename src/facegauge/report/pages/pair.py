@@ -37,7 +37,7 @@ def findings(pairing: Pairing) -> Findings:
         ),
         [
             *listed(summary["no_weight"], "The ratings of {} carry no weight in their team."),
-            *held_out_points(performance, pairing.panel),
+            *held_out_points(performance, pairing.panel, pairing.pairs["in_sample_auc"]),
             how,
         ],
         _cautions(pairing),

@@ -53,8 +53,8 @@ def _pass_mark(plan: Plan) -> Iterator[str]:
     summary, options = plan.summary, plan.options
     if options.pass_mark is None:
         return
-    people = f"{percent(options.power)} of the people who are {number(options.margin)} logit"
-    if options.margin < plan.least_margin:
+    people = f"{percent(options.power)} of the people who are {number(plan.margin)} logit"
+    if plan.margin < plan.least_margin:
         yield (
             f"No single sitting can give a verdict to {people} from the pass mark, because people "
             f"vary from day to day. That needs a margin of over {number(plan.least_margin)}."
@@ -228,7 +228,7 @@ def _pass_mark_section(plan: Plan) -> Section:
             Table(
                 "What each length gives",
                 plan.lengths.select(columns),
-                f"Power is the chance of the right verdict {plan.options.margin:g} logit from the "
+                f"Power is the chance of the right verdict {plan.margin:g} logit from the "
                 "mark. The cut falls on a whole score, so it rises unevenly with length.",
                 decimals=2,
             ),
@@ -266,7 +266,7 @@ def _draw_person(plan: Plan, figure: Figure) -> None:
 
 def _draw_verdicts(plan: Plan, figure: Figure) -> None:
     axes, form, mark = figure.subplots(), plan.pass_form(plan.length), plan.options.pass_mark or 0.0
-    reach = max(1.5, 2 * plan.options.margin)
+    reach = max(1.5, 2 * plan.margin)
     abilities = np.linspace(mark - reach, mark + reach, 81)
     chances = plan.verdict_chances(form, abilities)
     axes.plot(abilities, chances["pass"], color=BLUE, label="Pass")

@@ -73,7 +73,9 @@ def findings(scores: Scores) -> Findings:
         f"A typical score is within {number(margin)} logits of the truth 95% of the time, so two "
         f"people less than {number(margin * 2**0.5)} apart cannot be ranked with confidence."
     )
-    if perfect := scored.filter(pl.col("proportion_correct") == 1).height:
+    if perfect := scored.filter(
+        pl.all_horizontal(pl.col("^n_(skipped|blank)$") == 0, True), proportion_correct=1
+    ).height:
         points.append(f"{count(perfect, unit)} got everything right; a harder test would say more.")
     if scores.options.method in ("eap", "map"):
         cautions.append(
@@ -212,10 +214,13 @@ def _own_findings(row: dict[str, Any]) -> Findings:
         Tile(
             "Right answers",
             percent(row["proportion_correct"]),
-            f"of {count(row['n_items'], 'item')}",
+            f"of {count(row['n_items'], 'item')} answered",
         ),
         Tile(
-            "Percentile", number(min(max(row["percentile"], 1), 99), 0), "in the calibration group"
+            "Percentile",
+            number(min(max(row["percentile"], 1), 99), 0),
+            "in the calibration group"
+            + ", if the blanks were not given" * bool(row.get("n_blank")),
         ),
     ]
     if (verdict := row.get("verdict")) in ("pass", "fail"):

@@ -6,7 +6,14 @@ from typing import Any
 import polars as pl
 
 from facegauge.data.group_scores import MOST_PAIRED, SINGLE_CASE, GroupScores
-from facegauge.report.groups import Measure, group_blocks, group_points, label, lone_person
+from facegauge.report.groups import (
+    Measure,
+    group_blocks,
+    group_points,
+    label,
+    lone_person,
+    standing,
+)
 from facegauge.report.page import Findings, Section, Tile
 from facegauge.report.scale_charts import ABILITY_AXIS
 from facegauge.words import number, span
@@ -53,5 +60,4 @@ def _headline(groups: GroupScores, lead: Mapping[str, Any]) -> str:
     if lead["test"] == SINGLE_CASE:
         lone, side, others = lone_person(groups, lead)
         return f"The one person in {lone!r} scores clearly {side} the group {others!r}."
-    high, low = (lead["group_a"], lead["group_b"])[:: 1 if lead["difference"] > 0 else -1]
-    return f"The group {high!r} scores clearly higher than {low!r}."
+    return "The group {} scores clearly {} than {}.".format(*standing(lead))
