@@ -116,11 +116,12 @@ class Plan:
         return self._form(length, count=1, ability=self.options.pass_mark)
 
     def ideal_pass_form(self, length: int) -> ItemParameters:
-        """A form of new items, each as hard as the pass mark is high."""
+        """A form of new items, each of one difficulty, written for the pass mark."""
         slope, guessing = np.median([self.usable.discrimination, self.usable.guessing], axis=1)
-        return ItemParameters(
-            *(np.full(length, value) for value in (slope, self.options.pass_mark, guessing))
-        )
+        # With guessing, an item tells most about people this far above its difficulty.
+        easier = np.log((1 + np.sqrt(1 + 8 * guessing)) / 2) / slope
+        difficulty = (self.options.pass_mark or 0.0) - easier
+        return ItemParameters(*(np.full(length, value) for value in (slope, difficulty, guessing)))
 
     @cached_property
     def lengths(self) -> pl.DataFrame:

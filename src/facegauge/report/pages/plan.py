@@ -74,7 +74,7 @@ def _pass_mark(plan: Plan) -> Iterator[str]:
     if ideal is not None and ideal < _WORTH_SAYING * (
         summary["items_for_pass_mark"] or MOST_PLANNED_ITEMS
     ):
-        text += f" If every item's difficulty were near the mark, {ideal:,} would be enough."
+        text += f" If every item were written for that mark, {ideal:,} would be enough."
     yield text
 
 
