@@ -147,7 +147,7 @@ def test_bad_options_are_refused(options, message):
 
 
 def test_the_command_needs_no_bank(run, tmp_path):
-    printed = run("plan", "--pass-mark", 0.5, "--people", 20, "--out", tmp_path)
+    printed = run("plan", "--pass-mark", 0.5, "--margin", 1.2, "--people", 20, "--out", tmp_path)
     assert "No bank was given" in printed
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["ideal_items_for_pass_mark"] < summary["items_for_pass_mark"]
