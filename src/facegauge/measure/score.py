@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from facegauge.data import Bank, Responses
 from facegauge.data.bank import NORM_PERCENTILES
 from facegauge.data.omissions import count_omissions
+from facegauge.measure.mismatch import Mismatch, find_mismatch
 from facegauge.measure.pass_mark import calibration_variance, chance_below, judge
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats
 from facegauge.numerics.irt.parameters import ItemParameters
@@ -115,11 +116,16 @@ class Scores:
         figures = pl.DataFrame(columns, nan_to_null=True).with_columns(note=note)
         return self.responses.row_labels().hstack(figures)
 
+    @cached_property
+    def mismatch(self) -> Mismatch | None:
+        return find_mismatch(self.bank, self.responses)
+
     @property
     def summary(self) -> dict[str, Any]:
         scored = self.people.drop_nulls("ability")
         summary = {
             "method": self.options.method,
+            "mismatch": self.mismatch and self.mismatch.kind,
             "n_people": self.people["person"].n_unique(),
             "n_scored": scored.height,
             "n_not_scored": self.people.height - scored.height,

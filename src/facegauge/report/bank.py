@@ -4,15 +4,29 @@ from dataclasses import replace
 
 from facegauge.data import Bank
 from facegauge.data.bank import FEW_PEOPLE
+from facegauge.errors import name_some
+from facegauge.measure.mismatch import ALL_WRONG, ITEMS_REVERSED, REVERSED, UNRELATED, Mismatch
 from facegauge.report.page import Findings
 from facegauge.words import count
 
+_SLIPS = {
+    ALL_WRONG: "Every answer is wrong: check the key, and which column was read as correct.",
+    REVERSED: "The items that the bank calls hard were the easy ones. Its difficulties may be "
+    "easiness, with the sign flipped, or right and wrong may be swapped.",
+    UNRELATED: "These answers do not follow the bank's difficulties. The bank may be of other "
+    "items under the same ids, the key may be shifted, or the answers may be guesses.",
+    ITEMS_REVERSED: "Answers to {} run against the bank, as with a wrong key or a recoded column.",
+}
 
-def on_bank(bank: Bank, findings: Findings) -> Findings:
-    """The findings, led by whatever is wrong with the bank."""
+
+def on_bank(bank: Bank, findings: Findings, mismatch: Mismatch | None = None) -> Findings:
+    """The findings, led by whatever is wrong with the bank, or between it and the answers."""
     size, points = f"was calibrated on {count(bank.n_people, 'person')}", list(findings.points)
     lead = ""
-    if bank.misfit:
+    if mismatch:
+        lead = f"Do not use this result yet. {_SLIPS[mismatch.kind]} "
+        lead = lead.format(name_some(mismatch.items))
+    elif bank.misfit:
         lead = f"Treat this with care: the bank {size}, and its model does not fit their answers. "
     elif 0 < bank.n_people < 2 * FEW_PEOPLE[bank.model]:
         lead = f"The bank is rough: it {size}. "

@@ -27,6 +27,7 @@ from facegauge.measure.change.variance import (
     estimate_from_untrained,
     split_variation,
 )
+from facegauge.measure.mismatch import Mismatch, find_mismatch
 from facegauge.numerics.arrays import UNANSWERED, Floats, Ints
 from facegauge.numerics.statistics import TTest, benjamini_hochberg
 from facegauge.options.measure import ChangeOptions
@@ -164,6 +165,10 @@ class Change:
         retests = [cohort.retests for cohort in cohorts]
         return split_variation(self.bank, retests, self.study.responses, self.same_day)
 
+    @cached_property
+    def mismatch(self) -> Mismatch | None:
+        return find_mismatch(self.bank, self.study.responses)
+
     @property
     def summary(self) -> dict[str, Any]:
         judged = self.people.drop_nulls("change")
@@ -191,6 +196,7 @@ class Change:
             "occasion_sd": self.occasion_variance.sd,
             "occasion_sd_source": self.occasion_variance.source,
             "n_met_items_twice": (judged["repeated_items"] > 0).sum(),
+            "mismatch": self.mismatch and self.mismatch.kind,
             **self.bank.summary,
         }
 

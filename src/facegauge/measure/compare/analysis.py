@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,7 @@ from facegauge.files.table import InputTable
 from facegauge.measure.compare.banks import Agreement, Transfer, compare_banks, try_transfer
 from facegauge.measure.compare.forms import FormComparison, compare_forms
 from facegauge.measure.compare.other_tests import OtherTests, join_tests
+from facegauge.measure.mismatch import Mismatch, find_mismatch
 from facegauge.measure.score import Scores
 from facegauge.measure.sittings import RepeatedMeasures
 from facegauge.options.measure import CompareOptions
@@ -34,6 +36,10 @@ class Comparison:
     #: Why each comparison that needs no further input could not be made.
     skipped: dict[str, str]
 
+    @cached_property
+    def mismatch(self) -> Mismatch | None:
+        return find_mismatch(self.bank, self.sittings.responses)
+
     @property
     def summary(self) -> dict[str, Any]:
         parts = {
@@ -45,6 +51,7 @@ class Comparison:
         }
         return {
             "scoring": self.method,
+            "mismatch": self.mismatch and self.mismatch.kind,
             **self.bank.summary,
             "n_people": self.people.height,
             "n_retested": self.sittings.n_retested,

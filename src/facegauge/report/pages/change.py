@@ -49,7 +49,9 @@ def findings(analysis: Change) -> Findings:
     )
     cautions = [*_design_cautions(analysis), *_data_cautions(analysis)]
     headline = " ".join([_headline(analysis), *_swayed(analysis)])
-    return on_bank(analysis.bank, Findings(headline, points, cautions, _tiles(analysis)))
+    return on_bank(
+        analysis.bank, Findings(headline, points, cautions, _tiles(analysis)), analysis.mismatch
+    )
 
 
 def _amount(test: TTest) -> str:

@@ -84,7 +84,7 @@ def findings(scores: Scores) -> Findings:
             "verdicts use WLE."
         )
     points += omission_points(scores.people, "Intervals and verdicts hold either way")
-    return on_bank(scores.bank, Findings(headline, points, cautions, tiles))
+    return on_bank(scores.bank, Findings(headline, points, cautions, tiles), scores.mismatch)
 
 
 def mark_in_words(scores: Scores) -> str:
@@ -185,7 +185,11 @@ def sheet_files(scores: Scores) -> Iterator[tuple[str, bytes]]:
         page = template.render(
             person=person,
             sittings=[
-                (row.get("occasion"), on_bank(scores.bank, _own_findings(row)), _ruler(row, scores))
+                (
+                    row.get("occasion"),
+                    on_bank(scores.bank, _own_findings(row), scores.mismatch),
+                    _ruler(row, scores),
+                )
                 for row in rows
             ],
             notes=mark,

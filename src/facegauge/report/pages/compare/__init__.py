@@ -42,7 +42,11 @@ def findings(comparison: Comparison) -> Findings:
     tiles = [part.tiles[at] for at in range(_MOST_TILES) for part in made if at < len(part.tiles)]
     cautions = [*_cautions(comparison), *(each for part in made for each in part.cautions)]
     headline = " ".join(part.headline for part in leading)
-    return on_bank(comparison.bank, Findings(headline, points, cautions, tiles[:_MOST_TILES]))
+    return on_bank(
+        comparison.bank,
+        Findings(headline, points, cautions, tiles[:_MOST_TILES]),
+        comparison.mismatch,
+    )
 
 
 def sections(comparison: Comparison) -> list[Section]:
