@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from PIL import Image
 
 import facegauge as fg
+from facegauge.files.images import UnusableImageError, decode
 from facegauge.files.photos import read_photos
 from facegauge.numerics.roc import auc
 from facegauge.progress import listener
@@ -59,6 +61,22 @@ def test_opencv_gets_the_right_place_scale_and_colours(stand_ins, tmp_path, size
     parts = found.embeddings.select(pl.col(r"^e\d+$")).to_numpy().reshape(3, 4, 4)
     assert parts[:, 1, 0] == pytest.approx([0, 90, 200], abs=2)
     assert parts[0, 2, 1:3].sum() > 50
+
+
+def test_a_phones_photographs_are_read_upright():
+    """Both are red on the left and blue on the right, and marked as turned a quarter."""
+    pytest.importorskip("pi_heif")
+    picture, exif, avif = Image.new("RGB", (96, 64), "blue"), Image.Exif(), io.BytesIO()
+    picture.paste("red", (0, 0, 48, 64))
+    exif[274] = 6
+    picture.save(avif, "AVIF", exif=exif)
+    heic = (Path(__file__).parents[1] / "fixtures/turned.heic").read_bytes()
+    for data in (avif.getvalue(), heic):
+        read = decode(data, 1000)
+        assert read.size == (64, 96)
+        assert read.getpixel((32, 10)) == pytest.approx((255, 0, 0), abs=12)
+        with pytest.raises(UnusableImageError, match="unreadable"):
+            decode(data[:-30], 1000)
 
 
 def test_every_image_is_accounted_for(run, stand_ins, photos, tmp_path):

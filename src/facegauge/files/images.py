@@ -15,8 +15,13 @@ MOST_PIXELS = 150_000_000
 #: What shows through transparency, and what fills a frame.
 BACKGROUND = (128, 128, 128)
 
-# Only formats that Pillow decodes itself: others would start outside programs.
-_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000")
+# Only formats that are decoded in this process: others would start outside programs.
+_FORMATS = ["JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000", "AVIF"]
+with suppress(ImportError):
+    from pi_heif import register_heif_opener
+
+    register_heif_opener()
+    _FORMATS.append("HEIF")
 _TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
 # The filter of warnings is global, and pictures are opened on several threads.
 _OPENING = threading.Lock()
@@ -53,8 +58,10 @@ def decode(data: bytes, longest: int) -> Image.Image:
     except Image.DecompressionBombError as error:
         raise UnusableImageError(_TOO_LARGE) from error
     except UnidentifiedImageError as error:
+        if data[4:11] == b"ftyphei" and "HEIF" not in _FORMATS:
+            raise UnusableImageError("HEIC, which needs the faces extra") from error
         raise UnusableImageError("unreadable (not a known image format)") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise UnusableImageError("unreadable (damaged or cut short)") from error
     clean = Image.frombytes("RGB", reduced.size, reduced.tobytes())
     clean.getexif()[ExifTags.Base.Orientation] = orientation

@@ -13,7 +13,7 @@ from facegauge.files.table import read_table
 from facegauge.options.declaration import Source
 from facegauge.spelling import option
 
-# The last few cannot be decoded, but are photographs, and so are reported rather than ignored.
+# Raw formats cannot be decoded, but are photographs, and so are reported rather than ignored.
 _ENDINGS = {
     *(".jpg", ".jpeg", ".jfif", ".png", ".pgm", ".ppm", ".pnm", ".bmp", ".tif", ".tiff"),
     *(".webp", ".gif", ".jp2", ".heic", ".heif", ".avif", ".cr2", ".cr3", ".nef", ".arw", ".dng"),

@@ -29,7 +29,15 @@ PRACTICE_FORM = "practice"
 MOST_ITEMS = 20_000
 
 _NUMBERS = (1, 2, 3)
-_OPTIONAL = ("image_3", "answer", "same", "pool", "chosen_by", *(f"identity_{n}" for n in _NUMBERS))
+_OPTIONAL = (
+    "image_3",
+    "image_4",
+    "answer",
+    "same",
+    "pool",
+    "chosen_by",
+    *(f"identity_{n}" for n in _NUMBERS),
+)
 
 
 @dataclass(frozen=True)
@@ -113,8 +121,13 @@ def _read_items(path: Path) -> tuple[ItemKind, dict[str, Item], Origin]:
             f"there are {frame.height:,} items", f"Give at most {MOST_ITEMS:,}.", source=origin.name
         )
     require_unique(frame["item"].to_list(), "item", origin)
-    n_images = 3 if "image_3" in frame and frame["image_3"].count() else 2
-    kind = next(kind for kind in KINDS.values() if kind.n_images == n_images)
+    n_images = max(n for n in (2, 3, 4) if f"image_{n}" in frame and frame[f"image_{n}"].count())
+    if not (kind := next((each for each in KINDS.values() if each.n_images == n_images), None)):
+        raise InputError(
+            "some items have an image_4, and would be shown without it",
+            "Give pairs or triads.",
+            source=origin.name,
+        )
     keys = {name: _keys(kind, frame[name]) for name in kind.key_columns if name in frame}
     items = [
         _item(
