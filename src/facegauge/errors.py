@@ -1,9 +1,10 @@
 """The one error that users see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
+from typing import Any
 
-from facegauge.spelling import spell
+from facegauge.spelling import option, spell
 
 
 class InputError(ValueError):
@@ -20,6 +21,33 @@ class InputError(ValueError):
         cause, where = self.cause, ", ".join(part for part in (self.source, self.place) if part)
         message = f"{where}: {cause}" if where else cause[:1].upper() + cause[1:]
         return spell(f"{message.rstrip('.')}. {self.remedy}".strip())
+
+
+class OpenQuestionsError(InputError):
+    """A table that can be read only once the user has confirmed what facegauge proposes."""
+
+    def __init__(
+        self,
+        cause: str,
+        lines: Sequence[str] = (),
+        answers: Mapping[str, Any] | None = None,
+        fault: InputError | None = None,
+        *,
+        source: str = "",
+    ) -> None:
+        #: The options that answer yes to every question.
+        self.answers = dict(answers or {})
+        self.lines, self.fault = lines, fault
+        super().__init__(cause, source=source)
+
+    def __str__(self) -> str:
+        options = ", ".join(option(name, value) for name, value in self.answers.items())
+        return self.message(f"add {options}.")
+
+    def message(self, next_step: str) -> str:
+        mend = [f"This must be mended too. {self.fault}", ""] if self.fault else []
+        lines = [*self.lines, "", *mend, f"If every answer is yes, {next_step}"]
+        return spell("\n".join([super().__str__(), "", *lines]))
 
 
 def name_some(names: Iterable[object], most: int = 5) -> str:

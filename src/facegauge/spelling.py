@@ -2,33 +2,42 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-#: From an option's name and its value as text, or None, to what the user would type or see.
-Spelling = Callable[[str, str | None], str]
-# Unicode keeps these two for a program's own use, so no name holds them.
-_MARKED = re.compile("\ufdd0(\\w+)(?:=(.*?))?\ufdd1", re.DOTALL)
+#: From an option's name and any values as text, to what the user would type or see.
+Spelling = Callable[[str, Sequence[str]], str]
+# Unicode keeps these three for a program's own use, so no name holds them.
+_MARKED = re.compile("\ufdd0(.*?)\ufdd1", re.DOTALL)
+_BETWEEN = "\ufdd2"
 _LITERAL = re.compile(r"True|False|-?(0|[1-9]\d*)(\.\d+)?")
 
 
 def option(name: str, value: object = None) -> str:
-    """An option, with a value if one is advised, to be put in a message and spelt later."""
-    return f"\ufdd0{name}{'' if value is None else f'={value}'}\ufdd1"
+    """An option, with any values that are advised, to be put in a message and spelt later."""
+    values = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    return f"\ufdd0{_BETWEEN.join([name, *map(str, values)])}\ufdd1"
 
 
-def as_keyword(name: str, value: str | None) -> str:
-    if value is None:
-        return f"`{name}`"
-    return f"`{name}={value if _LITERAL.fullmatch(value) else repr(value)}`"
+def as_keyword(name: str, values: Sequence[str] = ()) -> str:
+    shown = ", ".join(value if _LITERAL.fullmatch(value) else repr(value) for value in values)
+    return f"`{name}=[{shown}]`" if len(values) > 1 else f"`{name}{'=' * bool(values)}{shown}`"
 
 
-def as_flag(name: str, value: str | None = None) -> str:
+def as_flag(name: str, values: Sequence[str] = ()) -> str:
     flag = name.replace("_", "-")
-    if value in (None, "True", "False"):
-        return f"--not-{flag}" if value == "False" else f"--{flag}"
-    return f"--{flag} {shlex.quote(str(value))}"
+    if not values or tuple(values) in (("True",), ("False",)):
+        return f"--not-{flag}" if "False" in values else f"--{flag}"
+    return " ".join(f"--{flag} {quoted(value)}" for value in values)
+
+
+def quoted(word: str) -> str:
+    """As one word of a command. Windows' shells share only double quotes."""
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w./\\:-]+", word) else '"' + word.replace('"', '""') + '"'
 
 
 _current: ContextVar[Spelling] = ContextVar("spelling", default=as_keyword)
@@ -38,7 +47,12 @@ def spell(text: str) -> str:
     """The text as the interface in use writes it. That is Python, unless another has said so."""
     if "\ufdd0" not in text:
         return text
-    return _MARKED.sub(lambda marked: _current.get()(marked[1], marked[2]), text)
+
+    def spelling(marked: re.Match[str]) -> str:
+        name, *values = marked[1].split(_BETWEEN)
+        return _current.get()(name, values)
+
+    return _MARKED.sub(spelling, text)
 
 
 @contextmanager

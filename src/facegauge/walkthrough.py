@@ -164,7 +164,7 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
         results[folder] = verb(
             *map(source, sources), **{key: source(value) for key, value in options.items()}
         )
-        flags = [as_flag(key, str(value)) for key, value in options.items()]
+        flags = [as_flag(key, [str(value)]) for key, value in options.items()]
         command = " ".join(["facegauge", verb.__name__, *sources, *flags])
         return Step(folder, chapter, question, command, results[folder])
 

@@ -42,7 +42,7 @@ def test_psychopy_with_several_trials_on_a_row(save, refusal):
     save("not a table", "data/one.log")
     folder = save(PSYCHOPY.format(person="1", last="None"), "data/two.csv").parent
     key = save("item,answer\na.jpg,1\nb.jpg,2\nc.jpg,2", "data/key.csv")
-    assert "Likely: 'first.keys'" in refusal(read_responses, folder, key=key)
+    assert "--response-column first.keys" in refusal(read_responses, folder, key=key)
     options = {"item_column": ["left", "right"], "response_column": ["first.keys", "second.keys"]}
     assert "--strip-folders" in refusal(read_responses, folder, key=key, **options)
     read = read_responses(folder, key=key, strip_folders=True, **options)
@@ -51,7 +51,7 @@ def test_psychopy_with_several_trials_on_a_row(save, refusal):
     assert len(read.origin.paths) == 2
 
     save(PSYCHOPY.format(person="1", last=-9), "data/two.csv")
-    assert refusal(read_responses, folder, key=key, **options).startswith("two.csv, line 3")
+    assert "two.csv, line 3" in refusal(read_responses, folder, key=key, **options)
 
 
 def test_psychopy_that_marked_its_own_answers(save):
@@ -76,7 +76,7 @@ def test_jspsych_practice_is_not_scored_in_silence(save, refusal):
 def test_jspsych_screens_of_html_do_not_name_items(save, refusal):
     trials = [{"stimulus": f"<p>Trial {n}</p>", "l": "x", "r": n, "response": 3} for n in "yz"]
     path = save(screens(*trials), "P001.json")
-    assert "Likely: 'r'" in refusal(read_ratings, path, need_truth=False)
+    assert "--item-column r" in refusal(read_ratings, path, need_truth=False)
     assert read_ratings(path, need_truth=False, item_column=["l", "r"]).items == ("x + y", "x + z")
 
 
@@ -91,7 +91,7 @@ def test_qualtrics(save, refusal):
     read = read_responses(path, key=pl.DataFrame({"item": ["Q1", "Q2"], "answer": [2, 1]}))
     assert (read.people, read.answers.tolist()) == (("R_a",), [[1, -1]])
     assert "line 6, column 'Q1'" in refusal(read_responses, path)
-    assert "no column names the person" in refusal(read_responses, path, preset="none")
+    assert "--person-column" in refusal(read_responses, path, preset="none")
 
 
 def test_a_folder_of_plain_tables_names_people_by_file(save, refusal):

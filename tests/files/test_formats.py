@@ -70,7 +70,7 @@ def test_a_workbook_keeps_every_digit(workbook):
 def test_a_workbooks_errors_count_where_they_are_read(tmp_path, refusal, cell, error, cause):
     with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
         sheet = book.add_worksheet()
-        for at, row in enumerate([["person", "Q1", "mean"], ["P1", 1, 1], ["P2", 0, 0]]):
+        for at, row in enumerate([["person", "Q1", "mean"], ["P1", 1, 0.9], ["P2", 0, 0.1]]):
             sheet.write_row(at, 0, row)
         sheet.write_formula(cell, "=Z9", value=error)
     if cause:
@@ -79,11 +79,11 @@ def test_a_workbooks_errors_count_where_they_are_read(tmp_path, refusal, cell, e
         assert read_responses(path).answers.tolist() == [[-1 if cell == "B2" else 1], [0]]
 
 
-def test_a_stray_cell_in_the_far_corner_of_a_workbook(tmp_path, refusal):
+def test_cells_in_the_far_corner_of_a_workbook(tmp_path, refusal):
     with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write("A1", "person")
-        sheet.write("XFD1048576", "x")
+        sheet.write_row("XFC1048576", ["x", "y"])
     assert "past the limit" in refusal(read_responses, tmp_path / "book.xlsx")
 
 

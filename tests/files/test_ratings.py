@@ -46,7 +46,7 @@ def test_conflicting_truth_is_refused(save, refusal):
     assert "line 4, column 'same': item 'a' has '0' here and '1' at line 2" in message
     path = save(HEADER + "P1,a,1,1\nP1,b,1,1")
     assert "item 'b': the truth differs" in refusal(read_ratings, path, key=KEY)
-    assert "'2' is not same or different" in refusal(read_ratings, save(HEADER + "P1,a,1,2"))
+    assert "--same-is 2" in refusal(read_ratings, save(HEADER + "P1,a,1,2"))
 
 
 def test_truth_may_be_lacking_only_for_new_cases(save, refusal):
@@ -71,7 +71,7 @@ def test_a_scale_in_words(save, refusal, scale):
     read = read_ratings(path, need_truth=False, scale=scale, missing="No value")
     np.testing.assert_array_equal(read.values, [[1, 0, -1, np.nan]])
     path = save(HEADER + "P1,a,ID,1\nP1,b,no value,0")
-    assert "'no value' is not on the scale" in refusal(read_ratings, path, scale=scale)
+    assert "add --missing 'no value'" in refusal(read_ratings, path, scale=scale)
     assert "--scale" in refusal(read_ratings, path)
 
 
@@ -89,7 +89,8 @@ def test_same_and_different_need_no_scale(save):
 def test_an_undeclared_code_is_not_a_rating(save, refusal, code):
     path = save(panel(f"P5,4,{code},1,1"))
     message = refusal(read_ratings, path, need_truth=False)
-    assert f"person 'P5', item 'M2': {code} lies far" in message
+    assert "line 6, column 'M2'" in message
+    assert f"add --missing {code}." in message
     assert np.isnan(read_ratings(path, need_truth=False, missing=code).values[4, 1])
     assert read_ratings(path, need_truth=False, scale="-999..100").values[4, 1] == code
     assert "line 6, column 'M2'" in refusal(read_ratings, path, need_truth=False, scale=(1, 5))
@@ -118,13 +119,21 @@ def test_single_precision_ratings_keep_their_decimals():
 
 
 def test_machines(save):
-    one = save("item,similarity,chosen_by\nM10,0.5,net\nM2,,\nTotal,0.5,", "arc.csv")
+    one = save("item,similarity,chosen_by\nM10,0.5,net\nM2,,", "arc.csv")
     two = pl.DataFrame({"model": ["y", "x", "x"], "item": ["a", "b", "a"], "score": [1, 2, 3]})
     arc, x, y = read_machines([one, two], reverse=True)
     assert (arc.name, arc.items, arc.chosen_by) == ("arc", ("M2", "M10"), ("", "net"))
     np.testing.assert_array_equal(arc.scores, [np.nan, -0.5])
     assert (x.name, x.scores.tolist(), y.name, y.reversed) == ("x", [-3, -2], "y", True)
     assert read_machines(x) == (x,)
+
+
+def test_a_total_below_another_table_is_set_aside_if_it_adds_up(save, refusal):
+    text = "item,score\n" + "".join(f"M{n},{n}\n" for n in range(6))
+    assert len(read_machines(save(text + "Total,15"))[0].items) == 6
+    assert "line 8: 'Total' may be a row of totals" in refusal(
+        read_machines, save(text + "Total,9")
+    )
 
 
 def test_machines_that_cannot_be_trusted(save, refusal):

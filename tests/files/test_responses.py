@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import facegauge as fg
 from facegauge.files.limits import LIMITS
 from tests.readers import read_responses
 
@@ -21,20 +22,15 @@ def wide(**extra):
     [
         ("Age (years)", [23, 31, 45, 52, 38, 29]),
         ("total", [2, 1, 3, 1, 2, 0]),
-        ("TotalScore", [1, 1, 1, 0, 1, 0]),
-        ("total_part1", [1, 0, 1, 0, 1, 0]),
-        ("sex", [0, 1, 1, 0, 0, 1]),
-        ("is_female", [True, False] * 3),
-        ("consent", [1] * 6),
         ("Dienstjahre", [0, 1, 12, 7, 3, 22]),
         ("Standort", ["north", "south"] * 3),
         ("Bemerkung", [None] * 6),
     ],
 )
-def test_a_fact_about_the_people_is_never_an_item(name, cells):
+def test_a_column_that_cannot_hold_answers_is_set_aside(name, cells):
     read = read_responses(wide(**{name: cells}))
     assert (read.items, read.answers.tolist()) == (("Q1", "Q2", "Q3"), ANSWERS)
-    assert f"Set aside as not items: {name!r}" in read.origin.description
+    assert f"Did not use {name!r}" in read.origin.description
 
 
 @pytest.mark.parametrize("name", ["male_face.jpg", "Q4", "Q3b"])
@@ -42,7 +38,7 @@ def test_an_oddly_named_item_is_kept(name):
     assert name in read_responses(wide(**{name: [1, 0] * 3})).items
 
 
-@pytest.mark.parametrize("name", ["Brille", "L1"])
+@pytest.mark.parametrize("name", ["Brille", "L1", "sex", "is_female", "TotalScore", "total_1"])
 def test_a_column_named_unlike_the_items_is_not_guessed_at(refusal, name):
     table = wide(**{name: [1, 0] * 3})
     message = refusal(read_responses, table)
@@ -58,15 +54,18 @@ def test_a_short_series_of_practice_is_not_guessed_at(refusal):
 
 
 def test_an_oddly_named_column_is_an_item_if_it_tells_nobody_apart():
-    read = read_responses(wide(easy=[1] * 6))
-    assert "easy" in read.items
-    assert "named unlike the rest: 'easy'" in read.origin.description
+    assert "easy" in read_responses(wide(easy=[1] * 6)).items
+
+
+def test_a_bank_shows_that_a_fact_about_the_people_is_no_item():
+    bank = pl.DataFrame({"item": ["Q1", "Q2", "Q3"], "difficulty": [-1, 0, 1]})
+    assert fg.score(bank, wide(sex=[0, 1] * 3)).people["n_items"].to_list() == [3] * 6
 
 
 def test_items_can_be_named_and_columns_ignored():
     table = wide(time=[1, 0] * 3, Brille=[0, 1] * 3)
     assert read_responses(table, wide_items=["q*", "time"]).items == ("Q1", "Q2", "Q3", "time")
-    assert read_responses(table, ignore_column="brille").items == ("Q1", "Q2", "Q3")
+    assert read_responses(table, ignore_column=["brille", "t*"]).items == ("Q1", "Q2", "Q3")
 
 
 @pytest.mark.parametrize(
@@ -75,14 +74,18 @@ def test_items_can_be_named_and_columns_ignored():
         ("Q4", [1, 0, -9, 1, 0, 1], 3),
         ("Q4", [2] * 6, 1),
         ("Q4", list("abcdef"), 1),
-        ("wabon", [1, 2, 2, 2, 1, 2], 2),
-        ("wabon", ["1", "0", "0", "l", "1", "0"], 4),
+        ("Q4", ["1", "0", "0", "l", "1", "0"], 4),
     ],
 )
 def test_a_stray_code_is_refused_and_its_item_not_set_aside(refusal, name, cells, row):
     message = refusal(read_responses, wide(**{name: cells}))
     assert f"row {row}, column {name!r}" in message
     assert "--missing" in message
+
+
+@pytest.mark.parametrize("cells", [[1, 2, 2, 2, 1, 2], ["1", "0", "0", "l", "1", "0"]])
+def test_an_oddly_named_column_with_some_answers_is_asked_about(refusal, cells):
+    assert "leave out the column 'wabon'?" in refusal(read_responses, wide(wabon=cells))
 
 
 @pytest.mark.parametrize("missing", [-9, "-9", [-9.0, "skip"], "−9"])
@@ -96,13 +99,19 @@ def test_a_person_with_no_answers_is_kept(save):
         assert read_responses(save(text)).answers.tolist() == [[1, 0], [-1, -1]]
 
 
-@pytest.mark.parametrize("row", ["Total,1,1,1", "Mean,0.5,0.5,0.5", "% correct,50,50,50"])
+@pytest.mark.parametrize("row", ["Total,3,3,3", "Mean,0.5,0.5,0.5", "% correct,50,50,50"])
 def test_a_row_of_totals_is_not_a_person(save, row):
     header, *rows = wide().write_csv().splitlines()
     for lines in ([header, *rows, row], [header, row, *rows]):
         read = read_responses(save("\n".join(lines)))
         assert read.answers.tolist() == ANSWERS
         assert "Set aside 1 row" in read.origin.description
+
+
+def test_a_total_that_could_be_a_persons_answers_is_asked_about(save, refusal):
+    path = save(wide().write_csv() + "Total,1,0,1\n")
+    assert "add --where 'person!=Total'" in refusal(read_responses, path)
+    assert "Total" in read_responses(path, where="person=*").people
 
 
 def test_a_person_may_be_called_max_or_average(save):
@@ -112,7 +121,7 @@ def test_a_person_may_be_called_max_or_average(save):
 
 def test_an_unknown_first_header_is_not_guessed_at(save, refusal):
     path = save("Proband,Q1,Q2\nA,1,0\nB,0,1\n")
-    assert "--person-column. Likely: 'Proband'" in refusal(read_responses, path)
+    assert "add --person-column Proband" in refusal(read_responses, path)
     assert read_responses(path, person_column="proband").people == ("A", "B")
 
 
@@ -120,7 +129,7 @@ def test_row_names_name_the_people_unless_they_only_count(save, refusal):
     assert read_responses(save('"","Q1","Q2"\n"A",1,0\n"B",0,1\n')).people == ("A", "B")
     counted = ",{},Q1\n1,A,1\n2,B,0\n3,C,1\n"
     assert read_responses(save(counted.format("person"))).people == ("A", "B", "C")
-    assert "Likely: 'Proband'" in refusal(read_responses, save(counted.format("Proband")))
+    assert "--person-column Proband" in refusal(read_responses, save(counted.format("Proband")))
 
 
 @pytest.mark.parametrize(
@@ -130,7 +139,7 @@ def test_row_names_name_the_people_unless_they_only_count(save, refusal):
         ("person,Q1,,Q3\nP1,1,0,1", "has no name"),
         ("person,item,correct,Correct\nP1,a,1,0", "could each be 'correct'"),
         ("subject,rater,item,correct\nP1,P2,a,1", "could each be 'person'"),
-        ("id,who,item,correct\n1,P1,a,1\n2,P1,b,0", "'id' differs on every row"),
+        ("id,who,item,correct\n1,A,a,1\n2,A,b,0\n3,B,a,1\n4,B,b,0", "--person-column who"),
         ("person,trial,correct\nP1,1,1\nP1,2,0", "no column names the item"),
         ("item,P1,P2\nQ1,1,0\nQ2,0,1", "no column names the person"),
         ("person,item,response\nP1,a,1\nP1,b,0", "add --key"),
@@ -203,13 +212,13 @@ def test_answers_in_words_and_on_each_row(save):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("person,Q1,Q2\nP1,1,-9", "line 2, column 'Q2': '-9'"),
-        ("person,Q1,Q2\nP1,1,99", "'99' is not a response"),
+        ("person,Q1,Q2\nP1,1,-9", "line 2, column 'Q2'. If not, correct it"),
+        ("person,Q1,Q2\nP1,1,99", "add --missing 99"),
         ("person,Q1,Q2,Q3\nP1,1,0,1", "'0' is not a response"),
         ("person,Q1,Q2\nP1,left,right", "'left' is not a response"),
-        ("person,Q1,Q2,Q4\nP1,1,2,2", "column 'Q4': this looks like an item"),
-        ("person,item,response\nP1,Q4,1", "item 'Q4': not in the key"),
-        ("person,item,correct\nP1,Q1,1", "leave out --key"),
+        ("person,Q1,Q2,Q4\nP1,1,2,2", "item 'Q4': not in the key"),
+        ("person,item,response\nP1,Q4,1", "no item in common with the key"),
+        ("person,item,correct\nP1,Q1,1", "Leave out --key"),
         ("person,Q2,Q3\n" + "".join(f"P{n},2,1\n" for n in range(25)), "nobody ever gave"),
     ],
 )

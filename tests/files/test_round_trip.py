@@ -2,23 +2,33 @@
 
 import csv
 import io
+import os
 import re
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from facegauge.files.cells.coding import categorical
+from facegauge import InputError
+from facegauge.files.cells.coding import factorize
 from facegauge.files.cells.ids import natural_order
 from facegauge.files.encode import csv_bytes
-from facegauge.files.layouts.not_items import out_of_pattern
 from tests.readers import read_ratings, read_responses
 
 AWKWARD = ["007", "7", "7.0", "NA", "null", "None", "1e3", "-1", "TRUE", "Zoë", "山田"]
+MISLEADING_PEOPLE = [
+    *("Total", "Mean", "Max", "Min", "N", "sum", "ID", "person", "Name", "item", "correct"),
+    *("*Lee", "#4", "Lee: Ann", "Ana de la Cruz y Soto", "END OF FILE", "P1", "P2", "P3", "P4"),
+]
+MISLEADING_ITEMS = [
+    *("age", "hand", "male_1", "male_2", "total", "Total", "score", "time", "wave", "cohort"),
+    *("case", "practice", "check 1", "rt", "Mean", "id", "name", "Q1", "Q2", "Q3", "Q4", "Q5"),
+]
 TEXT = st.text("aZ09 ,;|\"'=+-@é.", min_size=1, max_size=6).map(lambda text: f"{text}x".strip())
 IDS = st.lists(st.sampled_from(AWKWARD) | TEXT, min_size=1, max_size=6, unique=True)
 
@@ -61,30 +71,59 @@ def saved(table, folder, draw):
     return folder / f"table.{way}"
 
 
-@settings(max_examples=100)
-@given(IDS, IDS, st.booleans(), st.booleans(), st.integers(0, 2**32), st.data())
-def test_generated_tables(tmp_path_factory, people, items, is_wide, are_ratings, seed, data):
+def generated(people, items, is_wide, are_ratings, seed, names=("person", "item")):
     rng = np.random.default_rng(seed)
     shape = len(people), len(items)
     values = rng.integers(-24, 25, shape) / 8 if are_ratings else rng.integers(0, 2, shape) * 1.0
     values[1:][rng.random(shape)[1:] < 0.3] = np.nan
-    values[0, 0] = 0.5 if are_ratings else 1
+    # A row with a name and nothing else is no person's answers.
+    values[:, 0] = np.nan_to_num(values[:, 0], nan=1)
     if is_wide:
-        table = pl.DataFrame({"person": people, **dict(zip(items, values.T, strict=True))})
+        table = pl.DataFrame({names[0]: people, **dict(zip(items, values.T, strict=True))})
     else:
-        ids = {"person": np.repeat(people, len(items)), "item": np.tile(items, len(people))}
+        ids = {names[0]: np.repeat(people, len(items)), names[1]: np.tile(items, len(people))}
         table = pl.DataFrame({**ids, "rating" if are_ratings else "correct": values.ravel()})
     table = table.fill_nan(None).sample(fraction=1, shuffle=True, seed=seed)
-    table = table.select(table.columns[at] for at in rng.permutation(table.width))
-    source = saved(table, tmp_path_factory.mktemp("tables"), data.draw)
+    return table.select(pl.nth(rng.permutation(table.width).tolist())), values
 
+
+def assert_reads_back(source, people, items, values, are_ratings, **options):
     reader = partial(read_ratings, need_truth=False) if are_ratings else read_responses
-    is_ambiguous = is_wide and any(out_of_pattern(items))
-    read = reader(source, wide_items="*" if is_ambiguous else None)
+    read = reader(source, **options)
     found = read.values if are_ratings else np.where(read.answers < 0, np.nan, read.answers)
     assert (list(read.people), list(read.items)) == (plain_order(people), plain_order(items))
     rows, columns = [*map(people.index, read.people)], [*map(items.index, read.items)]
     np.testing.assert_array_equal(found, values[np.ix_(rows, columns)])
+
+
+@settings(max_examples=100)
+@given(IDS, IDS, st.booleans(), st.booleans(), st.integers(0, 2**32), st.data())
+def test_generated_tables(tmp_path_factory, people, items, is_wide, are_ratings, seed, data):
+    table, values = generated(people, items, is_wide, are_ratings, seed)
+    source = saved(table, tmp_path_factory.mktemp("tables"), data.draw)
+    wide_items = "*" if is_wide else None
+    assert_reads_back(source, people, items, values, are_ratings, wide_items=wide_items)
+
+
+@settings(max_examples=int(os.environ.get("FUZZ_ROUNDS", "250")))
+@given(
+    st.lists(st.sampled_from([*AWKWARD, *MISLEADING_PEOPLE]), min_size=2, max_size=9, unique=True),
+    st.lists(st.sampled_from([*AWKWARD, *MISLEADING_ITEMS]), min_size=1, max_size=9, unique=True),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from([("person", "item"), ("Subject ID", "Stimulus"), ("Proband", "Aufgabe")]),
+    st.integers(0, 2**32),
+    st.data(),
+)
+def test_misleading_names_give_the_same_table_or_a_refusal(
+    tmp_path_factory, people, items, is_wide, are_ratings, names, seed, data
+):
+    # Where no better name claims the people, these are theirs by the documented rule.
+    assume(not (is_wide and names[0] == "Proband" and {"id", "name"} & {*items}))
+    table, values = generated(people, items, is_wide, are_ratings, seed, names)
+    source = saved(table, tmp_path_factory.mktemp("tables"), data.draw)
+    with suppress(InputError):
+        assert_reads_back(source, people, items, values, are_ratings)
 
 
 @given(st.lists(st.from_regex(r"[aB\-é]{0,2}[0-9]{0,3}(_[0-9]{1,2})?", fullmatch=True), min_size=1))
@@ -122,4 +161,6 @@ def test_a_table_large_enough_for_the_fast_paths(save, order):
 def test_coding_by_hash_agrees_with_the_cells(n_distinct):
     numbers = np.random.default_rng(0).integers(-1, n_distinct, 300_000)
     cells = pl.Series(numbers).replace(-1, None).cast(pl.String) + " is an id of some length"
-    assert categorical(cells).cast(pl.String).equals(cells.fill_null(""))
+    distinct, codes = factorize(cells)
+    assert distinct.gather(codes).equals(cells.fill_null(""))
+    assert distinct.is_unique().all()

@@ -228,7 +228,7 @@ def test_row_order_does_not_matter():
         (None, {"occasion_sd": float("nan")}, "`occasion_sd`"),
         (None, {"untrained": True, "control": "trained"}, "either"),
         (pl.col("person") + pl.col("occasion"), {}, "nobody answered on both"),
-        (pl.col("item") + "x", {}, "not in the bank"),
+        (pl.col("item") + "x", {}, "no item in common"),
     ],
 )
 def test_bad_input_is_refused(edit, options, message):

@@ -13,12 +13,12 @@ from typer.core import TyperCommand, TyperGroup
 
 import facegauge as fg
 from facegauge.cli.terminal import announce, progress_bar, say
-from facegauge.errors import InputError
+from facegauge.errors import InputError, OpenQuestionsError
 from facegauge.options import COMMANDS
 from facegauge.options.declaration import Option, Options
 from facegauge.options.server import DemoOutput
 from facegauge.options.shared import Output
-from facegauge.spelling import as_flag, spelt
+from facegauge.spelling import as_flag, quoted, spelt
 
 if TYPE_CHECKING:
     from facegauge.server.serving import Ready
@@ -65,6 +65,10 @@ def _command(name: str) -> Callable[..., None]:
                     for group in groups
                 )
                 _run(name, own, **output)
+            except OpenQuestionsError as error:
+                again = _typed_out(name, typed, error.answers)
+                say("Error: " + error.message(f"run this:\n\n  {again}"), to_stderr=True)
+                raise typer.Exit(2) from None
             except InputError as error:
                 say(f"Error: {error}", to_stderr=True)
                 raise typer.Exit(2) from None
@@ -75,6 +79,22 @@ def _command(name: str) -> Callable[..., None]:
     return run
 
 
+def _typed_out(command: str, typed: dict[str, Any], answers: dict[str, Any]) -> str:
+    """The whole command as it would be typed, with the answers last."""
+    declared = {**COMMANDS[command].declared(), **output_of(command).declared()}
+    words = ["facegauge", command]
+    for name, value in ({n: typed[n] for n in declared if n not in answers} | answers).items():
+        values = [str(one) for one in (value if isinstance(value, list | tuple) else [value])]
+        if value is None or values in ([], [str(declared[name].default)]):
+            continue
+        if declared[name].kind is bool:
+            words.append(as_flag(name, values))
+        else:
+            flag = [] if declared[name].is_argument else [as_flag(name)]
+            words += [word for one in values for word in (*flag, quoted(one))]
+    return " ".join(words)
+
+
 def _parameter(option: Option) -> inspect.Parameter:
     """Values stay text, so that the declaration checks them as it does Python's."""
     is_flag = option.kind is bool
@@ -82,7 +102,7 @@ def _parameter(option: Option) -> inspect.Parameter:
     if option.is_argument:
         about = typer.Argument(metavar=option.name.upper(), **shown)
     else:
-        negative = f"/{as_flag(option.name, 'False')}" * (is_flag and option.default is None)
+        negative = f"/{as_flag(option.name, ['False'])}" * (is_flag and option.default is None)
         shown |= {"metavar": _METAVARS[option.kind], "rich_help_panel": option.group or None}
         about = typer.Option(as_flag(option.name) + negative, **shown)
     kind: Any = bool | None if is_flag else list[str] | None if option.many else str | None

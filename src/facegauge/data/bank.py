@@ -9,7 +9,15 @@ import numpy as np
 import polars as pl
 
 from facegauge.data.deferred import Deferred
-from facegauge.data.ids import IN_MEMORY, Ids, Origin, pick, positions, require_unique
+from facegauge.data.ids import (
+    IN_MEMORY,
+    Ids,
+    Origin,
+    nothing_shared,
+    pick,
+    positions,
+    require_unique,
+)
 from facegauge.data.responses import Responses
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Floats, Ints
@@ -163,6 +171,8 @@ class Bank:
     def locate(self, items: Ids, origin: Origin) -> Ints:
         """Where the items, which came from `origin`, stand in the bank. All must be there."""
         places = positions(items, self.items)
+        if len(places) and (places < 0).all():
+            raise nothing_shared(origin.name, items, "the bank", self.items)
         if (places < 0).any():
             unknown = (items[at] for at in np.flatnonzero(places < 0))
             raise InputError(

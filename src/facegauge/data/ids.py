@@ -1,7 +1,7 @@
 """How things are named: ids are text and are matched as text, and each input has an origin."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,8 @@ class Origin:
     paths: tuple[Path, ...] = ()
     #: Other inputs that this one needed, such as a key file.
     companions: tuple["Origin", ...] = ()
+    #: How a table of responses or ratings was read: the content of `mapping.json`.
+    mapping: bytes = b""
 
 
 IN_MEMORY = Origin("the data")
@@ -34,6 +36,15 @@ def positions(wanted: Sequence[str], known: Sequence[str]) -> Ints:
     """Where each wanted id stands among the known ones, or −1."""
     index = {name: at for at, name in enumerate(known)}
     return np.fromiter((index.get(name, -1) for name in wanted), np.intp, len(wanted))
+
+
+def nothing_shared(source: str, items: Ids, other: str, others: Iterable[str]) -> InputError:
+    return InputError(
+        f"it has no item in common with {other}: its own are {name_some(items, 3)}, "
+        f"and the others {name_some(others, 3)}",
+        "Check that these are the right files, and that both name the items alike.",
+        source=source,
+    )
 
 
 def pick(ids: Ids, where: Ints) -> Ids:

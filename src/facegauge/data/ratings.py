@@ -29,6 +29,8 @@ class Ratings:
     reversed: bool = False
     origin: Origin = IN_MEMORY
     omitted: Deferred[Omissions] = Deferred(None)
+    #: The scale as it was declared, in words or numbers.
+    steps: tuple[str, ...] = ()
     #: The scale's lowest and highest rating, as the file writes them, if they were declared.
     ends: tuple[float, float] | None = None
     #: The rating for "cannot tell", likewise.

@@ -9,8 +9,8 @@ from facegauge.data import Origin, Responses
 from facegauge.data.omissions import find_omissions
 from facegauge.errors import InputError
 from facegauge.files.cells.values import UNREADABLE, Values, missing_numbers, to_flags
+from facegauge.files.gate import refuse_options
 from facegauge.files.limits import require_grid_within
-from facegauge.files.options import refuse_options
 from facegauge.numerics.arrays import UNANSWERED, row_blocks
 from facegauge.options.shared import ResponseOptions
 from facegauge.spelling import option

@@ -5,11 +5,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
-#: What a row of totals is called, and no person or item.
-TOTALS = (
-    r"(?i)^((grand|column|item) ?)?(totals?|gesamt|summe|(%|percent|proportion|number) ?correct"
-    r"|answer ?key|correct ?answers?|st(andard|d)?\.? ?dev(iation)?):?$"
-)
+#: Stands for a column that holds the name of each row's file.
+FILE = "(file name)"
 #: For each role, other names for its column. An earlier rank wins over a later one.
 _SYNONYMS = {
     "person": (
@@ -76,3 +73,9 @@ def matches(pattern: str, text: str) -> bool:
     """Whether the text fits a pattern in which `*` stands for anything. Case is ignored."""
     literal = re.sub(r"[?\[]", r"[\g<0>]", pattern.strip().casefold())
     return fnmatchcase(text.casefold(), literal)
+
+
+def series_of(name: str) -> str:
+    """What the names of a numbered series have in common; "" for a name without a number."""
+    pattern, n_numbers = re.subn(r"[0-9]+", "#", name.casefold())
+    return pattern if n_numbers else ""

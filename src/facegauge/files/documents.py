@@ -55,6 +55,7 @@ class Document(Record):
                 "Upgrade facegauge.",
                 source=source,
             )
+        del document["format"], document["version"]
         return cls._validated(document, source)
 
     @classmethod

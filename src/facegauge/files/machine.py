@@ -10,13 +10,12 @@ import numpy as np
 from facegauge.data import Machine, Origin
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.ids import filled_ids, require_one_row_each
-from facegauge.files.cells.rating_scale import undeclared_code
-from facegauge.files.cells.values import number_scale
+from facegauge.files.cells.values import number_scale, undeclared_code
 from facegauge.files.columns import fold, names_for
-from facegauge.files.key import chosen_by
-from facegauge.files.layouts.grid import ids_of
+from facegauge.files.reading.grid import ids_of
+from facegauge.files.reading.key import chosen_by
 from facegauge.files.sheets.opening import open_sheet
-from facegauge.files.sheets.sheet import Sheet, Wanted
+from facegauge.files.sheets.sheet import Sheet, Wanted, has_content
 from facegauge.files.table import find_columns
 from facegauge.options.declaration import Source
 from facegauge.words import count
@@ -59,16 +58,14 @@ def _read(source: Source, frame_name: str) -> list[Machine]:
     if not sheet.origin.paths:
         sheet.origin = Origin(frame_name)
     column = sheet.find("model")
-    if column is None:
+    if column is None or not has_content(column):
         parts = {Path(sheet.origin.name).stem: sheet}
     else:
         models = filled_ids(sheet, column, "model")
         if len(models.labels) > _MOST_MODELS:
             cause = f"{len(models.labels):,} models is past the limit of {_MOST_MODELS:,}"
             raise sheet.error(cause, "Name each algorithm alike on all its rows.", column=column)
-        parts = {name: replace(sheet) for name in models.ids}
-        for at, part in enumerate(parts.values()):
-            part.drop(models.codes != at)
+        parts = {name: sheet.without(models.codes != at) for at, name in enumerate(models.ids)}
     machines = [_one_machine(name, part) for name, part in parts.items()]
     n_blank = sum(int(np.isnan(machine.scores).sum()) for machine in machines)
     n_items = len({item for machine in machines for item in machine.items})

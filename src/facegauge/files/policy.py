@@ -4,10 +4,12 @@ from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import polars as pl
 from pydantic import Field
 
 from facegauge.data.ids import require_unique
 from facegauge.data.policy import Policy, PolicyMachine, Scale, Tail, Usage
+from facegauge.files.cells.text import plain_spaces
 from facegauge.files.documents import Document, Record, require
 from facegauge.numerics.fusion.rule import Curve, FusionRule
 from facegauge.options.declaration import Source
@@ -160,7 +162,9 @@ def read_policy(source: Source) -> Policy:
         return source
     file, origin = _PolicyFile.read(source)
     everyone = [member for team in file.teams for member in team.members]
-    people, teams = tuple(each.person for each in everyone), tuple(team.name for team in file.teams)
+    # Spelt as the ratings' people are, which an earlier release left as they came.
+    people = tuple(plain_spaces(pl.Series([each.person for each in everyone], dtype=pl.String)))
+    teams = tuple(team.name for team in file.teams)
     require_unique(people, "person", origin)
     require_unique(teams, "team", origin)
     require_unique([machine.name for machine in file.machines], "machine", origin)

@@ -6,21 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from facegauge.data import Bank, Responses
-from facegauge.data.ids import positions
+from facegauge.data.ids import Ids, positions
 from facegauge.errors import InputError, name_some
 from facegauge.files.answer_array import read_answer_array
-from facegauge.files.cells.choices import Choices, mark
 from facegauge.files.cells.coding import Codes
-from facegauge.files.cells.values import RIGHT, WIDE_RIGHT, CellParser, flag_parser
-from facegauge.files.key import Key, read_key
-from facegauge.files.layouts.candidates import likely_columns
-from facegauge.files.layouts.gather import Gathered, gather
-from facegauge.files.layouts.grid import Grid, ids_of
-from facegauge.files.layouts.long import is_long, read_trials
-from facegauge.files.layouts.wide import read_wide
-from facegauge.files.options import Reading, refuse_options
+from facegauge.files.gate import Table, read_through_gate, refuse_options
+from facegauge.files.reading.grid import Grid, ids_of
+from facegauge.files.reading.layouts import Trials, read_wide
+from facegauge.files.reading.parsers import Choices, correct_parser
 from facegauge.files.sheets.sheet import Sheet
-from facegauge.numerics.arrays import UNANSWERED
+from facegauge.numerics.arrays import UNANSWERED, Answers
 from facegauge.options.declaration import Source
 from facegauge.options.shared import ResponseOptions
 from facegauge.spelling import option
@@ -28,48 +23,29 @@ from facegauge.words import count
 
 #: So many responses without one use of some right answer show that the codes differ.
 _TELLING = 20
-_KEY_ROLES = ("answer", "key", "correct", "same")
 _AS_USUAL = ResponseOptions()
 
 
-def read_responses(source: Source, options: ResponseOptions = _AS_USUAL) -> Responses:
-    """Read a long or wide table, a raw export, a folder of them, or an array of people by items."""
+def read_responses(
+    source: Source, options: ResponseOptions = _AS_USUAL, known: Ids = ()
+) -> Responses:
+    """Read a long or wide table, a raw export, a folder of them, or an array of people by items.
+
+    `known` are a bank's items, which show where a table has its own.
+    """
     if isinstance(source, Responses):
         refuse_options(options, "responses that have been read already")
         return source
     if _is_array(source):
         return read_answer_array(source, options)
-    table = gather(source, Reading.of(options), "responses")
-    key = None if table.reading.key is None else read_key(table.reading, _KEY_ROLES)
-    long = is_long(table, ["correct", "response"])
-    choices = None
-    if key is not None:
-        grid = _marked_by_key(table, key, long)
-    elif not long:
-        grid = read_wide(table, _right_or_wrong(table, WIDE_RIGHT))
-    elif _has_own_answers(table):
-        grid = _marked_by_row(table)
-    else:
-        trials = read_trials(table, "correct", ["n_choices"], _about_raw_responses(table))
-        scale, choices = _right_or_wrong(table, RIGHT), trials.constant("n_choices")
-        grid = trials.spread(scale.read(trials.table.sheet, trials.columns["correct"]))
-    return Responses(
-        grid.sittings.people.each_row(),
-        grid.items.ids,
-        grid.values,
-        ids_of(grid.sittings.groups),
-        ids_of(grid.sittings.occasions),
-        table.sheet.described(grid.summary(table), [key.origin] if key else []),
-        grid.omitted,
-        choices,
-    )
+    return read_through_gate(source, options, _read, known)
 
 
 def read_responses_to(
     bank: Bank, source: Source, options: ResponseOptions = _AS_USUAL
 ) -> Responses:
     """Responses whose items are all in the bank."""
-    responses = read_responses(source, options)
+    responses = read_responses(source, options, bank.items)
     known = positions(responses.items, bank.items) >= 0
     if not known.all():
         # A calibration leaves out a column that nobody answered, and its own file must still score.
@@ -92,66 +68,46 @@ def _is_array(source: Source) -> bool:
     return isinstance(source, np.ndarray)
 
 
-def _right_or_wrong(table: Gathered, words: dict[str, int]) -> CellParser:
-    return CellParser(
-        flag_parser(words, table.reading.missing),
-        "right or wrong (1 or 0)",
-        f"If it means no answer, declare it with {option('missing')}. Raw responses need "
-        f"{option('key')}.",
-    )
-
-
-def _has_own_answers(table: Gathered) -> bool:
-    """Whether to mark each row's response by that row's answer."""
-    named = table.reading.named
-    if "answer" in named:
-        return True
-    is_marked = "response" not in named and bool(table.columns("correct"))
-    return "correct" not in named and not is_marked and bool(table.columns("answer"))
-
-
-def _about_raw_responses(table: Gathered) -> str:
-    if table.columns("correct"):
-        return ""
-    if table.columns("response"):
-        return (
-            f"To mark {name_some(c.name for c in table.columns('response'))}, add {option('key')}."
-        )
-    likely = likely_columns(table.sheet, "response")
-    return f"For raw responses use {option('key')} and {option('response_column')}" + (
-        f" (likely: {name_some(likely, 10)})." if likely else "."
-    )
-
-
-def _marked_by_key(table: Gathered, key: Key, long: bool) -> Grid:
-    choices = Choices(table.reading.missing, are_truths=key.role == "same")
-    answers = choices.read_answers(key.column)
-    if long:
-        more = f"If the table is marked already, leave out {option('key')}."
-        trials = read_trials(table, "response", (), more)
-        grid = trials.spread(choices.scale().read(trials.table.sheet, trials.columns["response"]))
+def _read(table: Table) -> Responses:
+    sheet, mapping, key = table.sheet, table.mapping, table.key
+    trials = Trials.of(sheet, mapping) if mapping.layout == "long" else None
+    choices = Choices(mapping)
+    if trials and "answer" in trials.columns and not key:
+        grid = _marked_by_row(trials, choices)
     else:
-        grid = read_wide(table, choices.scale(), dict.fromkeys(key.items.ids))
-    answers = key.for_items(answers, grid.items.ids, table.sheet.origin.name)
-    _require_same_codes(table.sheet, choices, grid.values, answers)
-    return replace(grid, values=mark(grid.values, answers))
+        answers = choices.read_answers(key.column) if key else None
+        parser = choices.parser() if key else correct_parser(mapping)
+        if trials:
+            grid = trials.spread(trials.read(mapping.value_role, parser))
+        else:
+            grid = read_wide(sheet, mapping, parser, key.items.ids if key else ())
+        if key and answers is not None:
+            answers = key.for_items(answers, grid.items.ids, sheet.origin.name)
+            grid = replace(grid, values=_marked(sheet, choices, grid.values, answers))
+    return Responses(
+        grid.sittings.people.each_row(),
+        grid.items.ids,
+        grid.values,
+        ids_of(grid.sittings.groups),
+        ids_of(grid.sittings.occasions),
+        table.origin(grid.summary(sheet, mapping)),
+        grid.omitted,
+        trials.constant("n_choices") if trials else None,
+    )
 
 
-def _marked_by_row(table: Gathered) -> Grid:
-    trials = read_trials(table, "response", ["answer"])
-    sheet, column = trials.table.sheet, trials.columns["answer"]
-    choices = Choices(table.reading.missing)
+def _marked_by_row(trials: Trials, choices: Choices) -> Grid:
+    column = trials.columns["answer"]
     answers = choices.read_answers(column)
-    responses = choices.scale().read(sheet, trials.columns["response"])
+    responses = trials.read("response", choices.parser())
     if (unknown := (answers == UNANSWERED) & (responses != UNANSWERED)).any():
         remedy = f"Fill it in, or leave the row out with {option('where')}."
-        raise sheet.error("the right answer is blank", remedy, int(unknown.argmax()), column)
-    _require_same_codes(sheet, choices, responses, answers)
-    return trials.spread(mark(responses, answers))
+        raise trials.sheet.error("the right answer is blank", remedy, int(unknown.argmax()), column)
+    return trials.spread(_marked(trials.sheet, choices, responses, answers))
 
 
-def _require_same_codes(sheet: Sheet, choices: Choices, responses: Codes, answers: Codes) -> None:
-    """Responses coded otherwise than the answers would all count as wrong, in silence."""
+def _marked(sheet: Sheet, choices: Choices, responses: Codes, answers: Codes) -> Answers:
+    """Responses coded otherwise than the answers are refused, for they would all be wrong."""
     names = np.array(list(choices.codes), object)
     given = responses != UNANSWERED
     times_given = np.bincount(responses[given], minlength=len(names))
@@ -173,3 +129,4 @@ def _require_same_codes(sheet: Sheet, choices: Choices, responses: Codes, answer
         n_foreign = count(int(times_given[foreign].sum()), "response")
         examples = name_some(sorted(names[foreign]), 3)
         sheet.notes.append(f"Marked wrong {n_foreign} that no item has as its answer: {examples}.")
+    return np.where(given, responses == answers, np.int8(UNANSWERED))

@@ -9,7 +9,7 @@ import polars as pl
 from facegauge.data import Origin
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.ids import require_exact
-from facegauge.files.cells.text import as_text, is_blank, tidy
+from facegauge.files.cells.text import as_text, is_blank, plain_spaces, tidy
 from facegauge.files.cells.values import number_scale
 from facegauge.files.columns import fold, names_for, ranked_names
 from facegauge.files.sheets.opening import open_sheet
@@ -58,6 +58,7 @@ def read_table(
         role: _read(sheet, column, is_number=role in numbers, may_be_blank=role in optional)
         for role, column in by_role.items()
     }
+    columns |= {role: plain_spaces(c) for role, c in columns.items() if role.startswith("person")}
     if keep_others:
         used = {column.name for column in by_role.values()} | {""} | columns.keys()
         others = [column for column in sheet.columns if column.name not in used]
@@ -95,7 +96,7 @@ def _read(sheet: Sheet, column: pl.Series, *, is_number: bool, may_be_blank: boo
         cells = pl.Series(number_scale(sheet).read(sheet, column), nan_to_null=True)
     else:
         require_exact(sheet, column)
-        cells = tidy(as_text(column), escaped=sheet.escaped).replace("", None)
+        cells = tidy(as_text(column), escaped=bool(sheet.separator)).replace("", None)
     if cells.has_nulls() and not may_be_blank:
         row = int(is_blank(cells).argmax())
         raise sheet.error("the cell is blank", "Fill it in, or remove the row.", row, column)

@@ -1,6 +1,5 @@
-"""Sittings: their order in time, the forms that they hold, and counting each person once."""
+"""Sittings: the forms that they hold, and counting each person once."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,39 +10,13 @@ from numpy.typing import NDArray
 
 from facegauge.data import Responses
 from facegauge.data.ids import Ids, pick, positions
-from facegauge.errors import InputError, name_some
-from facegauge.files.cells.ids import natural_order
+from facegauge.errors import InputError
+from facegauge.measure.occasions import require_occasions, time_order, unknown_order
 from facegauge.numerics.arrays import UNANSWERED, Bools, Ints
 from facegauge.spelling import option
 
-#: Labels that come first in time, though not in the alphabet.
-EARLY = re.compile(r"before|baseline|pre(?![a-z])|pretest|initial|test$", re.IGNORECASE)
-
 #: A sitting counts for a form if it answered this share of the form's items.
 LEAST_ANSWERED = 0.8
-
-
-def in_time_order(occasions: Sequence[str]) -> Ids:
-    """The distinct labels, as far as they tell: "before" first, then "2" before "10"."""
-    labels = tuple(set(occasions))
-    natural = pick(labels, natural_order(labels))
-    return tuple(sorted(natural, key=lambda name: not EARLY.match(name)))
-
-
-def require_occasions(responses: Responses, options: str, names: Sequence[str]) -> None:
-    labels = [label for label in in_time_order(responses.occasions or ()) if label]
-    if not labels:
-        raise InputError(
-            "there is no occasion column, so each person has only one score",
-            f"Add an 'occasion' column, or name it with {option('occasion_column')}.",
-            source=responses.origin.name,
-        )
-    if unknown := [name for name in names if name not in labels]:
-        raise InputError(
-            f"there is no occasion {name_some(unknown)}",
-            f"Choose {options} from {name_some(labels, 20)}.",
-            source=responses.origin.name,
-        )
 
 
 def regrouped(responses: Responses) -> Ids:
@@ -75,19 +48,27 @@ class RepeatedMeasures:
     pool: bool
 
     @classmethod
-    def of(cls, responses: Responses, occasion: str | None, *, pool: bool) -> "RepeatedMeasures":
+    def of(
+        cls, responses: Responses, occasion: str | None, order: Sequence[object], *, pool: bool
+    ) -> "RepeatedMeasures":
         labels = responses.occasions or ("",) * len(responses.people)
         kept = (responses.answers != UNANSWERED).any(axis=1)
         if occasion is not None:
             require_occasions(responses, option("occasion"), [occasion])
             kept &= positions(labels, [occasion]) == 0
+        if order:
+            require_occasions(responses, option("order"), order)
+            kept &= positions(labels, list(map(str, order))) >= 0
         if not kept.any():
             raise InputError(
                 "nobody answered anything", "Check the table.", source=responses.origin.name
             )
         everyone = tuple(dict.fromkeys(responses.people))
         who = positions(responses.people, everyone)
-        rows = np.lexsort((positions(labels, in_time_order(labels)), who))
+        times = time_order(labels, order)
+        if times is None and np.bincount(who[kept]).max() > 1:
+            raise unknown_order(labels, responses.origin.name)
+        rows = np.lexsort((positions(labels, times or ()), who))
         rows = rows[kept[rows]]
         present, starts, person = np.unique(who[rows], return_index=True, return_inverse=True)
         absent = pick(everyone, np.setdiff1d(np.arange(len(everyone)), present))

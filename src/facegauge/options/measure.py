@@ -40,6 +40,10 @@ OccasionSd = Annotated[
         label="Day-to-day SD",
     ),
 ]
+Order = Annotated[
+    Sequence[str | int],
+    Option("The occasions to use, earliest first, if their labels do not tell."),
+]
 
 
 class CalibrateOptions(ResponseOptions, command="calibrate", chapter=MEASURE):
@@ -200,7 +204,9 @@ class ChangeOptions(ResponseOptions, command="change", chapter=MEASURE):
     bank: BankFile
     responses: ResponsesFile
     _: KW_ONLY
-    before: Annotated[str | int, Option("The earlier occasion's label.")] = "before"
+    before: Annotated[str | int, Option("The earlier occasion's label, if there are over two.")] = (
+        "before"
+    )
     after: Annotated[str | int, Option("The later occasion's label.")] = "after"
     control: Annotated[
         str | None,
@@ -221,10 +227,7 @@ class ChangeOptions(ResponseOptions, command="change", chapter=MEASURE):
         ),
     ] = None
     confidence: Confidence = CONFIDENCE
-    order: Annotated[
-        Sequence[str | int],
-        Option("The occasions to follow, earliest first, if their labels do not sort."),
-    ] = ()
+    order: Order = ()
     same_day: Annotated[
         Source,
         Option(
@@ -262,6 +265,7 @@ class CompareOptions(ResponseOptions, command="compare", chapter=MEASURE):
     occasion: Annotated[
         str | int | None, Option("Use only this one. By default, each person's first.")
     ] = None
+    order: Order = ()
     pool_occasions: Annotated[bool, Option("Score each person on all their sittings.")] = False
     scoring: Scoring = "wle"
 

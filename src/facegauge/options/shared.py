@@ -32,6 +32,8 @@ BankFile = Annotated[
 ]
 FormsFile = Annotated[Source, Option("Table of form and item.", parts=("forms",))]
 
+Duplicates = Literal["refuse", "first", "last"]
+Program = Literal["auto", "psychopy", "jspsych", "gorilla", "qualtrics", "none"]
 _READING, _COLUMNS = "Reading the table", "Naming its columns"
 
 
@@ -47,6 +49,14 @@ class TableOptions(Options):
             group=_READING,
         ),
     ] = None
+    mapping: Annotated[
+        Source,
+        Option(
+            "An earlier result's mapping.json, to read this table in the same way.",
+            parts=("mapping",),
+            group=_READING,
+        ),
+    ] = None
     missing: Annotated[
         Any,
         Option(
@@ -58,7 +68,7 @@ class TableOptions(Options):
         ),
     ] = ()
     duplicates: Annotated[
-        Literal["refuse", "first", "last"],
+        Duplicates,
         Option(
             "Which to keep where a person has an item twice.",
             label="Repeated answers",
@@ -76,11 +86,14 @@ class TableOptions(Options):
         ),
     ] = ()
     sheet: Annotated[str | None, Option("A workbook's, by name or number.", group=_READING)] = None
+    header_row: Annotated[
+        int | None, Option("The row that names the columns.", (1, 100), group=_READING)
+    ] = None
     encoding: Annotated[
         str | None, Option("Such as cp1250, if the text is not read rightly.", group=_READING)
     ] = None
     preset: Annotated[
-        Literal["auto", "psychopy", "jspsych", "gorilla", "qualtrics", "none"],
+        Program,
         Option("The program that wrote the table.", label="Exported from", group=_READING),
     ] = "auto"
     strip_folders: Annotated[
@@ -104,6 +117,14 @@ class TableOptions(Options):
 
 class ResponseOptions(TableOptions):
     _: KW_ONLY
+    response_offset: Annotated[
+        int | None,
+        Option(
+            "Added to each raw response: 1 if buttons count from 0 and the key from 1.",
+            (-1000, 1000),
+            group=_READING,
+        ),
+    ] = None
     correct_column: Annotated[Sequence[str], Option("Right or wrong.", group=_COLUMNS)] = ()
     response_column: Annotated[Sequence[str], Option("Raw responses.", group=_COLUMNS)] = ()
     answer_column: Annotated[Sequence[str], Option("The right answers.", group=_COLUMNS)] = ()
@@ -120,6 +141,24 @@ class RatingOptions(TableOptions):
             "Its words from different to same, such as exclusion,inconclusive,identification; or "
             "its ends, such as -3..3.",
             label="Rating scale",
+            kind=str,
+            many=True,
+            group=_READING,
+        ),
+    ] = ()
+    same_is: Annotated[
+        Any,
+        Option(
+            "The truth column's label for one identity, such as M.",
+            kind=str,
+            many=True,
+            group=_READING,
+        ),
+    ] = ()
+    different_is: Annotated[
+        Any,
+        Option(
+            "Its label for two identities, where it has several others.",
             kind=str,
             many=True,
             group=_READING,

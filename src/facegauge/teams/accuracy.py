@@ -292,7 +292,9 @@ class Accuracy:
 def measure_accuracy(
     ratings: Ratings, machines: Sequence[Machine], options: AccuracyOptions
 ) -> Accuracy:
-    ratings = replace(ratings, stated_neutral=options.neutral).with_skips()
+    if options.neutral is not None:
+        ratings = replace(ratings, stated_neutral=options.neutral)
+    ratings = ratings.with_skips()
     same, _, left_out = own_auc(ratings)
     areas, scale_use = Aucs(ratings.values, same, ratings.clusters), ScaleUse(ratings, same)
     return Accuracy(ratings, areas, left_out, scale_use, compare_with_machines(ratings, machines))

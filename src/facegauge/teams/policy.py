@@ -51,7 +51,6 @@ def freeze(
     rule: FusionRule,
     *,
     method: str,
-    words: Ids,
     held_out_scores: Floats,
     in_sample_scores: Floats,
     held_out_auc: float,
@@ -69,7 +68,7 @@ def freeze(
         people=pick(panel.ratings.people, rule.members[placed]),
         teams=team_names(panel.ratings.people, rule.members),
         rule=replace(rule, members=members, centres=rule.centres[rule.members[placed]]),
-        scale=describe_ratings(panel.ratings, words),
+        scale=describe_ratings(panel.ratings),
         machines=tuple(
             PolicyMachine(machine.name, is_named(machine), describe_machine(machine))
             for machine in machines
@@ -148,7 +147,7 @@ def _tail(unseen: Floats, seen: Floats, sign: int) -> Tail:
     return Tail(count, sign * worse[::-1][: _rank(count, HIGHEST_RATE)])
 
 
-def describe_ratings(ratings: Ratings, words: Ids = ()) -> Scale:
+def describe_ratings(ratings: Ratings) -> Scale:
     values = ratings.values[~np.isnan(ratings.values)]
     levels, counts = np.unique(values, return_counts=True)
     is_end = counts[[0, -1]] >= max(_END_COUNT, _END_SHARE * len(values))
@@ -159,7 +158,8 @@ def describe_ratings(ratings: Ratings, words: Ids = ()) -> Scale:
     unseen = max(np.diff(levels).max(), np.ptp(levels) * _PAST_STEP) if whole else _reach(values)
     below, above = np.where(is_end, np.ptp(levels) * _PAST_END, unseen)
     lowest, highest = float(levels[0]), float(levels[-1])
-    return Scale(ratings.reversed, lowest, highest, lowest - below, highest + above, whole, words)
+    allowed = lowest - below, highest + above
+    return Scale(ratings.reversed, lowest, highest, *allowed, whole, ratings.steps)
 
 
 def describe_machine(machine: Machine) -> Scale:

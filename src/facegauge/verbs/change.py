@@ -3,12 +3,14 @@
 import polars as pl
 
 from facegauge.data import Bank
+from facegauge.errors import InputError, OpenQuestionsError
 from facegauge.files.bank import read_bank
 from facegauge.files.responses import read_responses_to
 from facegauge.measure.change.analysis import Change
 from facegauge.measure.change.study import Study
 from facegauge.options.measure import ChangeOptions
 from facegauge.report.pages.change import PAGE
+from facegauge.spelling import option
 from facegauge.verbs.result import Result, part, table, verb
 
 
@@ -28,7 +30,12 @@ def change(options: ChangeOptions) -> ChangeResult:
     bank = read_bank(options.bank)
     responses = read_responses_to(bank, options.responses, options)
     # This table comes from another study, so the options that describe `responses` do not apply.
-    same_day = None if options.same_day is None else read_responses_to(bank, options.same_day)
+    try:
+        same_day = None if options.same_day is None else read_responses_to(bank, options.same_day)
+    except OpenQuestionsError as error:
+        cause = f"{option('same_day')} takes no reading options, and this table needs them"
+        remedy = "Give it the columns person, item and correct, with one row for each answer."
+        raise InputError(cause, remedy, source=error.source) from error
     inputs = [each.origin for each in (bank, responses, same_day) if each]
     study = Study.of(responses, options)
     return ChangeResult(Change(bank, study, options, same_day), options, inputs)

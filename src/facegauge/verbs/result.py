@@ -14,6 +14,7 @@ import polars as pl
 from facegauge.data import Origin
 from facegauge.errors import InputError
 from facegauge.files.encode import csv_bytes, json_bytes, plain
+from facegauge.files.mapping import Mapping
 from facegauge.files.output import write_results
 from facegauge.options.declaration import Option, Options
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table
@@ -103,6 +104,15 @@ class Result(Generic[A]):
         ]
 
     @property
+    def mapping(self) -> Mapping | None:
+        """How the table of responses or ratings was read: the content of `mapping.json`."""
+        return Mapping.parse(self._mapping, "") if self._mapping else None
+
+    @property
+    def _mapping(self) -> bytes:
+        return next((origin.mapping for origin in self.inputs if origin.mapping), b"")
+
+    @property
     def figure_names(self) -> list[str]:
         return list(self._charts)
 
@@ -126,6 +136,8 @@ class Result(Generic[A]):
         """The tables, the summary and any bank or policy, as (relative path, content)."""
         yield from self._csv_files("always")
         yield "summary.json", json_bytes(self.summary)
+        if self._mapping:
+            yield "mapping.json", self._mapping
 
     def report_files(self) -> Files:
         """The report, and the diagnostics behind it."""

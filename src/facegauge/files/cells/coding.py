@@ -17,26 +17,24 @@ _BLOCK = 1 << 15
 _SLOT_BITS = 22
 
 
-def categorical(column: pl.Series) -> pl.Series:
-    """Text with a code for each distinct cell, in categories that no other column shares."""
-    kind = pl.Categorical(pl.Categories.random())
-    if len(column) <= MANY_ROWS:
-        return column.cast(kind)
+def factorize(column: pl.Series) -> tuple[pl.Series, Codes]:
+    """A text column's distinct cells, with "" for null, and each row's index among them."""
     # polars forgets the categories once no series holds them, so `first` must outlive the codes.
-    first = column.head(1000).fill_null("").cast(kind)
-    in_runs = len(first.rle()) < len(first) / 4
-    codes = _code_runs(column, kind) if in_runs else _code_by_hash(column, kind)
-    return pl.Series(column.name, codes).cat.to(first.dtype)
+    first = column.head(1000).fill_null("").cast(kind := pl.Categorical(pl.Categories.random()))
+    if len(column) <= MANY_ROWS:
+        codes = _code(column, kind)
+    elif len(first.rle()) < len(first) / 4:
+        # In a long table, people or items come in runs, and one cell of a run stands for all.
+        lengths, cells = column.rle().struct.unnest()
+        codes = np.repeat(_code(cells, kind), lengths.to_numpy())
+    else:
+        codes = _code_by_hash(column, kind)
+    each = np.arange(int(codes.max()) + 1 if len(codes) else 0, dtype=np.uint32)
+    return pl.Series(each).cat.to(first.dtype).cast(pl.String), codes
 
 
 def _code(cells: pl.Series, kind: pl.Categorical) -> Codes:
     return cells.fill_null("").cast(kind).to_physical().to_numpy()
-
-
-def _code_runs(column: pl.Series, kind: pl.Categorical) -> Codes:
-    """In a long table, people or items come in runs, and one cell of a run stands for all."""
-    lengths, cells = column.rle().struct.unnest()
-    return np.repeat(_code(cells, kind), lengths.to_numpy())
 
 
 def _code_by_hash(column: pl.Series, kind: pl.Categorical) -> Codes:

@@ -1,16 +1,17 @@
 """Cells as ids: always text, and in an order that does not depend on the file's."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from facegauge.data.ids import Ids
 from facegauge.errors import name_some
-from facegauge.files.cells.coding import Codes, compact, look_up, narrow
-from facegauge.files.cells.text import EXACT_FLOATS, distinct, tidy
+from facegauge.files.cells.coding import MANY_ROWS, Codes, compact, look_up, narrow
+from facegauge.files.cells.text import EXACT_FLOATS, distinct, plain_spaces, tidy
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import Bools, Ints
 
@@ -61,9 +62,25 @@ class Coded:
 
 
 def code_ids(sheet: Sheet, column: pl.Series) -> Coded:
-    require_exact(sheet, column)
-    cells, codes = distinct(column)
-    return Coded(cells, codes).relabel(tidy(cells, escaped=sheet.escaped))
+    """Ids that differ only in their spaces, as when one is a no-break space, are one."""
+    if id(column) not in sheet.coded:
+        require_exact(sheet, column)
+        cells, codes = distinct(column)
+        labels = tidy(cells, escaped=bool(sheet.separator))
+        if (plain := plain_spaces(labels)) is not labels:
+            spellings = pl.DataFrame({"label": labels, "plain": plain})
+            are_several = pl.col("label").n_unique().over("plain") > 1
+            labels = plain.zip_with(spellings.select(are_several).to_series(), labels)
+        sheet.coded[id(column)] = column, Coded(cells, codes).relabel(labels)
+    coded: Coded = sheet.coded[id(column)][1]
+    return coded
+
+
+def code_side_by_side(sheet: Sheet, columns: Sequence[pl.Series]) -> None:
+    """Coding its ids is the costliest step with a long table, and the sheet keeps the codes."""
+    if sheet.height > MANY_ROWS:
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            list(pool.map(partial(code_ids, sheet), columns))
 
 
 def require_exact(sheet: Sheet, column: pl.Series) -> None:

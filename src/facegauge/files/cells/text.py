@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from facegauge.files.cells.coding import Codes, categorical, compact, look_up
+from facegauge.files.cells.coding import Codes, factorize, look_up
 from facegauge.files.encode import FORMULA
 from facegauge.numerics.arrays import Bools
 
@@ -37,12 +37,10 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def is_text(column: pl.Series) -> bool:
-    return isinstance(column.dtype, pl.String | pl.Categorical)
+    return column.dtype == pl.String
 
 
 def is_blank(column: pl.Series) -> Bools:
-    if isinstance(column.dtype, pl.Categorical) and (blank := is_blank(_categories(column))).any():
-        return look_up(blank, column.to_physical().fill_null(int(blank.argmax())).to_numpy())
     if column.dtype == pl.String:
         # Only text that sorts before "!" can be empty or all spaces, and comparing is cheap.
         blank = (column < "!").fill_null(True).to_numpy(writable=True)
@@ -71,6 +69,13 @@ def tidy(cells: pl.Series, *, escaped: bool = False) -> pl.Series:
     return cells.clone().scatter(untidy, text)
 
 
+def plain_spaces(cells: pl.Series) -> pl.Series:
+    """With one ordinary space for each no-break space or run of spaces."""
+    if not cells.str.contains(r"[^ -~]|  ").any():
+        return cells
+    return cells.str.replace_all(r"[\x{200b}\x{feff}\xad]", "").str.replace_all(r"\p{Zs}+", " ")
+
+
 def tidy_names(headers: Sequence[str], *, escaped: bool = False) -> list[str]:
     """Tidy headers. The names that libraries make up for a nameless column are empty again."""
     names = tidy(pl.Series(headers, dtype=pl.String), escaped=escaped)
@@ -79,19 +84,12 @@ def tidy_names(headers: Sequence[str], *, escaped: bool = False) -> list[str]:
 
 def distinct(column: pl.Series) -> tuple[pl.Series, Codes]:
     """The column's distinct cells as text, with "" for blank, and each row's index among them."""
-    if column.dtype.is_integer():
-        values = column.unique()
-        places = column.replace_strict(values, np.arange(len(values), dtype=np.uint32))
-        return as_text(values).fill_null(""), places.to_numpy()
-    column = column if isinstance(column.dtype, pl.Categorical) else categorical(as_text(column))
-    column = column.fill_null("") if column.has_nulls() else column
-    cells = _categories(column)
-    used, codes = compact(column.to_physical().to_numpy(), len(cells))
-    return cells.gather(used), codes
-
-
-def _categories(column: pl.Series) -> pl.Series:
-    """The text of each code up to the column's highest."""
-    highest = column.to_physical().max()
-    codes = np.arange(highest + 1 if isinstance(highest, int) else 0, dtype=np.uint32)
-    return as_text(pl.Series(codes).cat.to(column.dtype))
+    if not column.dtype.is_integer():
+        return factorize(as_text(column))
+    values = column.unique()
+    places = np.arange(len(values), dtype=np.uint32)
+    if column.dtype == pl.Int8 and not column.has_nulls():
+        table = np.zeros(256, np.uint8)
+        table[values.to_numpy()] = places
+        return as_text(values), look_up(table, column.to_numpy().view(np.uint8))
+    return as_text(values).fill_null(""), column.replace_strict(values, places).to_numpy()

@@ -1,5 +1,6 @@
 """Cells as values: numbers, right or wrong, same or different."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import look_up
-from facegauge.files.cells.text import as_text, distinct, tidy
+from facegauge.files.cells.text import as_text, distinct, tidy, whole_text
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, row_blocks
 
@@ -22,6 +23,17 @@ UNREADABLE = -2
 PLAIN_BLANKS = ("", "na", "n/a", "n.a.", "nan", "<na>", "#n/a", "#null!", "null", "\\n")
 #: These could also be somebody's answer to a question.
 BLANKS = (*PLAIN_BLANKS, "none", "nil", "missing", "undefined", "[]", ".", "-", "--")
+#: These are never taken for "no answer" without asking.
+NO_ANSWER = re.compile(
+    r"no.?(value|answer|resp)|^(nv|\?+)$|(not|un).?(suit|answer)|skip|time.{0,2}out|slow|missing"
+)
+CANNOT_TELL = re.compile(
+    r"inc(onclusive)?|(un|not )(sure|decided)|(can|do)( ?not|n?.t) (tell|know)"
+)
+USUAL_CODES = (-99999, -9999, -999, -99, -98, -88, -77, -9, 9, 77, 88, 98, 99, 999, 9999, 99999)
+#: Fewer other values than this do not show where a scale ends.
+_ENOUGH = 10
+_NUMBER = re.compile(r"[+-]?[0-9]{1,15}([.,][0-9]+)?")
 _IN_THOUSANDS = r"^[+−-]?[1-9]\d*([.,\s']\d{3})+\b"
 
 
@@ -37,7 +49,8 @@ RIGHT = WIDE_RIGHT | _YES_OR_NO | {"right": 1}
 SAME_OR_DIFFERENT = _words(
     "same match matched matching mated mate genuine sameidentity sameperson samesource",
     "different diff nonmatch nomatch mismatch mismatched nonmatched nonmatching nonmated nonmate "
-    "unmated impostor imposter notsame differentidentity differentperson differentsource",
+    "unmated impostor imposter notsame differentidentity differentpeople "
+    "differentperson differentsource",
 )
 SAME = SAME_OR_DIFFERENT | _LOGICAL | _YES_OR_NO
 
@@ -91,7 +104,7 @@ def number_scale(
             cells, rows = distinct(column)
             text = spelling(cells)
             blank = is_missing(text, missing)
-            values = _numbers(text, blank, sheet.decimal_mark)
+            values = _numbers(text, blank, "," if sheet.separator == ";" else ".")
             if words and not np.isfinite(values[~np.isin(values, codes)]).any():
                 values = np.where(np.isinf(values), _from_words(text, words), values)
             values = look_up(values, rows)
@@ -150,6 +163,27 @@ def spelling(cells: pl.Series) -> pl.Series:
         text = text.str.normalize("NFKC").zip_with(full_width, text)
     text = text.str.to_lowercase()
     return text.str.replace_all("[\u2010-\u2015\u2212\uff0d]", "-")
+
+
+def one_form(cells: pl.Series | Sequence[str]) -> list[str]:
+    """Each cell's spelling, with "+2", "2.0" and "2,0" as "2"."""
+    text = spelling(pl.Series(cells, dtype=pl.String)).str.replace_all(r"\s+", " ")
+    return [whole_text(float(c.replace(",", "."))) if _NUMBER.fullmatch(c) else c for c in text]
+
+
+def undeclared_code(values: Floats) -> float | None:
+    """A usual code for "no answer", such as -99, that lies far outside all other values."""
+    ends = (extreme.reduce(values, initial=np.nan) for extreme in (np.fmin, np.fmax))
+    for code in (end for end in ends if end in USUAL_CODES):
+        # Other codes, such as 98 beside 99, must not stretch the range.
+        codes = [code, *(other for other in USUAL_CODES if abs(other) > 9)]
+        rest = values[~(np.isnan(values) | np.isin(values, codes))]
+        if len(rest) >= _ENOUGH:
+            low, high = float(rest.min()), float(rest.max())
+            is_only_negative = code < 0 <= low and (rest == rest.round()).all()
+            if max(low - code, code - high) > high - low > 0 or is_only_negative:
+                return float(code)
+    return None
 
 
 def missing_numbers(missing: Sequence[str]) -> Floats:

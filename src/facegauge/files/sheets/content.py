@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from facegauge.spelling import option
 
 # A table holds too few words to choose among more: with cp1250 here, Søren would be Sřren.
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932"]
+_NOT_SPACE = re.compile(r"\S")
 _NAME_ENCODING = (
     f"Save it as UTF-8 CSV or xlsx, or give its {option('encoding')}, such as cp1250 or gbk."
 )
@@ -89,12 +91,17 @@ def _likeliest_encoding(data: bytes, source: str) -> str:
     )
 
 
-def parse_json(data: bytes, source: str, remedy: str) -> Any:
-    text, _ = to_utf8(data, source)
+def parse_json(data: bytes, source: str, remedy: str, *, several: bool = False) -> Any:
+    """With `several`, a list of the documents that follow one another in the text."""
+    text = to_utf8(data, source)[0].decode("utf-8-sig")
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     try:
-        document = json.loads(text.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
+        document, end = [] if several else decoder.decode(text), 0
+        while several and (start := _NOT_SPACE.search(text, end)):
+            part, end = decoder.raw_decode(text, start.start())
+            document.append(part)
         # Half of a surrogate pair is valid JSON, but no table or report can hold it.
-        if b"\\ud" in text or b"\\uD" in text:
+        if "\\ud" in text or "\\uD" in text:
             json.dumps(document, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         raise InputError(

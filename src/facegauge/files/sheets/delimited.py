@@ -5,17 +5,17 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, zip_longest
 
 import numpy as np
 import polars as pl
 
 from facegauge.data import Origin
 from facegauge.errors import InputError
-from facegauge.files.cells.text import is_blank, tidy_names
+from facegauge.files.cells.text import tidy_names
 from facegauge.files.limits import LIMITS, require_within
 from facegauge.files.sheets.content import to_utf8
-from facegauge.files.sheets.header import SEARCH_ROWS, find_header, width
+from facegauge.files.sheets.header import SEARCH_COLUMNS, SEARCH_ROWS, find_header, width
 from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.numerics.arrays import row_blocks
 from facegauge.spelling import option
@@ -24,7 +24,7 @@ _Type = type[pl.DataType]
 
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 20
-_PLAIN_NUMBER = re.compile(r"(-?[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?|NA)?")
+_PLAIN_NUMBER = re.compile(r"(-?(0|[1-9][0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]+)?|NA)?")
 _DIGIT = re.compile(r"(-?[0-9]|NA)?")
 
 
@@ -79,7 +79,7 @@ class _Body:
             typed[at] = _type_of(name, cells, wanted, self.text.separator)
         for types in [typed] if typed == all_text else [typed, all_text]:
             try:
-                return self._without_overflow(self._parse(types))
+                return self._parse(types)
             except pl.exceptions.PolarsError:
                 continue
         return self._parse_slowly()
@@ -116,27 +116,11 @@ class _Body:
 
     def _parse_slowly(self) -> list[pl.Series]:
         """Reads what polars will not: uneven trailing separators, and quotes inside cells."""
-        columns: list[list[str | None]] = [[] for _ in range(self.n_columns)]
-        for line, _, cells in self.text.records(self.start):
-            if width(cells) > self.n_columns:
-                raise self._overflow(line)
-            for column, cell in zip(columns, chain(cells, repeat(None)), strict=False):
-                column.append(cell)
-        return [pl.Series(column, dtype=pl.String) for column in columns]
-
-    def _without_overflow(self, columns: list[pl.Series]) -> list[pl.Series]:
-        for column in columns[self.n_columns :]:
-            if not (blank := is_blank(column)).all():
-                raise self._overflow(self._line(int(blank.argmin())))
-        return columns[: self.n_columns]
-
-    def _overflow(self, line: int) -> InputError:
-        return self.text.error(
-            line,
-            f"the row has more cells than the header, which has {self.n_columns}",
-            f"Put quotes round any cell that holds {self.text.separator!r}, "
-            "or give every column a name.",
-        )
+        rows = [cells for *_, cells in self.text.records(self.start)]
+        n_cells = len(rows) * max(map(len, rows), default=0)
+        require_within("cells of ratings or raw responses", n_cells, self.text.source)
+        columns = zip_longest(*rows, [None] * self.n_columns)
+        return [pl.Series(column[:-1], dtype=pl.String) for column in columns]
 
     def _line(self, row: int) -> int:
         if b'"' not in self.text.data:
@@ -153,9 +137,7 @@ def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     if len(data) > 2 * LIMITS["rows"]:
         require_within("rows", _count_lines(data) - 1, origin.name)
     lines = [*islice(_lines(data), SEARCH_ROWS), ""]
-    # A line of a wide table is costly to split, and the names that we know come early.
-    rough = [re.split(f"[{_SEPARATORS}]", line.replace('"', ""), maxsplit=300) for line in lines]
-    at, _ = find_header(rough, wanted)
+    at, _ = find_header(list(map(_rough_cells, lines)), wanted)
     text = _Text(data, origin.name, _separator(lines[at]))
     _, start, header = next(text.records(at), (0, 0, []))
     if not width(header):
@@ -163,17 +145,28 @@ def read_delimited(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     require_within("columns", len(header), origin.name)
     names = tidy_names(header[: width(header)], escaped=True)
     body = _Body(text, start, len(names))
-    columns = [c.alias(name) for c, name in zip(body.read(names, wanted), names, strict=True)]
+    columns = [
+        c.alias(name)
+        for c, name in zip(body.read(names, wanted), chain(names, repeat("")), strict=False)
+    ]
+    # A short row leaves the last column null, and only then must the cells be counted.
+    may_be_short = columns[len(names) - 1].has_nulls()
     return Sheet(
         columns,
         origin,
         body.locate,
-        decimal_mark="," if text.separator == ";" else ".",
-        escaped=True,
-        # A short row leaves the last column null, and only then must the cells be counted.
-        require_full_rows=body.require_full_rows if columns[-1].has_nulls() else lambda: None,
+        at + 1,
+        text.separator,
+        body.require_full_rows if may_be_short else lambda: None,
         notes=[] if wanted.encoding or "utf" in encoding else [_about_guess(encoding, data)],
     )
+
+
+def _rough_cells(line: str) -> list[str]:
+    """A line of a wide table is costly to split, and the names that we know come early."""
+    parts, separator = line[: 50 * SEARCH_COLUMNS].split('"'), _separator(line)
+    parts[1::2] = [quoted.replace(separator, " ") for quoted in parts[1::2]]
+    return "".join(parts).split(separator, SEARCH_COLUMNS)
 
 
 def _about_guess(encoding: str, data: bytes) -> str:
@@ -194,13 +187,10 @@ def _count_lines(data: bytes) -> int:
     return sum(int(np.count_nonzero(codes[part] == ends)) for part in row_blocks(len(codes), 1))
 
 
-def _separator(header: str) -> str:
-    """Only the header is shown to the sniffer: titles and decimal commas would mislead it."""
-    # The added comma serves a table of one column.
-    unquoted = re.sub(r"\"[^\"]*\"|['\"\r\n]", "", header[:10_000]) + ","
-    sniffer = csv.Sniffer()
-    sniffer.preferred = sorted(_SEPARATORS, key=unquoted.count, reverse=True)
-    return sniffer.sniff(unquoted, _SEPARATORS).delimiter
+def _separator(line: str) -> str:
+    """The commonest outside quotes. Only the header's counts: decimal commas would mislead."""
+    unquoted = "".join(line[:10_000].split('"')[::2])
+    return max(_SEPARATORS, key=lambda each: unquoted.count(each) or (each == ",") / 2)
 
 
 def _type_of(name: str, sample: set[str], wanted: Wanted, separator: str) -> _Type:

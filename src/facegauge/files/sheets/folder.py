@@ -2,8 +2,9 @@
 
 import os
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -12,12 +13,15 @@ import polars as pl
 from facegauge.data import Origin
 from facegauge.errors import InputError
 from facegauge.files.cells.text import as_text
-from facegauge.files.columns import fold, is_known
+from facegauge.files.columns import FILE, fold, is_known
 from facegauge.files.limits import require_within
 from facegauge.files.output import LEDGER
-from facegauge.files.sheets.content import as_path, sha256
-from facegauge.files.sheets.sheet import Sheet
+from facegauge.files.sheets.content import as_path, printable_name, sha256
+from facegauge.files.sheets.header import numbered
+from facegauge.files.sheets.opening import open_sheet
+from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.options.declaration import Source
+from facegauge.progress import track
 from facegauge.words import count
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".json", ".parquet", ".sav")
@@ -54,18 +58,20 @@ def list_tables(source: Source, key: Source, what: str) -> list[Path] | None:
     )
 
 
-def stack(sheets: Sequence[Sheet], name: str) -> Sheet:
+def open_folder(files: Sequence[Path], source: Source, wanted: Wanted) -> Sheet:
     """One below another, with columns matched by name."""
+    all_text = replace(wanted, may_be_number=lambda _: False)
+    sheets = [open_sheet(path, all_text) for path in track(files, "Reading files", len(files))]
+    listed = isinstance(source, list | tuple)
+    name = f"the {wanted.what}" if listed else printable_name(files[0].absolute().parent.name) + "/"
     starts = [0, *accumulate(sheet.height for sheet in sheets)]
     require_within("rows", starts[-1], name)
     parts: dict[tuple[str, int], dict[int, pl.Series]] = defaultdict(dict)
-    for at, sheet in enumerate(sheets):
-        seen: Counter[str] = Counter()
-        for column in sheet.columns:
-            # An item's id is exact, but "Item" and "item" are one column.
-            header = fold(column.name) if is_known(column.name) else column.name
-            seen[header] += 1
-            parts[header, seen[header]][at] = as_text(column)
+    for at, sheet in enumerate(map(with_file_name, sheets)):
+        # An item's id is exact, but "Item" and "item" are one column.
+        headers = [fold(c.name) if is_known(c.name) else c.name for c in sheet.columns]
+        for header, column in zip(numbered(headers), sheet.columns, strict=True):
+            parts[header][at] = as_text(column)
     require_within("cells of ratings or raw responses", starts[-1] * len(parts), name)
     empty = [pl.repeat(None, sheet.height, dtype=pl.String, eager=True) for sheet in sheets]
     columns = [
@@ -83,15 +89,20 @@ def stack(sheets: Sequence[Sheet], name: str) -> Sheet:
         for sheet in sheets:
             sheet.require_full_rows()
 
-    digest = sha256("".join(sheet.origin.sha256 for sheet in sheets).encode())
-    paths = tuple(path for sheet in sheets for path in sheet.origin.paths)
-    notes = [f"From {count(len(sheets), 'file')}.", *(n for each in sheets for n in each.notes)]
     return Sheet(
         columns,
-        Origin(name, digest, paths=paths),
+        Origin(name, paths=tuple(files)),
         locate,
-        sheets[0].decimal_mark,
-        sheets[0].escaped,
-        require_full_rows,
-        notes,
+        separator=sheets[0].separator,
+        require_full_rows=require_full_rows,
+        value_labels=sheets[0].value_labels,
+        notes=[f"From {count(len(files), 'file')}.", *(n for each in sheets for n in each.notes)],
+        digest=lambda: sha256("".join(sheet.digest() for sheet in sheets).encode()),
     )
+
+
+def with_file_name(sheet: Sheet) -> Sheet:
+    if FILE in sheet.names or not sheet.origin.paths:
+        return sheet
+    names = pl.Series(FILE, [Path(sheet.origin.name).stem]).new_from_index(0, sheet.height)
+    return replace(sheet, columns=[*sheet.columns, names])

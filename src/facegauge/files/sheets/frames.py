@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import polars as pl
 from facegauge.data import Origin
 from facegauge.errors import InputError, missing_extra
 from facegauge.files.cells.text import as_text, tidy_names, whole_text
-from facegauge.files.columns import fold, names_for
+from facegauge.files.columns import FILE
 from facegauge.files.limits import require_within
 from facegauge.files.sheets.content import parse_json, refusing_damage
 from facegauge.files.sheets.sheet import Sheet, numbered_rows
@@ -49,30 +50,36 @@ def read_parquet(data: bytes, origin: Origin) -> Sheet:
 
 
 def read_spss(data: bytes, origin: Origin) -> Sheet:
-    """Values that SPSS declares missing are blank, and groups and occasions take their labels."""
+    """Values that SPSS declares missing are blank."""
     try:
         import pyreadstat
     except ImportError:
         raise missing_extra("spss", f"reading {origin.name}") from None
-    labelled = names_for("group") | names_for("occasion")
     with refusing_damage("an SPSS file", origin.name):
         values, about = pyreadstat.read_sav(io.BytesIO(data), output_format="dict")
-        columns = []
-        for name, cells in values.items():
-            labels = about.variable_value_labels.get(name, {}) if fold(name) in labelled else {}
-            columns.append(_from_cells(name, [labels.get(cell, cell) for cell in cells]))
-    return from_columns(columns, origin)
+    sheet = from_columns((_from_cells(name, cells) for name, cells in values.items()), origin)
+    for name, labels in about.variable_value_labels.items():
+        sheet.value_labels[name] = {_cell_text(code): label for code, label in labels.items()}
+    return sheet
 
 
 def read_records(data: bytes, origin: Origin) -> Sheet:
-    """A JSON list with one object for each row, as jsPsych saves its trials."""
+    """JSON with one object for each row: in a list, as jsPsych saves, or in several, as JATOS."""
     require_within("bytes of JSON", len(data), origin.name)
     remedy = "Give a list with one object for each row, as jsPsych saves it."
-    records = parse_json(data, origin.name, remedy)
-    if isinstance(records, dict):
-        records = records.get("trials")
-    if not isinstance(records, list) or not all(isinstance(row, dict) for row in records):
-        raise InputError("this JSON is not a table", remedy, source=origin.name)
+    parts = parse_json(data, origin.name, remedy, several=True)
+    records = []
+    for number, part in enumerate(parts, 1):
+        rows = (
+            part.get("trials", [part] if len(parts) > 1 else None)
+            if isinstance(part, dict)
+            else part
+        )
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise InputError("this JSON is not a table", remedy, source=origin.name)
+        is_one_of_several = len(parts) > 1 and isinstance(part, list)
+        name = {FILE: f"{Path(origin.name).stem} {number}"} if is_one_of_several else {}
+        records += [row | name for row in rows]
     names = dict.fromkeys(name for row in records for name in row)
     require_within("cells in a sheet or in JSON", len(names) * len(records), origin.name)
     return from_columns((_from_cells(n, [row.get(n) for row in records]) for n in names), origin)

@@ -18,11 +18,14 @@ from facegauge.files.sheets.sheet import Sheet, Wanted, numbered_rows
 from facegauge.spelling import option
 
 _WORKSHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_ROW = re.compile(rb'<row r="(\d+)')
+_FAR_ROWS = 10_000
 
 
 def read_workbook(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
     with refusing_damage("a workbook", origin.name):
-        book = fastexcel.read_excel(_prepared(data, origin.name))
+        data, notes = _prepared(data, origin.name)
+        book = fastexcel.read_excel(data)
         title = _choose_sheet(book, origin.name, wanted)
         cells = _cells(book, title)
     top = _top_rows(cells)
@@ -38,7 +41,8 @@ def read_workbook(data: bytes, origin: Origin, wanted: Wanted) -> Sheet:
         [column.alias(name) for column, name in named],
         origin,
         numbered_rows(source, at + 2),
-        notes=[f"Sheet {title!r}."] if several else [],
+        at + 1,
+        notes=[*notes, f"Sheet {title!r}."] if several else notes,
     )
 
 
@@ -61,14 +65,12 @@ def _choose_sheet(book: fastexcel.ExcelReader, source: str, wanted: Wanted) -> s
     tops = {title: _top_rows(_load(book, title, "string", SEARCH_ROWS)) for title in titles}
     filled = [title for title in titles if any(map(width, tops[title]))] or titles[:1]
     # The first anchor alone decides, for a wide sheet has no other.
-    first = replace(wanted, anchors=wanted.anchors[: 1 if wanted.may_be_wide else None])
+    first = replace(wanted, anchors=wanted.anchors[: 1 if wanted.is_mapped else None])
     found = {title: find_header(tops[title], first)[1] for title in filled}
     fitting = [title for title in filled if found[title] == max(found.values())]
     if len(fitting) > 1:
         choose = (
-            f"Choose one with {option('sheet')}"
-            if wanted.may_be_wide
-            else "Save the right one alone"
+            f"Choose one with {option('sheet')}" if wanted.is_mapped else "Save the right one alone"
         )
         raise InputError(
             f"the sheets {name_some(fitting, 12)} could each hold the {wanted.what}",
@@ -102,31 +104,48 @@ def _top_rows(cells: pl.DataFrame) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in cells.head(SEARCH_ROWS).iter_rows()] or [[]]
 
 
-def _prepared(data: bytes, source: str) -> bytes:
+def _prepared(data: bytes, source: str) -> tuple[bytes, list[str]]:
     """The workbook, within the limits, and with errors such as #REF! as text and not as blanks."""
     if not data.startswith(b"PK"):
-        return data
+        return data, []
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         require_within("bytes", sum(part.file_size for part in archive.infolist()), source)
-        with_errors = {}
+        changed, notes = {}, []
         for name in filter(_WORKSHEET.fullmatch, archive.namelist()):
             xml = archive.read(name)
-            require_within("cells in a sheet or in JSON", _extent(xml), source)
-            if b' t="e"' in xml:
-                with_errors[name] = xml.replace(b' t="e"', b' t="str"')
-        if not with_errors:
-            return data
+            mended, stray = _without_strays(xml.replace(b' t="e"', b' t="str"'))
+            require_within("cells in a sheet or in JSON", _extent(mended), source)
+            notes += [f"Set aside a lone cell far below the table, in row {n:,}." for n in stray]
+            if mended != xml:
+                changed[name] = mended
+        if not changed:
+            return data, []
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as copy:
             for name in archive.namelist():
-                copy.writestr(name, with_errors.get(name) or archive.read(name))
-    return buffer.getvalue()
+                copy.writestr(name, changed.get(name) or archive.read(name))
+    return buffer.getvalue(), notes
+
+
+def _without_strays(xml: bytes) -> tuple[bytes, list[int]]:
+    """The library holds every cell up to the farthest, so one stray cell can exhaust memory."""
+    row, start, end = _last_row(xml)
+    above = _last_row(xml[:start])[0]
+    if not above or row - above < _FAR_ROWS or xml.count(b"</c>", start) > 1:
+        return xml, []
+    return xml[:start] + xml[xml.find(b"</row>", end) + len(b"</row>") :], [row]
+
+
+def _last_row(xml: bytes) -> tuple[int, int, int]:
+    """The number of the last row with a value, where it starts, and where that value ends."""
+    end = max(0, xml.rfind(b"</c>"))
+    row = _ROW.match(xml, max(0, xml.rfind(b"<row ", 0, end)))
+    return (int(row[1]), row.start(), end) if row else (0, 0, 0)
 
 
 def _extent(xml: bytes) -> int:
-    """The library holds every cell up to the farthest, so one stray cell can exhaust memory."""
-    last_row = max(map(int, re.findall(rb'row r="(\d+)', xml)), default=0)
+    """The cells up to the farthest value. Formats alone cost the library nothing."""
     filled = set(re.findall(rb'c r="([A-Z]{2,})[^>/]*>', xml))
-    return last_row * max(map(_column_number, filled), default=26)
+    return _last_row(xml)[0] * max(map(_column_number, filled), default=26)
 
 
 def _column_number(letters: bytes) -> int:

@@ -1,7 +1,5 @@
 """Who was tested when, and in which group."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +9,7 @@ import polars as pl
 from facegauge.data import Responses
 from facegauge.data.ids import Ids, positions
 from facegauge.errors import InputError, name_some
-from facegauge.measure.sittings import EARLY, in_time_order, require_occasions
+from facegauge.measure.occasions import require_occasions, time_order, unknown_order
 from facegauge.numerics.arrays import UNANSWERED, Bools, Ints
 from facegauge.options.measure import ChangeOptions
 from facegauge.spelling import option
@@ -39,8 +37,7 @@ class Study:
 
     @classmethod
     def of(cls, responses: Responses, options: ChangeOptions) -> "Study":
-        before, after, *order = map(str, (options.before, options.after, *options.order))
-        occasions = _in_order(responses, before, after, order)
+        before, after, occasions = _in_order(responses, options)
         people = tuple(dict.fromkeys(responses.people))
         if len(people) * len(occasions) > _MOST_CELLS:
             raise InputError(
@@ -103,28 +100,31 @@ class Study:
         return repeats
 
 
-def _in_order(responses: Responses, before: str, after: str, order: Sequence[str]) -> Ids:
+def _in_order(responses: Responses, options: ChangeOptions) -> tuple[str, str, Ids]:
+    """The two occasions to compare, and all that are followed, earliest first."""
+    before, after, labels = str(options.before), str(options.after), responses.occasions or ()
+    require_occasions(responses, option("order"), options.order)
+    order, present = time_order(labels, options.order), set(labels) - {""}
+    is_named = options.is_set("before") or options.is_set("after") or {before, after} <= present
+    if not is_named and len(order or present) == 2:
+        if order is None:
+            raise unknown_order(labels, responses.origin.name)
+        return order[0], order[1], order
     require_occasions(responses, f"{option('before')} and {option('after')}", (before, after))
-    require_occasions(responses, option("order"), order)
     if before == after:
         raise InputError(
             f"{option('before')} and {option('after')} are both {before!r}", "Name two occasions."
         )
-    if order:
-        named = tuple(dict.fromkeys(order))
-        if [name for name in named if name in (before, after)] != [before, after]:
-            raise InputError(
-                f"{option('order')} must name {before!r} and, later, {after!r}",
-                f"Give {option('order')} once for each occasion, earliest first.",
-            )
-        return named
-    present = tuple(label for label in in_time_order(responses.occasions or ()) if label)
-    # Labels such as "week 2" and "2024-03" sort by time only if they differ in numbers alone.
-    patterns = {re.sub(r"[0-9]+", "0", name) for name in present if not EARLY.match(name)}
-    if len(patterns) == 1 and present.index(before) < present.index(after):
-        return present
-    others = (name for name in present if name not in (before, after))
-    return (before, after, *others)
+    if order and [name for name in order if name in (before, after)] == [before, after]:
+        return before, after, order
+    if options.order:
+        raise InputError(
+            f"{option('order')} must name {before!r} and, later, {after!r}",
+            f"Give {option('order')} once for each occasion, earliest first.",
+        )
+    if len(present) > 2:
+        raise unknown_order(labels, responses.origin.name)
+    return before, after, (before, after)
 
 
 def _groups(responses: Responses, after: str) -> pl.Series:

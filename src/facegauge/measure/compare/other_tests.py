@@ -12,7 +12,7 @@ import polars as pl
 from facegauge.data.ids import positions
 from facegauge.errors import InputError, name_some
 from facegauge.files.table import InputTable
-from facegauge.measure.sittings import in_time_order
+from facegauge.measure.occasions import time_order, unknown_order
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.statistics import midranks, pearson
 
@@ -55,13 +55,16 @@ class OtherTests:
 
 
 def join_tests(
-    people: pl.DataFrame, tables: Sequence[InputTable], occasion: str | None
+    people: pl.DataFrame,
+    tables: Sequence[InputTable],
+    occasion: str | None,
+    order: Sequence[object],
 ) -> OtherTests:
     """Match scores to people by id. Of several occasions, the chosen one counts, or the first."""
     scores = people.select("person", pl.col("ability").alias(THIS_TEST))
     strangers, repeated = {}, []
     for table in tables:
-        own = _one_row_each(table.frame, occasion)
+        own = _one_row_each(table, occasion, order)
         known = own["person"].is_in(people["person"].implode())
         if not known.any():
             raise InputError(
@@ -85,15 +88,19 @@ def join_tests(
     return OtherTests(scores, strangers, repeated)
 
 
-def _one_row_each(frame: pl.DataFrame, occasion: str | None) -> pl.DataFrame:
-    frame = frame.select("person", pl.exclude("person"))
+def _one_row_each(table: InputTable, occasion: str | None, order: Sequence[object]) -> pl.DataFrame:
+    frame = table.frame.select("person", pl.exclude("person"))
     if "occasion" not in frame.columns:
         return frame
     labels = frame["occasion"].fill_null("")
-    times = positions(labels.to_list(), in_time_order(labels.to_list()))
-    rows = frame.drop("occasion")[np.argsort(times, kind="stable")]
+    times = time_order(labels, order if set(labels) <= set(map(str, order)) else ())
     if occasion is not None and occasion in labels:
         rows = frame.drop("occasion").filter(labels == occasion)
+    elif times is None and frame["person"].is_duplicated().any():
+        raise unknown_order(labels, table.origin.name)
+    else:
+        places = positions(labels.to_list(), times or ())
+        rows = frame.drop("occasion")[np.argsort(places, kind="stable")]
     scored = rows.filter(pl.any_horizontal(pl.exclude("person").is_not_null()))
     return scored.unique("person", keep="first", maintain_order=True)
 

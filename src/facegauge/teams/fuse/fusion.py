@@ -88,7 +88,6 @@ class Fusion:
             self.panel,
             self.validation.final.rule,
             method=self.options.method,
-            words=self.options.steps,
             held_out_scores=self.validation.held_out_scores(Scorer(self.partners).fused),
             in_sample_scores=self._scores,
             held_out_auc=self.performance.expected.value,

@@ -72,7 +72,6 @@ class Pairing:
             self.panel,
             rule,
             method=self.options.method,
-            words=self.options.steps,
             held_out_scores=without_luck(reweighted, folds, self.panel.same),
             in_sample_scores=self._scores,
             held_out_auc=self.performance.expected.value,

@@ -1,22 +1,20 @@
 """A key: each item's right answer, or whether its pair is of one identity."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from facegauge.data import Origin
-from facegauge.data.ids import Ids, positions
+from facegauge.data.ids import Ids, nothing_shared, positions
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import Coded, code_ids, filled_ids
-from facegauge.files.cells.text import as_text, is_blank
-from facegauge.files.columns import names_for
-from facegauge.files.layouts.grid import one_label_each, one_value_each, without_folders
-from facegauge.files.options import Reading
-from facegauge.files.sheets.opening import open_sheet
-from facegauge.files.sheets.sheet import Sheet, Wanted
+from facegauge.files.cells.text import as_text
+from facegauge.files.mapping import Mapping
+from facegauge.files.reading.grid import one_label_each, one_value_each, without_folders
+from facegauge.files.reading.rows import Columns
+from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Ints
 from facegauge.spelling import option
 from facegauge.words import count
@@ -27,9 +25,12 @@ class Key:
     sheet: Sheet
     #: The item of each row. An item may have several rows if they agree.
     items: Coded
-    #: The role of `column`, such as "answer" or "same".
-    role: str
-    column: pl.Series
+    columns: Columns
+
+    @property
+    def column(self) -> pl.Series:
+        """The truths, or else the right answers."""
+        return self.columns["same" if "same" in self.columns else "answer"]
 
     @property
     def origin(self) -> Origin:
@@ -38,15 +39,14 @@ class Key:
     def locate(self, items: Ids, source: str) -> Ints:
         """Where the items, which came from `source`, stand among the key's. All must be there."""
         found = positions(items, self.items.ids)
+        if (found < 0).all():
+            raise nothing_shared(source, items, self.sheet.origin.name, self.items.ids)
         if (found < 0).any():
             unknown = [items[at] for at in np.flatnonzero(found < 0)]
-            in_folders = any("/" in item or "\\" in item for item in (*unknown, *self.items.ids))
             raise InputError(
                 f"not in {self.sheet.origin.name}, whose items are {name_some(self.items.ids, 3)}",
                 f"Add it to the key, or leave it out with {option('where')} or "
-                f"{option('ignore_column')}."
-                + f" {option('strip_folders', True)} matches items by file name alone."
-                * in_folders,
+                f"{option('ignore_column')}.",
                 source=source,
                 place=f"item {name_some(unknown)}",
             )
@@ -60,20 +60,10 @@ class Key:
         return found
 
 
-def read_key(reading: Reading, roles: Sequence[str]) -> Key:
-    """Read the key's items, and the column of the first of the roles that it has."""
-    sheet = open_sheet(reading.key, Wanted("key", [names_for("item"), names_for(roles[0])]))
-    item = _find(sheet, "item", reading)
-    found = [(role, c) for role in roles if (c := _find(sheet, role, reading)) is not None]
-    if item is None or not found:
-        raise sheet.error(
-            f"the key has no column {'item' if item is None else roles[0]!r}",
-            f"It needs 'item' and {roles[0]!r}, and has {name_some(sheet.names, 10)}.",
-        )
-    role, column = min(found, key=lambda each: is_blank(each[1]).all())
-    items = filled_ids(sheet, item, "item")
-    items = without_folders(sheet, items) if reading.strip_folders else items
-    return Key(sheet, items, role, column)
+def read_key(sheet: Sheet, mapping: Mapping) -> Key:
+    columns = {role: sheet.named(name, "key") for role, name in mapping.key_columns.items()}
+    items = filled_ids(sheet, columns["item"], "item")
+    return Key(sheet, without_folders(sheet, items) if mapping.strip_folders else items, columns)
 
 
 def for_each_item(sheet: Sheet, items: Coded, column: pl.Series, values: Codes) -> Codes:
@@ -115,11 +105,3 @@ def chosen_by(sheet: Sheet, items: Coded, column: pl.Series | None) -> Coded | N
         "chosen_by",
         "Correct one of them.",
     )
-
-
-def _find(sheet: Sheet, role: str, reading: Reading) -> pl.Series | None:
-    """A key's column may have a usual name, or the name that an option gave for the role."""
-    found = sheet.find(role)
-    if found is None and role in reading.named:
-        return sheet.find(role, [set(names_for(role, reading.named[role]))])
-    return found

@@ -12,10 +12,11 @@ from facegauge.data.ids import Ids
 from facegauge.data.omissions import Omissions, find_omissions
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes, compact, look_up
-from facegauge.files.cells.ids import Coded, code_ids, first_repeat, require_filled
+from facegauge.files.cells.ids import Coded, code_ids, filled_ids, first_repeat
+from facegauge.files.cells.text import plain_spaces
 from facegauge.files.cells.values import Values, spelling, unanswered
-from facegauge.files.layouts.gather import Gathered
-from facegauge.files.layouts.not_items import named_as_totals
+from facegauge.files.mapping import PROGRAMS, Mapping
+from facegauge.files.reading.rows import Columns
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Ints, row_blocks
 from facegauge.spelling import option
@@ -33,10 +34,6 @@ class Sittings:
     def __len__(self) -> int:
         return len(self.people.codes)
 
-    def take(self, rows: Ints) -> "Sittings":
-        groups, occasions = (each and each.take(rows) for each in (self.groups, self.occasions))
-        return Sittings(self.people.take(rows), groups, occasions)
-
     def name(self, at: int) -> str:
         occasion = f" on occasion {self.occasions.at(at)!r}" if self.occasions else ""
         return f"person {name_some([self.people.at(at)])}{occasion}"
@@ -47,7 +44,6 @@ class Grid:
     sittings: Sittings
     items: Coded
     values: Values
-    layout: str
     #: Cells for which a long table has no row, as when people take different forms.
     n_not_given: int = 0
     #: Those that it lists without an answer. None where any gap may be one, as in a wide table.
@@ -60,7 +56,7 @@ class Grid:
             return None
         return partial(find_omissions, self.values, self.listed)
 
-    def summary(self, table: Gathered) -> str:
+    def summary(self, sheet: Sheet, mapping: Mapping) -> str:
         """The layout and the counts, as the first sentence of an origin's description."""
         sittings = self.sittings
         blanks = sum(
@@ -68,12 +64,11 @@ class Grid:
             for rows in row_blocks(*self.values.shape)
         )
         if blanks == self.values.size:
-            raise table.sheet.error(
-                "every answer is blank", f"Check the file and {option('missing')}."
-            )
+            raise sheet.error("every answer is blank", f"Check the file and {option('missing')}.")
+        program = PROGRAMS.get(mapping.preset)
         labelled = (("group", sittings.groups), ("occasion", sittings.occasions))
         parts = [
-            f"{table.preset.name} export" if table.preset else f"{self.layout} table",
+            f"{program} export" if program else f"{mapping.layout} table",
             count(len(sittings.people.labels), "person"),
             *(count(len(c.labels) - c.has_blank, noun) for noun, c in labelled if c),
             count(len(self.items.labels), "item"),
@@ -82,7 +77,7 @@ class Grid:
         if self.n_not_given:
             parts.append(f"{self.n_not_given:,} of {self.values.size:,} answers not listed")
         for noun, coded in (("people", sittings.people), ("items", self.items)):
-            _note_near_twins(table.sheet, coded.labels, noun)
+            _note_near_twins(sheet, coded.labels, noun)
         return ", ".join(parts)
 
 
@@ -90,23 +85,12 @@ def ids_of(coded: Coded | None) -> Ids | None:
     return None if coded is None else coded.each_row()
 
 
-def drop_totals(sheet: Sheet, people: Coded) -> Coded:
-    """Set aside the rows whose "person" is a total, and return the people of the others."""
-    totals = named_as_totals(people.labels)
-    if not totals.any():
-        return people
-    unwanted = totals[people.codes]
-    sheet.drop(unwanted, f"named {name_some(people.labels.filter(totals))}")
-    return people.take(np.flatnonzero(~unwanted))
-
-
-def find_sittings(table: Gathered, people: Coded, column: pl.Series) -> tuple[Sittings, Codes]:
+def find_sittings(sheet: Sheet, columns: Columns) -> tuple[Sittings, Codes]:
     """The sittings, and the one that each row of the sheet belongs to."""
-    sheet = table.sheet
-    if not sheet.height:
-        raise sheet.error("no row holds a person's answers", " ".join(sheet.notes))
-    require_filled(sheet, people, column, "person")
-    occasions = _labels(table, "occasion")
+    people = filled_ids(sheet, columns["person"], "person")
+    if (plain := plain_spaces(people.labels)) is not people.labels:
+        people = people.relabel(plain)
+    occasions = _labels(sheet, columns.get("occasion"))
     if occasions is None:
         rows = people.codes
         persons = Coded(people.labels, np.arange(len(people.labels)))
@@ -118,7 +102,7 @@ def find_sittings(table: Gathered, people: Coded, column: pl.Series) -> tuple[Si
         persons = Coded(people.labels, present // n_occasions)
         occasions = Coded(occasions.labels, present % n_occasions)
     sittings = Sittings(persons, None, occasions)
-    if (groups := _labels(table, "group")) is not None:
+    if (groups := _labels(sheet, columns.get("group"))) is not None:
         remedy = (
             f"Give each person one group, or leave the column out with {option('ignore_column')}."
         )
@@ -176,26 +160,32 @@ def one_label_each(
     return Coded(labels.labels, np.maximum(found, 0)).take(np.arange(n_keys))
 
 
-def rows_to_keep(table: Gathered, keys: Codes, name: Callable[[int], str], more: str) -> Ints:
+def rows_to_keep(sheet: Sheet, choice: str, keys: Codes, name: Callable[[int], str]) -> Ints:
     """Of rows that share a key, the first or the last as the user chose; or a refusal."""
-    sheet, choice = table.sheet, table.reading.duplicates
-    series = pl.Series(keys)
-    kept = series.is_last_distinct() if choice == "last" else series.is_first_distinct()
-    repeats = (~kept).arg_true()
     if choice == "refuse":
-        first, again = first_repeat(keys)
-        source, place = sheet.place(first)
-        earlier = place if source == sheet.place(again)[0] else f"{source}, {place}"
-        others = "; ".join([*dict.fromkeys(map(name, repeats[:50]))][1:3])
-        rest = f". {len(repeats):,} rows are repeats, also of {others}" if others else ""
-        raise sheet.error(
-            f"{name(again)} appears more than once (first at {earlier}){rest}",
-            f"Keep one with {option('duplicates', 'first')} or {option('duplicates', 'last')}, "
-            f"{more}.",
-            again,
-        )
-    sheet.notes.append(f"Set aside {count(len(repeats), 'repeated row')}, keeping the {choice}.")
-    return kept.arg_true().to_numpy().astype(np.intp)
+        raise repeat_error(sheet, keys, name)
+    series = pl.Series(keys)
+    kept = (
+        series.is_last_distinct() if choice == "last" else series.is_first_distinct()
+    ).arg_true()
+    n_repeats = count(len(keys) - len(kept), "repeated row")
+    sheet.notes.append(f"Set aside {n_repeats}, keeping the {choice}.")
+    return kept.to_numpy().astype(np.intp)
+
+
+def repeat_error(sheet: Sheet, keys: Codes, name: Callable[[int], str]) -> InputError:
+    first, again = first_repeat(keys)
+    source, place = sheet.place(first)
+    earlier = place if source == sheet.place(again)[0] else f"{source}, {place}"
+    n_repeats = len(keys) - pl.Series(keys).n_unique()
+    rest = f", and {count(n_repeats - 1, 'more row')} repeat another" * (n_repeats > 1)
+    return sheet.error(
+        f"{name(again)} appears more than once (first at {earlier}){rest}",
+        f"Keep one with {option('duplicates', 'first')} or {option('duplicates', 'last')}, or "
+        f"tell the rows apart with {option('occasion_column')}, {option('item_column')} or "
+        f"{option('where')}.",
+        again,
+    )
 
 
 def without_folders(sheet: Sheet, items: Coded) -> Coded:
@@ -210,12 +200,11 @@ def without_folders(sheet: Sheet, items: Coded) -> Coded:
     return items.relabel(names)
 
 
-def _labels(table: Gathered, role: str) -> Coded | None:
+def _labels(sheet: Sheet, column: pl.Series | None) -> Coded | None:
     """Groups or occasions. "Control" and "control" are one, spelt as most rows spell it."""
-    column = table.column(role)
     if column is None:
         return None
-    coded = code_ids(table.sheet, column)
+    coded = code_ids(sheet, column)
     if len(coded.labels) == 1 and coded.has_blank:
         return None
     lower = spelling(coded.labels).str.replace(r"(\pL)\.$", "${1}")

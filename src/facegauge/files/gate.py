@@ -1,0 +1,94 @@
+"""The three steps that every table of responses or ratings takes: open, propose, read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from facegauge.data import Origin
+from facegauge.data.ids import Ids
+from facegauge.errors import InputError
+from facegauge.files.columns import fold, names_for
+from facegauge.files.mapping import SITTING_ROLES, Mapping, Role
+from facegauge.files.proposal.presets import PRESETS
+from facegauge.files.proposal.propose import propose
+from facegauge.files.proposal.questions import Proposal
+from facegauge.files.reading.key import Key, read_key
+from facegauge.files.sheets.folder import list_tables, open_folder
+from facegauge.files.sheets.opening import open_sheet
+from facegauge.files.sheets.sheet import Sheet, Wanted
+from facegauge.options.declaration import Source
+from facegauge.options.shared import RatingOptions, ResponseOptions, TableOptions
+from facegauge.spelling import option
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The chosen rows of a sheet, with all that is needed to read them."""
+
+    sheet: Sheet
+    mapping: Mapping
+    key: Key | None
+
+    def origin(self, summary: str) -> Origin:
+        companions = (self.key.origin,) if self.key else ()
+        described = self.sheet.described(summary)
+        return replace(described, companions=companions, mapping=self.mapping.as_bytes())
+
+
+def read_through_gate(
+    source: Source,
+    options: TableOptions,
+    read: Callable[[Table], T],
+    known: Ids = (),
+    *,
+    need_truth: bool = False,
+) -> T:
+    mapping = Mapping.of(options, "ratings" if isinstance(options, RatingOptions) else "responses")
+    wanted, key = _wanted(mapping), None
+    files = list_tables(source, options.key, mapping.holds)
+    sheet = open_folder(files, source, wanted) if files else open_sheet(source, wanted)
+    if options.key is not None:
+        anchors = [wanted.anchors[1], names_for("same" if mapping.holds == "ratings" else "answer")]
+        key = open_sheet(options.key, Wanted("key", anchors))
+
+    proposal = Proposal(sheet, key, mapping, options, known, need_truth)
+    try:
+        propose(proposal)
+        # Read even with questions open, so that no command is offered that would fail unsaid.
+        result = read(Table(proposal.sheet, mapping, read_key(key, mapping) if key else None))
+    except InputError as error:
+        raise proposal.stop(error) if proposal.questions else error from None
+    if proposal.questions:
+        raise proposal.stop()
+    return result
+
+
+def refuse_options(options: TableOptions, source: str, but: str = "") -> None:
+    """Refuse the options that could only be ignored, because the source is not a table."""
+    reading = RatingOptions if isinstance(options, RatingOptions) else ResponseOptions
+    if idle := [name for name in reading.declared() if name != but and options.is_set(name)]:
+        raise InputError(
+            f"{option(idle[0])} does not apply to {source}",
+            "Leave it out, or pass a path or a data frame.",
+        )
+
+
+def _wanted(mapping: Mapping) -> Wanted:
+    roles: tuple[Role, ...] = ("item", *SITTING_ROLES)
+    item, person, *others = (names_for(role, mapping.columns.get(role, ())) for role in roles)
+    if "person" not in mapping.columns:
+        person |= {fold(name) for preset in PRESETS.values() for name in preset.people}
+    chosen = {fold(condition.partition("=")[0]) for condition in mapping.where}
+    ids = person.union(item, *others, chosen, ["chosenby"])
+    values = [frozenset([name]) for name in ("correct", "response", "rating")]
+    return Wanted(
+        mapping.holds,
+        anchors=[person, item, *values],
+        may_be_number=lambda name: bool(name) and fold(name) not in ids,
+        is_mapped=True,
+        sheet=mapping.sheet,
+        encoding=mapping.encoding,
+        header_row=mapping.header_row,
+    )

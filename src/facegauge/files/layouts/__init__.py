@@ -1,1 +1,0 @@
-"""Long and wide sheets as people by items."""

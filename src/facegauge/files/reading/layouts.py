@@ -1,0 +1,173 @@
+"""Long tables, with a trial on each row, and wide ones, with a column for each item."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from facegauge.data.omissions import BLANK, SKIPPED, Omissions
+from facegauge.errors import name_some
+from facegauge.files.cells.coding import Codes
+from facegauge.files.cells.ids import Coded, filled_ids
+from facegauge.files.cells.text import as_text, is_blank
+from facegauge.files.cells.values import (
+    RIGHT,
+    UNREADABLE,
+    CellParser,
+    Values,
+    flag_parser,
+    unanswered,
+    unreadable,
+)
+from facegauge.files.limits import require_grid_within
+from facegauge.files.mapping import SITTING_ROLES, Mapping, Role
+from facegauge.files.reading.grid import (
+    Grid,
+    Sittings,
+    cross,
+    find_sittings,
+    rows_to_keep,
+    without_folders,
+)
+from facegauge.files.reading.rows import Columns, columns_for, list_trials
+from facegauge.files.sheets.sheet import Sheet
+from facegauge.numerics.arrays import UNANSWERED, Bools, row_blocks
+from facegauge.spelling import option
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    sheet: Sheet
+    mapping: Mapping
+    columns: Columns
+    sittings: Sittings
+    #: The sitting of each row.
+    owners: Codes
+    items: Coded
+
+    @classmethod
+    def of(cls, sheet: Sheet, mapping: Mapping) -> "Trials":
+        screens = sheet
+        sheet, columns = list_trials(screens, mapping)
+        if mapping.is_log:
+            # Somebody whose log holds no answer is still one of the people.
+            people, rows = columns_for(screens, mapping, "person")[0], screens.index_of(sheet)
+            idle = is_blank(people) & (np.bincount(rows, minlength=screens.height) == 0)
+            screens = screens.without(idle)
+            sittings, owners = row_sittings(screens, mapping)
+            owners = owners[screens.index_of(sheet)]
+        else:
+            sittings, owners = find_sittings(sheet, columns)
+        items = filled_ids(sheet, columns["item"], "item")
+        items = without_folders(sheet, items) if mapping.strip_folders else items
+        return cls(sheet, mapping, columns, sittings, owners, items)
+
+    def read(self, role: Role, parser: CellParser) -> Values:
+        return parser.read(self.sheet, self.columns[role])
+
+    def spread(self, values: Values) -> Grid:
+        """Put one value for each row in its place among people by items."""
+        shape = n_sittings, n_items = len(self.sittings), len(self.items.labels)
+        require_grid_within(*shape, self.sheet.origin.name, scored=values.dtype == np.int8)
+        # No value is unreadable by now, so that mark can show which cells no row has filled.
+        is_float = values.dtype.kind == "f"
+        grid = np.full(n_sittings * n_items, np.inf if is_float else UNREADABLE, values.dtype)
+        for rows in row_blocks(len(values), 1, 1 << 15):
+            grid[cross(self.owners[rows], self.items.codes[rows], n_items)] = values[rows]
+        n_filled = len(grid)
+        for rows in row_blocks(len(grid), 1, 1 << 16):
+            empty = unreadable(grid[rows])
+            n_filled -= int(np.count_nonzero(empty))
+            grid[rows][empty] = np.nan if is_float else UNANSWERED
+        blank = unanswered(values)
+        if n_filled < len(values):
+            cells = cross(self.owners, self.items.codes, n_items)
+            name = partial(name_trial, self.sittings, self.owners, self.items)
+            kept = rows_to_keep(self.sheet, self.mapping.duplicates, cells, name)
+            grid[cells[kept]] = values[kept]
+            blank &= np.bincount(kept, minlength=len(values)) > 0
+        items = Coded(self.items.labels, np.arange(n_items))
+        listed = None if self.mapping.is_log else self._omissions(blank, shape)
+        return Grid(self.sittings, items, grid.reshape(shape), len(grid) - n_filled, listed)
+
+    def constant(self, role: Role) -> int | None:
+        """The one whole number, from 2 up, that fills a column such as `n_choices`."""
+        if role not in self.columns:
+            return None
+        numbers = as_text(self.columns[role].unique()).cast(pl.Int64, strict=False)
+        return int(numbers[0]) if len(numbers) == 1 and (numbers[0] or 0) > 1 else None
+
+    def _omissions(self, blank: Bools, shape: tuple[int, int]) -> Omissions:
+        rows = np.flatnonzero(blank)
+        listed = np.zeros(shape if len(rows) else (0, 0), np.int8)
+        listed[self.owners[rows], self.items.codes[rows]] = BLANK
+        if "skipped" in self.columns:
+            rows = rows[flag_parser(RIGHT)(self.columns["skipped"].gather(rows)) == 1]
+            listed[self.owners[rows], self.items.codes[rows]] = SKIPPED
+        return listed
+
+
+def name_trial(sittings: Sittings, owners: Codes, items: Coded | None, row: int) -> str:
+    item = f" with item {name_some([items.at(row)])}" if items else ""
+    return sittings.name(int(owners[row])) + item
+
+
+def row_sittings(sheet: Sheet, mapping: Mapping) -> tuple[Sittings, Codes]:
+    found = {role: c for role in SITTING_ROLES for c in columns_for(sheet, mapping, role)}
+    return find_sittings(sheet, found)
+
+
+def read_wide(sheet: Sheet, mapping: Mapping, parser: CellParser, keyed: Collection[str]) -> Grid:
+    """`keyed` holds the key's items, if there is a key."""
+    columns = columns_for(sheet, mapping, mapping.value_role)
+    sheet.require_full_rows()
+    sittings, owners = row_sittings(sheet, mapping)
+    items = wide_items(sheet, mapping, [column.name for column in columns], keyed)
+    if repeated := [name for name, n in Counter(items.each_row()).items() if n > 1]:
+        cause = f"the header {name_some(repeated)} appears more than once"
+        raise sheet.error(cause, "Give each item's column its own name.")
+    values = parse_together(columns, parser)
+    scored = values.dtype == np.int8
+    require_grid_within(sheet.height, len(columns), sheet.origin.name, scored=scored)
+    for column, own in zip(columns, values, strict=True):
+        if (bad := unreadable(own)).any():
+            more = f"If the column is not an item, leave it out with {option('ignore_column')}."
+            raise parser.refusal(sheet, column, int(bad.argmax()), more)
+    rows = np.arange(sheet.height)
+    if len(sittings) < sheet.height:
+        name = partial(name_trial, sittings, owners, None)
+        rows = rows_to_keep(sheet, mapping.duplicates, owners, name)
+    in_order = np.argsort(items.codes)
+    grid = np.empty((len(sittings), len(columns)), values.dtype)
+    for block in row_blocks(*grid.shape):
+        picked = block if len(rows) == sheet.height else rows[block]
+        grid[owners[picked]] = values[:, picked][in_order].T
+    return Grid(sittings, Coded(items.labels, np.arange(len(columns))), grid)
+
+
+def wide_items(
+    sheet: Sheet, mapping: Mapping, names: Sequence[str], keyed: Collection[str]
+) -> Coded:
+    """Each header's item. Case does not matter where the key has only one item so spelt."""
+    spellings, present = Counter(item.casefold() for item in keyed), set(names)
+    spelt = {i.casefold(): i for i in keyed if spellings[i.casefold()] == 1 and i not in present}
+    labels = pl.Series([spelt.get(name.casefold(), name) for name in names], dtype=pl.String)
+    items = Coded(labels, np.arange(len(names))).relabel(labels)
+    return without_folders(sheet, items) if mapping.strip_folders else items
+
+
+def parse_together(columns: Sequence[pl.Series], parser: CellParser) -> Values:
+    """Columns by rows. Columns are parsed together, for each call has a fixed cost."""
+    height = len(columns[0])
+    by_type = defaultdict(list)
+    for at, column in enumerate(columns):
+        by_type[column.dtype].append(at)
+    values = np.empty((len(columns), height), parser.parse(pl.Series([None], dtype=pl.Int8)).dtype)
+    for kind, members in by_type.items():
+        for block in row_blocks(len(members), height, 1 << (21 if kind == pl.String else 17)):
+            cells = pl.concat([columns[at] for at in members[block]])
+            values[members[block]] = parser.parse(cells).reshape(len(members[block]), height)
+    return values
