@@ -78,6 +78,7 @@ def generated(people, items, is_wide, are_ratings, seed, names=("person", "item"
     values[1:][rng.random(shape)[1:] < 0.3] = np.nan
     # A row with a name and nothing else is no person's answers.
     values[:, 0] = np.nan_to_num(values[:, 0], nan=1)
+    values[0, 0] = 0.5 if are_ratings else values[0, 0]
     if is_wide:
         table = pl.DataFrame({names[0]: people, **dict(zip(items, values.T, strict=True))})
     else:

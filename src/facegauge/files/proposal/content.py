@@ -13,7 +13,7 @@ from facegauge.files.columns import FILE, fold, series_of
 from facegauge.files.mapping import VALUE_ROLES, Role
 from facegauge.files.proposal.profile import FEW, Column, Profile
 from facegauge.files.proposal.questions import Proposal
-from facegauge.files.proposal.words import BOOKKEEPING
+from facegauge.files.proposal.words import BOOKKEEPING, is_not_an_item
 from facegauge.spelling import option
 
 _MEANING: dict[Role, str] = {
@@ -34,13 +34,17 @@ def wide_person(proposal: Proposal) -> None:
     if "person" in proposal.mapping.columns:
         return
     first, profile = proposal.sheet.columns[0], Profile(proposal.free[:30])
-    likely = [
-        c
-        for c in profile.values()
-        if len(c.cells) > max(1, profile.height / 3) and c.filled > 0.9 and not c.is_flag
-        if c.name not in proposal.known and not BOOKKEEPING.search(c.name)
-        if c.hints("person") or not (len(c.numbers) and (series_of(c.name) or c.name != first.name))
-    ]
+
+    def could_be(c: Column) -> bool:
+        if len(c.cells) <= max(1, profile.height / 3) or c.filled < 0.9 or c.is_flag:
+            return False
+        if c.name in proposal.known or BOOKKEEPING.search(c.name):
+            return False
+        are_whole = len(c.cells) == profile.height and (c.numbers % 1 == 0).all()
+        is_plain = are_whole and not (series_of(c.name) or is_not_an_item(c.name))
+        return c.hints("person") or not len(c.numbers) or is_plain
+
+    likely = list(filter(could_be, profile.values()))
     likely.sort(key=lambda c: -c.hints("person") - len(c.cells) / profile.height)
     counts_rows = len(Column.of(first.head(100)).numbers) > 0
     if not first.name and not (counts_rows and likely):

@@ -12,9 +12,9 @@ import polars as pl
 
 from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.text import distinct
-from facegauge.files.cells.values import BLANKS, RIGHT, one_form
+from facegauge.files.cells.values import BLANKS, RIGHT, one_form, spelling
 from facegauge.files.columns import fold, series_of
-from facegauge.files.mapping import Role
+from facegauge.files.mapping import VALUE_ROLES, Role
 from facegauge.files.proposal.words import BOOKKEEPING, HINTS, PRACTICE, side
 from facegauge.numerics.arrays import Bools, Ints
 
@@ -35,7 +35,7 @@ class Column:
     @classmethod
     def of(cls, column: pl.Series) -> "Column":
         cells, codes = distinct(column)
-        spelt, index = np.unique([cell[:200] for cell in one_form(cells)], return_inverse=True)
+        spelt, index = np.unique([cell[:200] for cell in spelling(cells)], return_inverse=True)
         kept = ~np.isin(spelt, BLANKS)
         places = np.where(kept, np.cumsum(kept) - 1, -1)
         return cls(column.name, spelt[kept].tolist(), places[index][codes])
@@ -48,9 +48,9 @@ class Column:
     def numbers(self) -> pl.Series:
         return pl.Series(self.cells, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
 
-    @property
+    @cached_property
     def is_flag(self) -> bool:
-        return len(self.cells) > 0 and set(self.cells) <= {"0", "1", *RIGHT}
+        return 0 < len(self.cells) <= FEW and set(one_form(self.cells)) <= {"0", "1", *RIGHT}
 
     @property
     def is_few_or_numbers(self) -> bool:
@@ -115,7 +115,7 @@ class Profile(dict[str, Column]):
         others = [column for column in self.values() if column not in like_items]
         person, item = self.trial(others, others, ())
         if person is None or item is None or not person.repeats:
-            is_one_persons = not {"correct", "response"}.isdisjoint(map(fold, self))
+            is_one_persons = not set(VALUE_ROLES).isdisjoint(map(fold, self))
             return is_one_persons and len(like_items) <= len(self) / 2
         varied = [c for c in like_items if not (person.fixes(c) or item.fixes(c))]
         return len(varied) <= max(2, len(self) / 2) and set(known).isdisjoint(self)

@@ -83,7 +83,7 @@ def find_totals(sheet: Sheet, column: pl.Series) -> tuple[list[str], list[str]]:
     suspects = _like_totals(labels.labels)
     if not suspects.any() or suspects.all():
         return [], []
-    beside = [as_text(c) for c in sheet.columns[:100] if c is not column]
+    beside = [as_text(c) for c in sheet.columns[:100] if c.name and c is not column]
     rest = np.flatnonzero(~suspects[labels.codes])[:100_000]
     verdicts = {}
     for at in np.flatnonzero(suspects).tolist():

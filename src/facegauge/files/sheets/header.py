@@ -35,7 +35,7 @@ def find_header(rows: Sequence[Row], wanted: Wanted) -> tuple[int, int]:
     usual = sorted(len(rows[at]) for at in filled)[(len(filled) - 1) // 2]
     alike = (a for a, b in pairwise(filled) if len(rows[a]) >= usual and _alike(rows[a], rows[b]))
     last = next(alike, len(rows) - 1)
-    found = [_n_anchors(rows[at:], wanted) for at in range(last + 1)]
+    found = [_n_anchors(rows, at, wanted) for at in range(last + 1)]
     for at, row in enumerate(rows[: last + 1]):
         # One name beside numbers, below a row as wide, may be a person called "ID".
         is_data = sum(bool(cell) and not _NUMBER.fullmatch(cell) for cell in row) == 1 < usual
@@ -44,7 +44,7 @@ def find_header(rows: Sequence[Row], wanted: Wanted) -> tuple[int, int]:
             found[at] = 0
     if given := wanted.header_row:
         # Next year's file may have another line of titles, and then the names decide.
-        n_found = given <= len(rows) and _n_anchors(rows[given - 1 :], wanted)
+        n_found = given <= len(rows) and _n_anchors(rows, given - 1, wanted)
         if n_found >= max(found):
             return given - 1, n_found
     ranks = (
@@ -105,17 +105,18 @@ def _alike(row: Row, below: Row) -> bool:
     return row != below and n_alike > max(1, len(pairs) / 2)
 
 
-def _n_anchors(rows: Sequence[Row], wanted: Wanted) -> int:
-    """How many wanted columns the first row names. A word such as "ID" that recurs is a value."""
-    row, known = rows[0], frozenset().union(*wanted.anchors)
+def _n_anchors(rows: Sequence[Row], index: int, wanted: Wanted) -> int:
+    """How many wanted columns a row names. A word such as "ID" that recurs is a value."""
+    row, known = rows[index], frozenset().union(*wanted.anchors)
     words = {at: cell for at, cell in enumerate(row) if cell and not _NUMBER.fullmatch(cell)}
     if known.isdisjoint(map(fold, words.values())):
         return 0
-    beneath = [other for other in rows[1:11] if not _is_header(other, set(row))]
+    near = (*rows[max(0, index - 10) : index], *rows[index + 1 : index + 11])
+    others = [other for other in near if len(other) >= len(row) and not _is_header(other, {*row})]
     own = [
         cell
         for at, cell in words.items()
-        if not any(_shape(cell) == _shape(other[at]) for other in beneath if at < len(other))
+        if not any(_shape(cell) == _shape(other[at]) for other in others)
     ]
     names = {fold(cell) for cell in own if not cell.endswith(":") and 2 * len(own) >= len(words)}
     return sum(not names.isdisjoint(anchor) for anchor in wanted.anchors)
