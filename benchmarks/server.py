@@ -115,7 +115,8 @@ def _load(label, folder, database, workers=1, adaptive=False, reports=False):
 def _open_reports(server, seconds):
     """An administrator who asks for one report after another."""
     with open_database(server.database) as database:
-        login = {"cookie": f"{COOKIE}={accounts.log_in(database)}"}
+        account = accounts.all_accounts(database)[accounts.FIRST]
+        login = {"cookie": f"{COOKIE}={accounts.log_in(database, account)}"}
     end = time.perf_counter() + seconds
     with closing(HTTPConnection(HOST, server.port, timeout=120)) as connection:
         while time.perf_counter() < end:

@@ -29,12 +29,12 @@ _PROCESSES.set_forkserver_preload(
 
 
 @contextmanager
-def scratch_postgres():
+def scratch_postgres(settings=""):
     """The URL of a new, empty database, which is dropped afterwards."""
     cluster, name = os.environ[POSTGRES_VARIABLE], f"facegauge_scratch_{secrets.token_hex(6)}"
     engine = Database(cluster).engine
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        connection.exec_driver_sql(f"CREATE DATABASE {name} {settings}")
         try:
             yield make_url(cluster).set(database=name).render_as_string(hide_password=False)
         finally:

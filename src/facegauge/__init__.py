@@ -8,6 +8,8 @@ from facegauge.version import __version__
 
 if TYPE_CHECKING:
     from facegauge.server.exporting import export as export
+    from facegauge.server.keeping.backups import backup as backup
+    from facegauge.server.keeping.backups import restore as restore
     from facegauge.server.serving import serve as serve
     from facegauge.verbs.accuracy import accuracy as accuracy
     from facegauge.verbs.arrays import best_pairs as best_pairs
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Result": "verbs.result",
     "accuracy": "verbs.accuracy",
+    "backup": "server.keeping.backups",
     "best_pairs": "verbs.arrays",
     "build": "verbs.build",
     "calibrate": "verbs.calibrate",
@@ -46,6 +49,7 @@ _HOMES = {
     "link": "verbs.link",
     "pair": "verbs.pair",
     "plan": "verbs.plan",
+    "restore": "server.keeping.backups",
     "score": "verbs.score",
     "serve": "server.serving",
 }

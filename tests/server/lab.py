@@ -16,9 +16,13 @@ from facegauge.options.server import Settings
 from facegauge.server.authoring.creation import create_test
 from facegauge.server.authoring.materials import read_materials
 from facegauge.server.giving.enrolment import enrol
+from facegauge.server.giving.links import LinkMaker
+from facegauge.server.giving.roster import Entry
 from facegauge.server.store.catalogue import find_test
+from facegauge.server.store.log import Actor
 
 PASSWORD = "a password for the tests"
+BY = Actor("tester", "a reason")
 
 
 def colour(item, number):
@@ -69,7 +73,11 @@ def make_test(database, folder, name="Test", forms=None, bank=None, **settings):
 
 
 def link_for(database, test, person="P001", occasion="1", site="http://testserver", group=None):
-    return enrol(database, test, {person: group}, occasion, site)[0].link
+    return add(database, test, [Entry(person, group)], occasion, site)[0].link
+
+
+def add(database, test, entries, occasion="1", site=""):
+    return enrol(database, test, entries, occasion, LinkMaker(site), BY)
 
 
 def split_images(content, count):
@@ -132,9 +140,9 @@ class Person:
 class Administrator:
     """Logs in, and sends forms with the token that the pages carry."""
 
-    def __init__(self, client):
+    def __init__(self, client, username="", password=PASSWORD):
         self.client = client
-        page = client.post("/admin/login", data={"password": PASSWORD}).text
+        page = client.post("/admin/login", data={"username": username, "password": password}).text
         self.csrf = re.search(r'name="csrf" value="(\w+)"', page)[1]
 
     def get(self, path, status=200):
@@ -143,7 +151,8 @@ class Administrator:
         return reply
 
     def post(self, path, status=200, files=None, **data):
-        reply = self.client.post(f"/admin{path}", data={"csrf": self.csrf, **data}, files=files)
+        data = {"csrf": self.csrf, "reason": "a reason"} | data
+        reply = self.client.post(f"/admin{path}", data=data, files=files)
         assert reply.status_code == status, reply.text
         return reply
 

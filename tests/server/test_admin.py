@@ -11,12 +11,12 @@ import pytest
 
 import facegauge as fg
 from facegauge.server.store import accounts
-from facegauge.server.web import login, people, tests
+from facegauge.server.web import login, people, site, tests
 from tests.server import lab
 
 ROUTES = [
-    (method, re.sub(r"\{\w+_id\}", "1", route.path).format_map({"command": "export", "file": "x"}))
-    for router in (login.router, tests.router, people.router)
+    (method, re.sub(r"\{\w+_id\}", "1", route.path).format_map({"command": "export", "number": 1}))
+    for router in (login.router, tests.router, people.router, site.router)
     for route in router.routes
     for method in route.methods
     if route.path != "/admin/login" and ":path" not in route.path
@@ -84,7 +84,7 @@ def test_a_bank_can_be_added_once_people_have_answered(admin, database, client, 
     )
     assert "badge fail" in page.text
     assert "P001" in admin.get("/tests/1/score/report.html").text
-    assert "cannot be deleted" in admin.post("/tests/1/delete", 400).text
+    assert "Nothing was deleted" in admin.post("/tests/1/delete", 400).text
 
 
 def test_ratings_are_scored_by_auc(admin, database, client, pairs):
@@ -107,17 +107,17 @@ def test_the_progress_page_opens_whatever_people_did(admin, database, client, ki
     blank.begin()
     for number in range(1, 13):
         blank.look(number)
-        blank.answer(number, outcome="interrupted")
+        blank.answer(number, outcome="image fault")
     assert '<td class="n">12</td>' in admin.get("/tests/1").text
     assert all("finished" in admin.get(f"/people/{number}").text for number in (1, 2))
 
 
 def test_links_can_be_replaced_revoked_and_removed(admin, database, client, triads):
     lab.make_test(database, triads)
-    made = admin.post("/tests/1/people", typed="P1, a\r\n\r\nP2", occasion="1")
+    made = admin.post("/tests/1/people", typed="P1\ta\r\n\r\nP2", occasion="1")
     begun, unused = (lab.Person(client, link) for link in lab.links_in(made.text))
     begun.begin()
-    assert len(lab.links_in(admin.post("/tests/1/links").text)) == 1
+    assert len(lab.links_in(admin.post("/tests/1/links", occasion="1").text)) == 1
     unused.post("welcome", 404)
     begun.post("welcome")
     assert "revoked" in admin.post("/people/1/sittings/1/revoke").text
@@ -130,9 +130,11 @@ def test_links_can_be_replaced_revoked_and_removed(admin, database, client, tria
 def test_names_stay_text(admin, database, client, triads):
     name = '<img src=x onerror="go()">\'; DROP TABLE people; --'
     test = lab.make_test(database, triads, name, consent=name)
-    pages = [admin.post("/tests/1/people", typed=f"{name},{name}", occasion=name)]
+    pages = [admin.post("/tests/1/people", typed=name, group=name, occasion=name)]
     lab.Person(client, lab.links_in(pages[0].text)[0]).finish()
-    pages += map(admin.get, ("", "/tests/1", "/people", "/people/1", "/tests/1/export/report.html"))
+    pages += map(
+        admin.get, ("", "/tests/1", "/people", "/people/1", "/log", "/tests/1/export/report.html")
+    )
     assert all("&lt;img src=x" in page.text and "<img src=x" not in page.text for page in pages)
     assert all("default-src 'none'" in page.headers["content-security-policy"] for page in pages)
     assert test.name == name
@@ -180,13 +182,14 @@ def test_a_login_ends_on_logout_on_a_new_password_and_with_time(
     admin.post("/password", 400, password=lab.PASSWORD, new="short", again="short")
     page = admin.post("/password", password=lab.PASSWORD, new=new, again=new).text
     second = client.cookies[login.COOKIE]
-    assert not accounts.is_logged_in(database, first)
+    assert not accounts.logged_in(database, first)
     admin.post("/logout", csrf=re.search(r'name="csrf" value="(\w+)"', page)[1])
-    assert not accounts.is_logged_in(database, second)
-    third, later = accounts.log_in(database), accounts.now() + timedelta(hours=9)
-    assert accounts.is_logged_in(database, third)
+    assert not accounts.logged_in(database, second)
+    third = accounts.log_in(database, accounts.find_account(database, 1))
+    later = accounts.now() + timedelta(hours=9)
+    assert accounts.logged_in(database, third)
     monkeypatch.setattr(accounts, "now", lambda: later)
-    assert not accounts.is_logged_in(database, third)
+    assert not accounts.logged_in(database, third)
 
 
 def test_oversized_bodies_are_refused(client):

@@ -1,21 +1,28 @@
-"""Chromium takes the tests, and meets what goes wrong in real rooms."""
+"""Chromium and Firefox take the tests, and meet what goes wrong in real rooms."""
 
+import io
 import shutil
 
+import numpy as np
 import polars as pl
 import pytest
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import facegauge as fg
 from benchmarks.takers import Server
+from facegauge.server.giving import links
 from facegauge.server.store import accounts
+from facegauge.server.store.catalogue import set_contact
 from facegauge.server.store.database import open_database
+from facegauge.server.store.schema import people
 from tests.server import lab
 
 pytestmark = pytest.mark.browser
 
 FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 FRAME_MS = 1000 / 60
+SIZE = {"width": 900, "height": 600}
 
 # Watches from outside the page's own code. A change of style is seen at once, in the frame that
 # made it, so the log holds each frame's time and how many images that frame painted.
@@ -39,12 +46,16 @@ CanvasRenderingContext2D.prototype.drawImage = function (...given) {
 """
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
+@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
+def browser(request):
+    if not (program := shutil.which(request.param)):
+        pytest.skip(f"{request.param} is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+        if request.param == "chromium":
+            yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+        else:
+            # The ordinary Firefox, over WebDriver BiDi.
+            yield playwright.firefox.launch(executable_path=program, channel="moz-firefox")
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +124,7 @@ class Room:
 
 @pytest.fixture
 def room(browser, site, request, tmp_path):
-    context = browser.new_context(viewport={"width": 900, "height": 600}, has_touch=True)
+    context = browser.new_context(viewport=SIZE, has_touch=True)
     context.set_default_timeout(60_000)
     context.add_init_script(WATCH)
     errors = []
@@ -136,7 +147,7 @@ def assert_on_time(exposure, wanted):
     assert total - wanted <= 2 * max(FRAME_MS, last_frame)
 
 
-def test_a_triad_test_from_link_to_score(room):
+def test_a_triad_test_from_link_to_score(room, browser):
     page = room.open(3, practice=1, break_every=2, bank=lab.bank_of(3))
     room.press("I do not agree")
     room.press("Go back")
@@ -154,11 +165,18 @@ def test_a_triad_test_from_link_to_score(room):
     room.sees("Time for a break")
     page.keyboard.press("Enter")
     room.until("asking", "Item 3")
-    page.get_by_label(f"Image {room.choice(right=False)}").tap()
+    # Over WebDriver BiDi, Firefox makes no click of a tap.
+    can_tap = browser.browser_type.name == "chromium"
+    wrong = page.get_by_label(f"Image {room.choice(right=False)}")
+    wrong.tap() if can_tap else wrong.click()
     room.sees("Done")
     exported = room.export()
     assert exported.responses["correct"].to_list() == [1, 1, 0]
-    assert exported.trials["device"].to_list() == ["keyboard", "mouse", "touch"]
+    assert exported.trials["device"].to_list() == [
+        "keyboard",
+        "mouse",
+        "touch" if can_tap else "mouse",
+    ]
     assert exported.trials["response_ms"].min() > 80
     scored = fg.score(lab.bank_of(3), exported).people
     assert scored["proportion_correct"].item() == pytest.approx(2 / 3)
@@ -209,12 +227,14 @@ def test_a_late_image_delays_all_three_and_they_stay_for_the_full_time(room):
 
 
 def test_an_image_that_never_loads_is_a_fault_and_not_a_wrong_answer(room):
-    def spoil_the_third(route):
-        body = route.fetch().body()
-        route.fulfill(body=body[: len(body) // 3 * 2].ljust(len(body), b"\0"))
-
     page = room.open()
-    page.route("**/api/look", spoil_the_third, times=3)
+    page.evaluate(
+        """() => {
+          const decode = createImageBitmap;
+          let calls = 0;
+          createImageBitmap = (blob) => decode(++calls % 3 || calls > 9 ? blob : blob.slice(9));
+        }"""
+    )
     room.start()
     room.sees("could not be shown")
     assert room.exposures() == []
@@ -242,21 +262,27 @@ def test_a_held_key_or_a_double_click_gives_one_answer(room):
 
 
 def test_done_waits_for_the_last_save_through_a_dropped_connection(room):
-    def lose_the_reply(route):
-        route.fetch()
-        route.abort()
-
-    page, held = room.open(1), []
+    page = room.open(1)
     room.start()
-    page.route("**/api/answer", lambda route: held.append(route))
-    page.route("**/api/answer", lose_the_reply, times=1)
-    page.route("**/api/answer", lambda route: route.abort(), times=1)
+    # The first try is lost on its way, the second's reply is lost, and the third is held up.
+    page.evaluate(
+        """() => {
+          const send = fetch;
+          let tries = 0;
+          fetch = async (address, how) => {
+            const n = address.endsWith("answer") ? ++tries : 0;
+            if (n === 2) await send(address, how);
+            if (n === 1 || n === 2) throw new TypeError("lost");
+            if (n === 3) await new Promise((go) => (window.release = go));
+            return send(address, how);
+          };
+        }"""
+    )
     room.answer(1)
     page.get_by_text("The connection has dropped").wait_for()
-    while not held:
-        page.wait_for_timeout(50)
+    page.wait_for_function("() => 'release' in window")
     assert not page.locator("#done").is_visible()
-    held[0].continue_()
+    page.evaluate("release()")
     room.sees("Done")
     assert not page.locator("#offline").is_visible()
     assert room.export().responses["correct"].to_list() == [1]
@@ -284,15 +310,108 @@ def test_a_reload_after_the_look_resumes_without_a_second_one(room):
     assert room.export().responses["correct"].to_list() == [1, 1]
 
 
-def test_a_reload_during_the_look_is_a_fault(room):
+@pytest.mark.parametrize("forgets", [False, True], ids=["same browser", "storage cleared"])
+def test_a_reload_during_the_look_asks_for_the_answer(room, forgets):
+    page = room.open(
+        40, exposure=600, bank=lab.bank_of(40), adaptive=True, max_items=1, min_items=1
+    )
+    room.start()
+    room.until("showing")
+    right = room.choice()
+    if forgets:
+        page.evaluate("localStorage.clear()")
+    page.reload()
+    room.press("Carry on")
+    room.until("asking", "Item 1")
+    assert page.evaluate("looks") == []
+    page.keyboard.press(str(right))
+    room.sees("Done")
+    exported = room.export()
+    assert (exported.responses["correct"].item(), exported.trials["resumed"].item()) == (1, True)
+
+
+def test_a_reload_gives_no_more_time(room):
+    page = room.open(1, answer_limit=1.5)
+    room.start()
+    room.until("asking")
+    page.evaluate("localStorage.clear()")
+    page.reload()
+    page.wait_for_timeout(2200)
+    room.press("Carry on")
+    page.keyboard.press("1")
+    room.sees("Done")
+    assert room.export().trials["outcome"].item() == "timed out"
+
+
+def test_an_early_answer_outlives_its_tab(room):
     page = room.open(1, exposure=600)
     room.start()
     room.until("showing")
-    page.reload()
+    with page.expect_response("**/api/answer"):
+        page.keyboard.press(str(room.choice()))
+    page.close()
+    exported = room.export()
+    assert (exported.responses["correct"].item(), exported.summary["n_finished"]) == (1, 1)
+
+
+def test_an_unattended_test_pauses(room):
+    page = room.open(3, answer_limit=0.1)
+    room.start()
+    room.sees("Time ran out")
+    page.wait_for_timeout(1500)
+    assert room.export().trials.height == 1
     room.press("Carry on")
-    room.sees("could not be shown")
-    assert page.evaluate("looks") == []
-    assert room.export().trials["outcome"].to_list() == ["interrupted"]
+    page.wait_for_function("looks.length === 6")
+
+
+@pytest.mark.parametrize("call", ["answer", "look"])
+def test_after_an_outage_the_next_item_waits_for_the_person(room, call):
+    page = room.open()
+    room.start()
+    room.until("asking", "Item 1")
+    page.route(f"**/api/{call}", lambda route: route.abort(), times=2)
+    room.answer(1)
+    room.sees("Ready when you are")
+    page.wait_for_timeout(1000)
+    assert len(room.exposures()) == 1
+    room.press("Carry on")
+    room.answer(2)
+    room.sees("Done")
+    assert room.export().responses["correct"].to_list() == [1, 1]
+
+
+def test_a_pending_answer_is_given_on_the_new_link(room):
+    page = room.open(1)
+    room.start()
+    room.until("asking")
+    theirs = people.c.name == room.name
+    (new,) = links.reissue(room.database, theirs, links.LinkMaker(room.url), lab.BY)
+    room.answer(1)
+    room.sees("it was replaced")
+    page.goto(new.link)
+    room.sees("Done")
+    assert room.export().responses["correct"].to_list() == [1]
+
+
+@pytest.mark.parametrize("density", [1, 2])
+def test_fine_stripes_shrink_to_an_even_grey(room, density):
+    room.context.close()
+    room.context = room.context.browser.new_context(viewport=SIZE, device_scale_factor=density)
+    stripes = np.tile(np.array([0, 255], np.uint8), (1400, 700))
+    lab.write_items(room.folder, 1)
+    for number, picture in enumerate((stripes, stripes.T, 255 - stripes), 1):
+        Image.fromarray(picture).save(room.folder / f"stimuli/secret-0-{number}.png")
+    test = lab.make_test(room.database, room.folder, room.name, exposure=600)
+    room.link = lab.link_for(room.database, test, room.name, site=room.url)
+    room.page = room.new_tab()
+    room.start()
+    room.until("showing")
+    for canvas in room.page.locator("canvas").all():
+        shot = np.asarray(Image.open(io.BytesIO(canvas.screenshot())).convert("L"))[9:-9, 9:-9]
+        assert abs(shot.mean() - 127) < 6
+        assert shot.std() < 3
+        assert canvas.evaluate("c => c.width / c.clientWidth") == pytest.approx(density, abs=0.02)
+    room.context.close()
 
 
 def test_a_second_tab_takes_over_with_no_second_look(room):
@@ -346,6 +465,26 @@ def test_a_hidden_tab_stops_the_clock_and_is_recorded(room):
     assert room.exposures()[0][0] - trial["exposure_ms"] > 900
 
 
+def test_a_tab_that_is_really_hidden(room, browser):
+    if browser.browser_type.name == "chromium":
+        pytest.skip("its headless tabs are never hidden")
+    page = room.open(1, exposure=3)
+    room.start()
+    room.until("showing")
+    right = room.choice()
+    with room.context.expect_page() as other:
+        page.evaluate("void open('about:blank')")
+    other.value.bring_to_front()
+    page.wait_for_function("document.hidden", polling=50)
+    page.wait_for_timeout(3500)
+    page.bring_to_front()
+    page.keyboard.press(str(right))
+    room.sees("Done")
+    trial = room.export().trials.row(0, named=True)
+    assert trial["tab_hidden"]
+    assert 3000 - FRAME_MS <= trial["exposure_ms"] < 3500 < trial["response_ms"]
+
+
 def test_a_late_answer_is_left_blank(room):
     room.open(1, answer_limit=0.1)
     room.start()
@@ -360,18 +499,41 @@ def test_a_small_screen_and_a_dead_link_say_so(room):
     room.sees("too small")
     page.set_viewport_size({"width": 800, "height": 600})
     page.get_by_text("<b>plain</b>").wait_for()
-    page.goto(room.link[:-1])
-    room.sees("does not work")
+    set_contact(room.database, "the quality manager", lab.BY)
+    for link, fate in ((room.link[:-1], "incomplete"), (room.link[:-9] + "0" * 9, "not known")):
+        page.goto(link)
+        room.sees(fate)
+    assert "ask the quality manager" in page.locator("#unknown").inner_text()
 
 
-def test_a_manager_gets_from_a_folder_to_links_in_the_browser(room):
+def test_a_used_or_revoked_link_says_so(room):
+    page = room.open(1)
+    with room.database.writing() as connection:
+        (sitting,) = links.held_sittings(connection, people.c.name == room.name)
+    links.revoke(room.database, sitting.id, lab.BY)
+    page.reload()
+    room.sees("it was revoked")
+    (new,) = links.reissue(
+        room.database, people.c.name == room.name, links.LinkMaker(room.url), lab.BY
+    )
+    page.goto(new.link)
+    room.start()
+    room.answer(1)
+    room.sees("Done")
+    page.reload()
+    room.sees("has been used")
+
+
+def test_a_manager_gets_from_a_folder_to_links_in_the_browser(room, browser):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("a folder cannot be chosen over WebDriver BiDi")
     page = room.page = room.context.new_page()
     page.goto(f"{room.url}/admin")
     page.get_by_label("Password").fill(lab.PASSWORD)
     room.press("Log in")
     page.get_by_role("link", name="New test").click()
     page.wait_for_url("**/new")
-    page.get_by_label("Name").fill(room.name)
+    page.get_by_label("Name", exact=True).fill(room.name)
     page.get_by_label("Folder of items").set_input_files(lab.write_items(room.folder, 3))
     page.get_by_text("Adaptive test", exact=True).click()
     page.get_by_label("Adapt to each person").check()
@@ -380,11 +542,16 @@ def test_a_manager_gets_from_a_folder_to_links_in_the_browser(room):
     page.get_by_label("Adapt to each person").uncheck()
     room.press("Create test")
     page.wait_for_url("**/tests/*")
-    page.get_by_label("Or type their ids").fill("M1, examiner\nM2")
+    page.get_by_label("Or type their ids").fill("M1\nSmith, John")
+    with room.database.writing() as connection:
+        connection.exec_driver_sql("DELETE FROM logins")
     room.press("Make links")
+    for password in ("a wrong one", lab.PASSWORD):
+        page.get_by_label("Log in again").fill(password)
+        room.press("Log in and send")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download links.csv").click()
-    links = pl.read_csv(download.value.path())
-    assert links["person"].to_list() == ["M1", "M2"]
-    page.goto(links["link"][0])
+    saved = pl.read_csv(download.value.path())
+    assert saved["person"].to_list() == ["M1", "Smith, John"]
+    page.goto(saved["link"][0])
     page.get_by_text("This link is for M1").wait_for()

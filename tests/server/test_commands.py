@@ -79,7 +79,7 @@ def test_setting_up_again_changes_nothing(run, triads):
     again = run(*command, "--links", "links.csv")
     assert "Password: " in first
     assert "take#" not in first
-    assert "only on this computer" in first
+    assert "only on this computer. For others, make links with --url." in first
     assert "Password: " not in again
     assert "8 of 8 people: already added" in again
     assert sorted(path.name for path in Path().iterdir()) == [
@@ -90,7 +90,23 @@ def test_setting_up_again_changes_nothing(run, triads):
     assert Path("links.csv").read_bytes() == links
     assert {Path(name).stat().st_mode & 0o777 for name in ("links.csv", "facegauge.db")} == {0o600}
     assert "with other settings" in run(*command, "--exposure", 5, exit_code=2)
-    assert "File exists" in run(*command, "--occasion", 2, "--links", "staff.csv", exit_code=2)
+    Path("staff.csv").write_text("person\nnewcomer\n")
+    assert "File exists" in run(*command, "--links", "staff.csv", exit_code=2)
+    assert fg.export().sittings.height == 8
+
+
+@pytest.mark.parametrize("where", ["csv_bytes", "os.fsync"])
+def test_an_interrupted_enrolment_adds_nobody_and_says_so(run, triads, monkeypatch, where):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    run("serve", triads, "--setup-only")
+    monkeypatch.setattr(f"facegauge.server.serving.{where}", interrupt)
+    assert "Nobody was added" in run(
+        "serve", "--people", "staff.csv", "--setup-only", exit_code=130
+    )
+    assert fg.export().sittings.is_empty()
+    assert not Path("links.csv").exists()
 
 
 def test_export_asks_which_test_and_can_leave_out_the_unfinished(
@@ -112,7 +128,7 @@ def test_export_asks_which_test_and_can_leave_out_the_unfinished(
 def test_there_is_no_default_password(monkeypatch):
     def works(password):
         with open_database("facegauge.db") as database:
-            return accounts.check_password(database, password, "here")
+            return bool(accounts.check_password(database, password, "here"))
 
     with pytest.raises(InputError, match="Nobody would learn"):
         fg.serve()
@@ -121,7 +137,14 @@ def test_there_is_no_default_password(monkeypatch):
     assert (works(first), works(second)) == (False, True)
     assert second.encode() not in Path("facegauge.db").read_bytes()
     monkeypatch.setenv(serving.PASSWORD_VARIABLE, lab.PASSWORD)
-    assert fg.serve(setup_only=True).password is None
+    ready = fg.serve(setup_only=True)
+    assert (ready.password, works(lab.PASSWORD)) == (None, True)
+    assert "was replaced" in ready.cautions[0]
+    with open_database("facegauge.db") as database:
+        accounts.set_password(database, "chosen in the browser", by=lab.BY)
+    assert "was not used" in fg.serve(setup_only=True).cautions[0]
+    assert (works("chosen in the browser"), works(lab.PASSWORD)) == (True, False)
+    fg.serve(setup_only=True, reset_password=True)
     assert works(lab.PASSWORD)
 
 

@@ -9,13 +9,15 @@ import pytest
 
 import facegauge as fg
 from facegauge import InputError
-from facegauge.server.giving import enrolment
+from facegauge.server.giving.links import links_table, withdraw
+from facegauge.server.giving.roster import Entry, read_people
+from facegauge.server.keeping.amendments import delete_person
 from facegauge.server.store import database as store
 from tests.server import lab
 
 
 def enrol(database, test, groups, occasion):
-    return enrolment.links_table(enrolment.enrol(database, test, groups, occasion, ""))
+    return links_table(lab.add(database, test, [Entry(*each) for each in groups.items()], occasion))
 
 
 @pytest.mark.usefixtures("on_both")
@@ -92,10 +94,10 @@ def test_adding_someone_twice_keeps_their_link_and_corrects_their_group(database
 def test_only_an_unused_link_can_be_withdrawn(database, client, triads):
     test = lab.make_test(database, triads)
     lab.link_for(database, test, occasion="mistake")
-    enrolment.withdraw(database, 1)
+    withdraw(database, 1, lab.BY)
     assert len(lab.Person(client, lab.link_for(database, test)).finish()) == 12
     with pytest.raises(InputError, match="begun"):
-        enrolment.withdraw(database, 2)
+        withdraw(database, 2, lab.BY)
 
 
 def test_links_and_deleted_people_leave_no_trace_on_disk(database, client, triads, location):
@@ -110,7 +112,7 @@ def test_links_and_deleted_people_leave_no_trace_on_disk(database, client, triad
     staying.finish()
     assert b"leaving" in on_disk()
     assert leaving.token.encode() not in on_disk()
-    enrolment.delete_person(database, 1)
+    delete_person(database, 1, lab.BY)
     assert b"leaving" not in on_disk()
     assert leaving.claim.encode() not in on_disk()
     assert fg.export(location).responses["person"].to_list() == ["staying"] * 12
@@ -132,6 +134,47 @@ def test_an_erasure_that_waits_for_a_report_holds_up_no_answer(
             report.close()
 
         monkeypatch.setattr(store, "sleep", meanwhile)
-        enrolment.delete_person(database, 1)
+        delete_person(database, 1, lab.BY)
     assert len(met) == 12
     assert not any(b"leaving" in path.read_bytes() for path in Path(location).parent.glob("lab.*"))
+
+
+def test_a_promotion_leaves_earlier_sittings_in_their_group(database, client, triads):
+    test = lab.make_test(database, triads, forms=lab.forms_of(12, 3))
+    for occasion, group in (("1", "trainee"), ("2", "examiner"), ("3", None)):
+        lab.Person(client, lab.link_for(database, test, occasion=occasion, group=group)).finish()
+    assert fg.export(database.name).sittings["group"].to_list() == ["trainee", *["examiner"] * 2]
+
+
+@pytest.fixture
+def add_list(database, triads):
+    test, occasions = lab.make_test(database, triads, forms=lab.forms_of(12, 6)), iter("123456")
+
+    def add(**columns):
+        entries = read_people(pl.DataFrame(columns))
+        return links_table(lab.add(database, test, entries, next(occasions)))
+
+    return add
+
+
+@pytest.mark.usefixtures("on_both")
+def test_other_columns_come_back_beside_the_links(add_list, database):
+    first = add_list(ID=["007"], Name=["Smith, John"], email=["js@example.org"], note=["new"])
+    assert first.columns[7:] == ["Name", "email", "note given"]
+    again = add_list(**first.with_columns(site=pl.lit("north")).to_dict())
+    assert again.row(0)[7:] == ("Smith, John", "js@example.org", "new", "north")
+    with database.reading() as connection:
+        assert "take#" not in str(connection.exec_driver_sql("SELECT * FROM people").all())
+
+
+def test_lists_with_ids_and_names_neither_merge_nor_split_people(add_list, database):
+    assert add_list(ID=["1", "2"], Name=["Smith, John"] * 2)["link"].count() == 2
+    add_list(Name=["Ann Lee"])
+    with pytest.raises(InputError, match="'1' is 'Bo Chan' in this list, and was 'Smith, John'"):
+        add_list(ID=["9", "1"], Name=["Cy", "Bo Chan"])
+    with pytest.raises(InputError, match="'Smith, John' seems to be '1'"):
+        add_list(Name=["Smith, John"])
+    with pytest.raises(InputError, match="'3' seems to be 'Ann Lee'"):
+        add_list(ID=["3"], Name=["Ann\xa0Lee"])
+    assert add_list(Name=["Ann\xa0Lee"])["person"].item() == "Ann Lee"
+    assert fg.export(database.name).summary["n_people"] == 3

@@ -10,7 +10,9 @@ from sqlalchemy import event
 from sqlalchemy.exc import OperationalError
 
 import facegauge as fg
-from facegauge.server.giving import enrolment
+from facegauge.server.giving import links
+from facegauge.server.store.catalogue import find_test
+from facegauge.server.store.schema import sittings
 from tests.server import lab
 
 
@@ -84,32 +86,62 @@ def test_images_cannot_be_had_early_again_or_before_consent(person):
     person.post("look", 409, number=1, claim=person.claim)
 
 
-def test_a_fault_is_never_wrong_and_a_late_answer_is_a_skip(person, location):
+def test_two_faults_are_free_a_third_is_a_blank_and_a_late_answer_is_a_skip(person, location):
     person.begin()
-    for number, outcome in enumerate(("image fault", "interrupted", "timed out"), 1):
+    for number, outcome in enumerate([*["image fault"] * 3, "timed out"], 1):
         person.look(number)
         person.answer(number, 1, outcome)
     person.finish()
     exported = fg.export(location)
     assert (
-        exported.responses["correct", "skipped"].rows() == [(None, None), (None, 1)] + [(1, 0)] * 9
+        exported.responses["correct", "skipped"].rows() == [(None, None), (None, 1)] + [(1, 0)] * 8
     )
     scored = fg.score(lab.bank_of(12), exported).people
-    assert scored["n_items", "n_skipped", "n_blank"].row(0) == (9, 1, 1)
-    assert (exported.summary["n_faults"], exported.summary["n_timed_out"]) == (2, 1)
+    assert scored["n_items", "n_skipped", "n_blank"].row(0) == (8, 1, 1)
+    assert (exported.summary["n_faults"], exported.summary["n_timed_out"]) == (3, 1)
 
 
-def test_a_second_tab_cannot_answer_but_does_not_lose_the_first_tabs_answer(
-    person, client, location
-):
+def test_another_browser_may_answer_but_neither_look_nor_drop_the_item(person, client, location):
     person.begin()
     shown = person.look(1)
     second = lab.Person(client, f"#{person.token}")
-    assert second.begin() == {"stage": "trial", "number": 1, "claimed": True}
-    second.answer(1, 1, status=409)
-    second.answer(1, outcome="interrupted")
+    assert second.begin()["claimed"]
+    second.post("look", 409, number=1, claim=second.claim)
+    second.answer(1, outcome="image fault", status=409)
+    second.answer(1, outcome="interrupted", status=422)
+    second.answer(1, lab.choice_for(shown, right=False))
     person.answer(1, lab.choice_for(shown, right=True))
-    assert fg.export(location).responses["correct"].to_list() == [1]
+    exported = fg.export(location)
+    assert (exported.responses["correct"].item(), exported.trials["resumed"].item()) == (0, True)
+
+
+@pytest.mark.usefixtures("on_both")
+def test_a_finished_sitting_is_closed(person, database, location):
+    person.begin()
+    person.look(1)
+    person.answer(1, outcome="timed out")
+    person.finish()
+    before = fg.export(location)
+    for number in (1, 12):
+        assert person.answer(number, 2) == {"next": {"stage": "done"}}
+    person.post("look", 409, number=12, claim=person.claim)
+    links.revoke(database, 1, lab.BY)
+    assert not links.reissue(database, sittings.c.id == 1, links.LinkMaker(""), lab.BY)
+    lab.link_for(database, find_test(database, None), group="promoted")
+    after = fg.export(location)
+    assert after.trials.equals(before.trials)
+    assert after.sittings.equals(before.sittings)
+    assert person.post("welcome").json()["finished"]
+
+
+def test_an_adaptive_test_replaces_only_two_faults(database, client, many_triads):
+    test = lab.make_test(database, many_triads, bank=lab.bank_of(60), adaptive=True, max_items=12)
+    person = lab.Person(client, lab.link_for(database, test))
+    step = person.begin()
+    while step["stage"] == "trial":
+        person.look(number := step["number"])
+        step = person.answer(number, outcome="image fault")["next"]
+    assert number == 14
 
 
 def test_an_answer_is_not_acknowledged_if_its_commit_fails(person, client, location):
@@ -181,10 +213,10 @@ def test_a_revoked_or_replaced_link_is_dead_and_its_answers_stay(
     person.begin()
     person.look(1)
     person.answer(1, 1)
-    enrolment.revoke(database, 1)
-    person.post("look", 404, number=2, claim=person.claim)
-    (new,) = enrolment.reissue(database, [1], "")
-    person.post("welcome", 404)
+    links.revoke(database, 1, lab.BY)
+    assert person.post("look", 404, number=2, claim=person.claim).json()["fate"] == "revoked"
+    (new,) = links.reissue(database, sittings.c.id == 1, links.LinkMaker(""), lab.BY)
+    assert person.post("welcome", 404).json()["fate"] == "replaced"
     assert len(lab.Person(client, new.link).finish()) == 11
     assert fg.export(location).summary["n_answered"] == 12
 

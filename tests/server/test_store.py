@@ -1,22 +1,31 @@
 """Versions of the database, and what a kill does to it."""
 
 import asyncio
+import os
 import random
+import resource
+import signal
 import sqlite3
-from contextlib import closing
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import Engine, Pool, event, text
+from starlette.testclient import TestClient
 
 import facegauge as fg
-from benchmarks.takers import Server, takers_for
+from benchmarks.takers import Server, scratch_postgres, takers_for
 from facegauge import InputError
+from facegauge.server.keeping import backups
 from facegauge.server.store import accounts
 from facegauge.server.store.database import VERSION_TABLE, Database, open_database
 from facegauge.server.store.schema import metadata
+from facegauge.server.web.app import create_app
 from tests.server import lab
 
 #: Written by version 1, and never to be rewritten: a new version adds a sample of its own.
@@ -56,12 +65,143 @@ def test_a_version_1_database_opens_whole(sample, location, client, database):
     assert lab.Person(client, SAMPLE_LINK).finish() == [1, 3]
 
 
+@pytest.fixture
+def version_1(location, tmp_path):
+    """Finished, unfinished, revoked and adaptive sittings. The nth link is forty of the digit n."""
+    with closing(sqlite3.connect(tmp_path / "sample.db")) as connection:
+        connection.executescript(SAMPLE.with_stem("database-v1-unfinished").read_text("utf-8"))
+    if "://" not in location:
+        return str(tmp_path / "sample.db")
+    with (
+        open_database(tmp_path / "sample.db", version=None) as source,
+        open_database(location, create=True, version=None) as target,
+    ):
+        backups._copy(source, target)
+    return location
+
+
+def stored(location, like=None):
+    """Each table's rows as they are, with only the columns of `like`."""
+    with open_database(location, version=None) as database, database.reading() as connection:
+        found = {}
+        for name in ("tests", "items", "images", "people", "sittings", "trials"):
+            columns = ", ".join(like[name][0]) if like else "*"
+            rows = connection.execute(text(f"SELECT {columns} FROM {name} ORDER BY 1, 2"))
+            found[name] = [row._asdict() for row in rows]
+        return found
+
+
+@pytest.mark.usefixtures("on_both")
+def test_sittings_under_way_migrate_whole(version_1):
+    before = stored(version_1)
+    with open_database(version_1) as database, TestClient(create_app(version_1)) as client:
+        assert stored(version_1, like=before) == before
+        with database.reading() as connection:
+            context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+            assert compare_metadata(context, metadata) == []
+        admin = lab.Administrator(client)
+        assert [len(lab.Person(client, "#" + n * 40).finish()) for n in "12345"] == [0, 1, 0, 1, 3]
+        lab.Person(client, "#" + "6" * 40).post("welcome", 404)
+        assert "already added" in admin.post("/tests/1/people", typed="Ann Lee", occasion="1").text
+        admin.post("/people/2/delete", confirm="P2")
+    assert {row["person_id"] for row in stored(version_1)["trials"]} == {1, 3, 4}
+
+
+def _die_while_migrating(location):
+    def die(connection, cursor, statement, *_):
+        if "CREATE TRIGGER" in statement:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    event.listen(Engine, "before_cursor_execute", die)
+    fg.export(location, test="Fixed")
+
+
+@pytest.mark.usefixtures("on_both")
+def test_a_killed_migration_loses_nothing(version_1):
+    before = stored(version_1)
+    script = f"from {__name__} import _die_while_migrating as die; die({version_1!r})"
+    died = subprocess.run([sys.executable, "-c", script], cwd=SAMPLE.parents[2])
+    assert died.returncode == -signal.SIGKILL
+    assert stored(version_1) == before
+    assert fg.export(version_1, test="Fixed").summary["n_answered"] == 4
+
+
+@pytest.mark.usefixtures("on_both")
+def test_a_backup_made_while_serving_restores_whole(admin, database, client, triads, run, tmp_path):
+    test = lab.make_test(database, triads)
+    finished, waiting = (lab.link_for(database, test, name) for name in ("P1", "P2"))
+    lab.Person(client, finished).finish()
+    copy = tmp_path / "safe/copy.db"
+    with database.reading():
+        assert "1 test, 2 people and 2 sittings" in run("backup", database.location, "--out", copy)
+    assert [(path, path.stat().st_mode & 0o777) for path in copy.parent.iterdir()] == [
+        (copy, 0o600)
+    ]
+    assert "never replaced" in run("backup", database.location, "--out", copy, exit_code=2)
+    assert "never replaced" in run("restore", copy, "--database", database.location, exit_code=2)
+    with nullcontext(tmp_path / "new.db") if database.file else scratch_postgres() as new:
+        run("restore", copy, "--database", new)
+        assert not database.file or new.stat().st_mode & 0o777 == 0o600
+        assert fg.export(new).trials.equals(fg.export(database.location).trials)
+        with TestClient(create_app(new)) as restored:
+            assert len(lab.Person(restored, waiting).finish()) == 12
+            again = lab.Administrator(restored)
+            assert lab.links_in(again.post("/tests/1/people", typed="P3", occasion="1").text)
+            assert "restored a backup" in again.get("/log").text
+
+
+@pytest.mark.usefixtures("on_both")
+def test_a_backup_leaves_an_older_database_as_it_is(version_1, tmp_path):
+    before = stored(version_1)
+    fg.backup(version_1, out=tmp_path / "copy.db")
+    assert stored(version_1) == before
+    fg.restore(tmp_path / "copy.db", database=tmp_path / "new.db")
+    assert "held" not in stored(tmp_path / "copy.db")["sittings"][0]
+    assert fg.export(tmp_path / "new.db", test="Fixed").summary["n_answered"] == 4
+
+
+@pytest.mark.parametrize("engine", [pytest.param("postgres", marks=pytest.mark.store)])
+def test_sql_ascii_is_named(location):
+    settings = "ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0"
+    with scratch_postgres(settings) as url, pytest.raises(InputError, match="is SQL_ASCII"):
+        fg.serve(database=url, setup_only=True)
+
+
+def test_a_full_disk_is_named_and_loses_nothing(admin, database, client, triads, pairs):
+    def fill(connection, *_):
+        connection.execute("PRAGMA max_page_count = 1")
+
+    lab.make_test(database, triads)
+    names = "\n".join(f"P{n}" for n in range(2000))
+    event.listen(Pool, "checkout", fill)
+    try:
+        refusal = admin.post("/tests/1/people", 507, typed=names, occasion="1")
+        assert "the disk is full" in refusal.text
+        with pytest.raises(InputError, match="the disk is full"):
+            fg.serve(pairs, database=database.location, setup_only=True)
+    finally:
+        event.remove(Pool, "checkout", fill)
+    assert fg.export(database.location).sittings.is_empty()
+
+
+def test_an_upload_keeps_few_files_open(admin, triads):
+    folder = [("folder", (str(p.relative_to(triads)), p.read_bytes())) for p in triads.rglob("*.*")]
+    large = [("folder", (f"spare/{n}.jpg", bytes(1_100_000))) for n in range(80)]
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with tempfile.TemporaryFile() as lowest_free:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free.fileno() + 60, hard))
+    try:
+        assert "12 triads" in admin.post("/tests", files=folder + large, name="Large").text
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
 @pytest.mark.usefixtures("on_both")
 def test_a_newer_database_is_refused(database, location):
     with database.writing() as connection:
-        connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = '2'"))
+        connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = '3'"))
     for opener in (fg.export, lambda at: fg.serve(database=at, setup_only=True)):
-        with pytest.raises(InputError, match=r"is version 2.*Upgrade facegauge"):
+        with pytest.raises(InputError, match=r"is version 3.*Upgrade facegauge"):
             opener(location)
 
 

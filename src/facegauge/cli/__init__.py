@@ -23,6 +23,7 @@ from facegauge.spelling import as_flag, quoted, spelt
 if TYPE_CHECKING:
     from facegauge.server.serving import Ready
 
+_NO_FOLDER = ("serve", "backup", "restore")
 _METAVARS = {bool: "", int: "N", float: "NUMBER", str: "TEXT", Path: "PATH"}
 
 
@@ -51,7 +52,7 @@ def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def output_of(command: str) -> type[Options]:
     """The options that say what becomes of the command's result."""
-    return {"serve": Options, "demo": DemoOutput}.get(command, Output)
+    return Options if command in _NO_FOLDER else DemoOutput if command == "demo" else Output
 
 
 def _command(name: str) -> Callable[..., None]:
@@ -65,6 +66,9 @@ def _command(name: str) -> Callable[..., None]:
                     for group in groups
                 )
                 _run(name, own, **output)
+            except KeyboardInterrupt as stop:
+                say(" ".join(["Stopped.", *getattr(stop, "__notes__", ())]), to_stderr=True)
+                raise typer.Exit(130) from None
             except OpenQuestionsError as error:
                 again = _typed_out(name, typed, error.answers)
                 say("Error: " + error.message(f"run this:\n\n  {again}"), to_stderr=True)
@@ -145,6 +149,10 @@ def _run(
             serve_demo(materials, on_ready, port)
             return
         result = getattr(fg, name)(**options)
+        if name in _NO_FOLDER:
+            working.close()
+            say(str(result))
+            return
         result.save(folder, report=not no_report, figures=figures)
     for origin in result.origins:
         if origin.description:

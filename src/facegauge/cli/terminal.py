@@ -45,9 +45,9 @@ def announce(ready: "Ready", *, launch: bool) -> None:
         say(f"Caution: {caution}")
     say(f"\nAdministrator: {ready.url}/admin")
     if ready.password:
-        say(f"Password: {ready.password}  (shown only now)")
+        say(f"Password: {ready.password}  (for the account 'administrator'; shown only now)")
     else:
-        say("The password is unchanged. If it is lost, start again with --reset-password.")
+        say("If the password is lost, start again with --reset-password.")
     if ready.listening:
         say("Serving. Press Ctrl+C to stop.")
     if launch:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Ints
@@ -27,6 +28,8 @@ class Origin:
     companions: tuple["Origin", ...] = ()
     #: How a table of responses or ratings was read: the content of `mapping.json`.
     mapping: bytes = b""
+    #: What it says of each sitting's `test`, `form` and `date`, by `person` and any `occasion`.
+    particulars: pl.DataFrame | None = field(default=None, compare=False, repr=False)
 
 
 IN_MEMORY = Origin("the data")

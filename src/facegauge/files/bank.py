@@ -82,6 +82,11 @@ def read_bank(source: Source) -> Bank:
     return _from_table(source)
 
 
+def bank_fingerprint(bank: Bank) -> str:
+    """Changes with anything in the bank that could change a result."""
+    return sha256(bank_bytes(bank))[:12]
+
+
 def bank_bytes(bank: Bank) -> bytes:
     population = {
         "mean": bank.ability_mean,

@@ -13,6 +13,7 @@ from facegauge.files.proposal.presets import PRESETS
 from facegauge.files.proposal.propose import propose
 from facegauge.files.proposal.questions import Proposal
 from facegauge.files.reading.key import Key, read_key
+from facegauge.files.reading.layouts import Trials
 from facegauge.files.sheets.folder import list_tables, open_folder
 from facegauge.files.sheets.opening import open_sheet
 from facegauge.files.sheets.sheet import Sheet, Wanted
@@ -31,10 +32,11 @@ class Table:
     mapping: Mapping
     key: Key | None
 
-    def origin(self, summary: str) -> Origin:
+    def origin(self, summary: str, trials: Trials | None) -> Origin:
         companions = (self.key.origin,) if self.key else ()
         described = self.sheet.described(summary)
-        return replace(described, companions=companions, mapping=self.mapping.as_bytes())
+        mapping, particulars = self.mapping.as_bytes(), trials.particulars() if trials else None
+        return replace(described, companions=companions, mapping=mapping, particulars=particulars)
 
 
 def read_through_gate(

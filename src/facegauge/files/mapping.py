@@ -25,10 +25,15 @@ Role = Literal[
     "chosen_by",
     "identity_1",
     "identity_2",
+    "test",
+    "form",
+    "date",
     "ignore",
 ]
 #: Roles that say whose row it is.
 SITTING_ROLES: tuple[Role, ...] = ("person", "group", "occasion")
+#: These change no result, and are printed on reports and sheets.
+PARTICULARS: tuple[Role, ...] = ("test", "form", "date")
 #: A table's answers have one of these.
 VALUE_ROLES: tuple[Role, ...] = ("rating", "response", "correct")
 PROGRAMS = {name.lower(): name for name in ("PsychoPy", "jsPsych", "Gorilla", "Qualtrics")}

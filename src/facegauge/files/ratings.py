@@ -52,8 +52,7 @@ def _read(table: Table, need_truth: bool) -> Ratings:
         raise _no_truth(source)
     parser, ends = rating_parser(sheet, mapping), None
     same, chosen, faces = None, None, []
-    if mapping.layout == "long":
-        trials = Trials.of(sheet, mapping)
+    if trials := Trials.of(sheet, mapping) if mapping.layout == "long" else None:
         grid = trials.spread(trials.read("rating", parser))
         if points := trials.constant("scale_points"):
             ends = (1.0, float(points))
@@ -77,7 +76,7 @@ def _read(table: Table, need_truth: bool) -> Ratings:
         None if same is None or (same == UNANSWERED).any() else same == 1,
         ids_of(grid.sittings.groups),
         chosen,
-        origin=table.origin(f"{summary}, ratings from {low:g} to {high:g}"),
+        origin=table.origin(f"{summary}, ratings from {low:g} to {high:g}", trials),
         omitted=grid.omitted,
         steps=tuple(mapping.scale),
         ends=scale_ends(mapping.scale) if mapping.scale else ends,

@@ -90,7 +90,7 @@ def _read(table: Table) -> Responses:
         grid.values,
         ids_of(grid.sittings.groups),
         ids_of(grid.sittings.occasions),
-        table.origin(grid.summary(sheet, mapping)),
+        table.origin(grid.summary(sheet, mapping), trials),
         grid.omitted,
         trials.constant("n_choices") if trials else None,
     )

@@ -7,7 +7,7 @@ from facegauge.options.declaration import Options
 
 _IN_ORDER: tuple[type[Options], ...] = (
     *(server.DemoOptions, stimuli.EmbedOptions, stimuli.BuildOptions),
-    *(server.ServeOptions, server.ExportOptions),
+    *(server.ServeOptions, server.ExportOptions, server.BackupOptions, server.RestoreOptions),
     *(measure.CalibrateOptions, measure.LinkOptions, measure.FormsOptions, measure.ScoreOptions),
     *(measure.ChangeOptions, measure.CompareOptions, measure.PlanOptions),
     *(teams.AccuracyOptions, teams.PairOptions, teams.FuseOptions, teams.DecideOptions),

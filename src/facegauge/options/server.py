@@ -151,7 +151,10 @@ class ServeOptions(Settings, command="serve", chapter=MAKE):
     forms: FormsFile = None
     bank: BankFile = None
     people: Annotated[
-        Source, Option("Table of person and optional group.", group=_PEOPLE, parts=("people",))
+        Source,
+        Option(
+            "Table of person, and any of group, email and so on.", group=_PEOPLE, parts=("people",)
+        ),
     ] = None
     occasion: Annotated[str, Option("The one that these links are for.", group=_PEOPLE)] = "1"
     links: Annotated[
@@ -165,10 +168,15 @@ class ServeOptions(Settings, command="serve", chapter=MAKE):
         str | None,
         Option("The address that people use, for links.", label="Address", group=_SERVER),
     ] = None
+    contact: Annotated[
+        str | None, Option("Whom takers should ask, as a name and an address.", group=_SERVER)
+    ] = None
     workers: Annotated[int, Option("Processes. Use several with PostgreSQL.", (1, 64), _SERVER)] = 1
     reset_password: Annotated[
         bool,
-        Option("Make a new administrator's password.", label="Reset the password", group=_SERVER),
+        Option(
+            "Make a new password for 'administrator'.", label="Reset the password", group=_SERVER
+        ),
     ] = False
     setup_only: Annotated[
         bool,
@@ -198,6 +206,22 @@ class ExportOptions(Options, command="export", chapter=MAKE):
     test: Annotated[str | None, Option("The test's name, if there are several.")] = None
     occasion: Annotated[str | None, Option("Only this occasion.")] = None
     finished_only: Annotated[bool, Option("Leave out sittings that are not finished.")] = False
+
+
+class BackupOptions(Options, command="backup", chapter=MAKE):
+    """Copy the whole database to one file that only its owner can read. Safe while serving."""
+
+    database: DatabaseFile = DATABASE
+    _: KW_ONLY
+    out: Annotated[Source, Option("New file to write. By default, one named for the time.")] = None
+
+
+class RestoreOptions(Options, command="restore", chapter=MAKE):
+    """Make a new database from a backup, as a file or in an empty PostgreSQL database."""
+
+    backup: Annotated[Source, Option("The file that backup wrote.")]
+    _: KW_ONLY
+    database: DatabaseFile = DATABASE
 
 
 class DemoOptions(Options, command="demo", chapter=START):

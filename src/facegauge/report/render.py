@@ -28,6 +28,7 @@ def report_html(
     sections: Sequence[Section],
     inputs: Sequence[Origin] = (),
     settings: Mapping[str, object] | None = None,
+    particulars: Mapping[str, str] | None = None,
 ) -> str:
     charts = charts_in(sections)
     drawn = {chart.name: _inline_svg(chart) for chart in track(charts, "Drawing", len(charts))}
@@ -41,6 +42,7 @@ def report_html(
             drawn=drawn,
             inputs=inputs,
             settings=settings or {},
+            particulars=particulars or {},
         )
     )
 

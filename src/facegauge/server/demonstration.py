@@ -9,12 +9,15 @@ import polars as pl
 from facegauge.options.server import Settings
 from facegauge.server.authoring.creation import create_test
 from facegauge.server.authoring.materials import read_materials
-from facegauge.server.giving.enrolment import enrol, links_table, reissue
+from facegauge.server.giving.enrolment import enrol
+from facegauge.server.giving.links import LinkMaker, links_table, reissue
+from facegauge.server.giving.roster import Entry
 from facegauge.server.results import records
-from facegauge.server.serving import Ready, listen, listening_socket, local_url
-from facegauge.server.store import accounts
+from facegauge.server.serving import Ready, listen, listening_socket, local_url, settle_password
 from facegauge.server.store.catalogue import StoredTest, find_test, names_of_tests
 from facegauge.server.store.database import Database, open_database
+from facegauge.server.store.log import COMMAND_LINE
+from facegauge.server.store.schema import sittings
 
 _HOST = "127.0.0.1"
 _LINKS_EACH = 3
@@ -44,7 +47,7 @@ def serve_demo(folder: Path, on_ready: Callable[[Ready], object], port: int) -> 
                 if name not in existing:
                     create_test(database, name, read_materials(*sources))
                 links[name] = _live_links(database, find_test(database, name), site)
-            password = accounts.settle_password(database, reset=True)
+            password, _ = settle_password(database, reset=True)
         on_ready(Ready(site, database.name, password, links))
         listen(listener, location, None)
 
@@ -57,9 +60,8 @@ def _live_links(database: Database, test: StoredTest, site: str) -> pl.DataFrame
     waiting = progress.filter(
         pl.col("status").is_in([records.NOT_STARTED, records.IN_PROGRESS]), group="simulated"
     )
-    links = reissue(database, waiting["sitting_id"].head(_LINKS_EACH), site)
+    maker, chosen = LinkMaker(site), sittings.c.id.in_(waiting["sitting_id"].head(_LINKS_EACH))
+    links = reissue(database, chosen, maker, COMMAND_LINE)
     unused = (name for number in count(1) if (name := f"P{number:03}") not in known)
-    staff: dict[str, str | None] = {
-        next(unused): "simulated" for _ in range(_LINKS_EACH - len(links))
-    }
-    return links_table([*links, *enrol(database, test, staff, "1", site)])
+    staff = [Entry(next(unused), "simulated") for _ in range(_LINKS_EACH - len(links))]
+    return links_table([*links, *enrol(database, test, staff, "1", maker, COMMAND_LINE)])

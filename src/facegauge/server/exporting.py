@@ -24,6 +24,7 @@ class ExportResult(Result[Export]):
     trials: pl.DataFrame = table()
     key: pl.DataFrame = table()
     sittings: pl.DataFrame = table()
+    issued: pl.DataFrame | None = table()
 
     def data_files(self) -> Files:
         yield from super().data_files()
@@ -42,6 +43,7 @@ def export_test(database: Database, test: StoredTest, options: ExportOptions) ->
     with database.reading() as connection:
         progress = records.sittings_table(connection, test.id)
         stored = records.trials_table(connection, test, int(progress["n_answered"].sum()))
+        issued = records.issued_table(connection, test.id)
     if options.occasion is not None:
         occasion = checked_label(options.occasion, "occasion")
         known = progress["occasion"].unique(maintain_order=True).to_list()
@@ -54,9 +56,10 @@ def export_test(database: Database, test: StoredTest, options: ExportOptions) ->
         progress = progress.filter(occasion=occasion)
     n_links = progress.height
     if options.finished_only:
-        progress = progress.filter(status=records.FINISHED)
+        progress = progress.filter(pl.col("status").is_in([records.FINISHED, records.VOID]))
     file = database.file
     origin = Origin(file.name, paths=(file,)) if file else Origin("the PostgreSQL database")
-    exported = Export(test, progress, stored, n_links - progress.height)
+    exported = Export(test, progress, stored, issued, n_links - progress.height)
+    origin = replace(origin, particulars=exported.particulars)
     # A PostgreSQL URL may hold a password, which a result must not keep.
     return ExportResult(exported, replace(options, database=None, test=test.name), [origin])

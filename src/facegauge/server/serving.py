@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from io import BytesIO
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -23,11 +22,14 @@ from facegauge.options.declaration import Source
 from facegauge.options.server import ServeOptions, Settings
 from facegauge.server.authoring.creation import ensure_test
 from facegauge.server.authoring.materials import Materials, read_materials
-from facegauge.server.giving.enrolment import all_enrolled, enrol, links_table, read_people
+from facegauge.server.giving.enrolment import enrol
+from facegauge.server.giving.links import Invitation, LinkMaker, is_stored, links_table
+from facegauge.server.giving.roster import Entry, read_people
 from facegauge.server.store import accounts
-from facegauge.server.store.catalogue import checked_label, find_test
+from facegauge.server.store.catalogue import checked_label, find_test, set_contact
 from facegauge.server.store.database import Database, Location, open_database
-from facegauge.spelling import option
+from facegauge.server.store.log import COMMAND_LINE
+from facegauge.spelling import option, spell
 from facegauge.verbs.result import Result, verb
 
 PASSWORD_VARIABLE = "FACEGAUGE_ADMIN_PASSWORD"
@@ -41,7 +43,7 @@ class Ready:
     database: str
     #: None if the password is the one that was set before, or comes from the environment.
     password: str | None
-    #: By test: `person,group,occasion,form,n_items,link,note`.
+    #: By test: `person,group,occasion,form,n_items,link,note`, and the people's other columns.
     links: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     links_file: Path | None = None
     cautions: Sequence[str] = ()
@@ -56,7 +58,7 @@ def serve(options: ServeOptions) -> Ready:
     host, port, test, on_ready = options.host, options.port, options.test, options.on_ready
     public = options.url and _checked_url(options.url)
     materials = None if options.items is None else _materials(options)
-    groups = None if options.people is None else read_people(options.people)
+    entries = None if options.people is None else read_people(options.people)
     occasion = checked_label(options.occasion, "occasion")
     given = os.environ.get(PASSWORD_VARIABLE)
     if given is not None:
@@ -74,11 +76,13 @@ def serve(options: ServeOptions) -> Ready:
         with open_database(options.database, create=True) as opened:
             if materials is not None:
                 test = ensure_test(opened, test or _default_name(options.items), materials).name
-            if groups is not None:
+            if entries is not None:
                 links = _links_path(options.links)
-                links_by_test, path = _make_links(opened, test, groups, occasion, site, links)
-            password = accounts.settle_password(opened, given, reset=options.reset_password)
-        cautions = _cautions(host, site if path else None)
+                links_by_test, path = _make_links(opened, test, entries, occasion, site, links)
+            if options.contact is not None:
+                set_contact(opened, options.contact, COMMAND_LINE)
+            password, cautions = settle_password(opened, given, reset=options.reset_password)
+        cautions = list(map(spell, [*cautions, *_cautions(host, site if path else None)]))
         ready = Ready(
             site, opened.name, password, links_by_test, path, cautions, not options.setup_only
         )
@@ -102,22 +106,57 @@ def _materials(options: ServeOptions) -> Materials:
         return read_materials(folder, *given, images.__getitem__)
 
 
+def settle_password(
+    database: Database, given: str | None = None, *, reset: bool
+) -> tuple[str | None, list[str]]:
+    """The first account's new password if one was made, and what must be said about `given`."""
+    known = accounts.all_accounts(database)
+    first = known.get(accounts.FIRST)
+    if given is None:
+        password = accounts.new_password() if reset or not known else None
+        if password:
+            accounts.set_password(database, password)
+        return password, []
+    if first and first.has(given) and not reset:
+        return None, []
+    if known and (first is None or first.chosen) and not reset:
+        return None, [
+            f"{PASSWORD_VARIABLE} was not used, because the account was changed in the browser. "
+            f"To use it, add {option('reset_password', True)}."
+        ]
+    accounts.set_password(database, given)
+    return None, [f"the stored password was replaced by {PASSWORD_VARIABLE}."] * bool(known)
+
+
 def _make_links(
     database: Database,
     test: str | None,
-    groups: dict[str, str | None],
+    entries: Sequence[Entry],
     occasion: str,
     site: str,
     path: Path,
 ) -> tuple[dict[str, pl.DataFrame], Path | None]:
-    stored = find_test(database, test)
-    # A repeated command makes no link, and so has no need of the file that it wrote before.
-    is_repeat = all_enrolled(database, stored, groups, occasion)
-    with BytesIO() if is_repeat else _private_file(path) as file:
-        table = links_table(enrol(database, stored, groups, occasion, site))
-        if any_made := table["link"].is_not_null().any():
-            file.write(csv_bytes(table))
-    return {stored.name: table}, path if any_made else None
+    """The file is written before the links are stored, so that none is made and then lost."""
+    stored, written = find_test(database, test), list[Invitation]()
+
+    def keep(links: list[Invitation]) -> None:
+        # A repeated command makes no link, and so has no need of the file that it wrote before.
+        if made := [each for each in links if each.link]:
+            with _private_file(path) as file:
+                written.extend(made)
+                file.write(csv_bytes(links_table(links)))
+
+    try:
+        links = enrol(database, stored, entries, occasion, LinkMaker(site), COMMAND_LINE, keep)
+    except BaseException as stop:
+        if written and is_stored(database, written[0]):
+            stop.add_note(f"Everyone was added, and their links are in {path}.")
+        else:
+            stop.add_note("Nobody was added.")
+            if written:
+                path.unlink()
+        raise
+    return {stored.name: links_table(links)}, path if written else None
 
 
 def listening_socket(host: str, port: int) -> socket.socket:
@@ -148,6 +187,7 @@ def listen(listener: socket.socket, database: Location, url: str | None, workers
 
     from facegauge.server.web.app import worker_app
 
+    _allow_open_files()
     config = uvicorn.Config(
         partial(worker_app, os.fspath(database), url),
         factory=True,
@@ -166,6 +206,16 @@ def listen(listener: socket.socket, database: Location, url: str | None, workers
             Multiprocess(config, sockets=[listener]).run()
         else:
             uvicorn.Server(config).run([listener])
+
+
+def _allow_open_files() -> None:
+    """Each taker's connection is an open file, and macOS allows 256 unless asked for more."""
+    with suppress(ImportError, OSError, ValueError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 10_000 if hard == resource.RLIM_INFINITY else min(10_000, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _checked_url(url: str) -> str:
@@ -194,22 +244,17 @@ def _links_path(links: str | PathLike[str] | None) -> Path:
 
 @contextmanager
 def _private_file(path: Path) -> Iterator[BinaryIO]:
-    """Opened before any link is made, so that none is made with nowhere to go. Removed if empty."""
     try:
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
     except OSError as error:
         raise InputError(
-            f"cannot write the links there ({error.strerror})",
-            "Links cannot be shown again, so no file is replaced. Name a new one with "
-            f"{option('links')}.",
+            f"cannot write the links there ({error.strerror}), so nobody was added",
+            f"No file is replaced, for it may hold links. Name a new one with {option('links')}.",
             source=str(path),
         ) from error
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-    finally:
-        if not path.stat().st_size:
-            path.unlink()
 
 
 def _cautions(host: str, site_of_links: str | None) -> list[str]:

@@ -17,6 +17,7 @@ from facegauge.files.encode import csv_bytes, json_bytes, plain
 from facegauge.files.mapping import Mapping
 from facegauge.files.output import write_results
 from facegauge.options.declaration import Option, Options
+from facegauge.report import particulars
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table
 
 
@@ -129,8 +130,8 @@ class Result(Generic[A]):
         """The content of `report.html`."""
         from facegauge.report.render import report_html
 
-        settings = self.options.provenance()
-        return report_html(self.page.title, self.findings, self._sections, self.origins, settings)
+        about = self.origins, self.options.provenance(), self._particulars()
+        return report_html(self.page.title, self.findings, self._sections, *about)
 
     def data_files(self) -> Files:
         """The tables, the summary and any bank or policy, as (relative path, content)."""
@@ -174,6 +175,19 @@ class Result(Generic[A]):
     def __getstate__(self) -> dict[str, Any]:
         """Without the report's parts, which hold functions and are soon made again."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def _particulars(self) -> dict[str, str]:
+        """For a report on people's answers."""
+        for origin in self.inputs:
+            if origin.mapping or origin.particulars is not None:
+                rows = (
+                    ()
+                    if origin.particulars is None
+                    else origin.particulars.drop("person").unique().to_dicts()
+                )
+                scoring = particulars.of_scoring(getattr(self, "bank", None), self.options)
+                return particulars.of_sittings(rows, origin.name) | scoring
+        return {}
 
     def _csv_files(self, saved: str) -> Files:
         return ((f"{name}.csv", csv_bytes(frame)) for name, frame in self._tables(saved))

@@ -1,6 +1,8 @@
 """Cells as text: each distinct cell is tidied once, however many rows hold it."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +14,7 @@ from facegauge.numerics.arrays import Bools
 
 #: Spaces of every kind, with the marks that have no width.
 _SPACE = r"[\s\x{200b}\x{200e}\x{200f}\x{feff}\x1a]"
+_UNSEEN, _SPACES = "[\u200b\ufeff\xad]", "[ \xa0\u2000-\u200a\u202f\u205f\u3000]+"
 #: Whole numbers from here on have lost digits in a float.
 EXACT_FLOATS = 2**53
 
@@ -73,7 +76,12 @@ def plain_spaces(cells: pl.Series) -> pl.Series:
     """With one ordinary space for each no-break space or run of spaces."""
     if not cells.str.contains(r"[^ -~]|  ").any():
         return cells
-    return cells.str.replace_all(r"[\x{200b}\x{feff}\xad]", "").str.replace_all(r"\p{Zs}+", " ")
+    return cells.str.replace_all(_UNSEEN, "").str.replace_all(_SPACES, " ")
+
+
+def plain_name(name: str) -> str:
+    """One name, as `tidy` and `plain_spaces` would spell it."""
+    return unicodedata.normalize("NFC", re.sub(_SPACES, " ", re.sub(_UNSEEN, "", name))).strip()
 
 
 def tidy_names(headers: Sequence[str], *, escaped: bool = False) -> list[str]:

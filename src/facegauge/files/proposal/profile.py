@@ -36,7 +36,8 @@ class Column:
     def of(cls, column: pl.Series) -> "Column":
         cells, codes = distinct(column)
         spelt, index = np.unique([cell[:200] for cell in spelling(cells)], return_inverse=True)
-        kept = ~np.isin(spelt, BLANKS)
+        # Among ids, NA is a name.
+        kept = ~np.isin(spelt, BLANKS if len(spelt) < len(codes) else [""])
         places = np.where(kept, np.cumsum(kept) - 1, -1)
         return cls(column.name, spelt[kept].tolist(), places[index][codes])
 

@@ -9,7 +9,7 @@ from facegauge.errors import name_some
 from facegauge.files.cells.ids import code_ids, code_side_by_side
 from facegauge.files.cells.text import as_text
 from facegauge.files.columns import FILE, fold, names_for, ranked_names
-from facegauge.files.mapping import SITTING_ROLES, VALUE_ROLES, Role
+from facegauge.files.mapping import PARTICULARS, SITTING_ROLES, VALUE_ROLES, Role
 from facegauge.files.proposal.content import long_by_content, wide_person
 from facegauge.files.proposal.presets import Preset, choose_preset
 from facegauge.files.proposal.profile import Profile
@@ -65,6 +65,9 @@ def propose(proposal: Proposal) -> None:
         check_offset(proposal)
     check_codes(proposal)
     check_sittings(proposal)
+    for each in PARTICULARS if mapping.layout == "long" else ():
+        if found := [c.name for c in proposal.free if fold(c.name) == each and has_content(c)]:
+            mapping.columns.setdefault(each, found[:1])
     _say_what_was_taken(proposal)
 
 
@@ -79,7 +82,7 @@ def _resolve_names(proposal: Proposal) -> None:
         mapping.layout = "long"
     for role, names in list(mapping.columns.items()):
         is_item = mapping.layout == "wide" and role in VALUE_ROLES
-        if is_item or role in ("ignore", *_EXTRAS[mapping.holds]):
+        if is_item or role in ("ignore", *PARTICULARS, *_EXTRAS[mapping.holds]):
             names = [name for name in names if name in present]
         elif role == "same" and proposal.key and not sheet.claims([{fold(names[0])}]):
             mapping.key_columns[role], names = names[0], []

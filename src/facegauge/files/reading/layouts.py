@@ -23,7 +23,7 @@ from facegauge.files.cells.values import (
     unreadable,
 )
 from facegauge.files.limits import require_grid_within
-from facegauge.files.mapping import SITTING_ROLES, Mapping, Role
+from facegauge.files.mapping import PARTICULARS, SITTING_ROLES, Mapping, Role
 from facegauge.files.reading.grid import (
     Grid,
     Sittings,
@@ -99,6 +99,18 @@ class Trials:
             return None
         numbers = as_text(self.columns[role].unique()).cast(pl.Int64, strict=False)
         return int(numbers[0]) if len(numbers) == 1 and (numbers[0] or 0) > 1 else None
+
+    def particulars(self) -> pl.DataFrame | None:
+        """Each sitting's `person` and `occasion`, with its tests, forms and dates."""
+        found = {str(r): as_text(self.columns[r]) for r in PARTICULARS if r in self.columns}
+        if not found:
+            return None
+        if "date" in found and found["date"].head(1).str.contains(r"^\d{4}-\d\d-\d\d[ T]\d").all():
+            found["date"] = found["date"].str.head(10)
+        table = pl.DataFrame({"at": self.owners, **found}).unique()
+        labels = {"person": self.sittings.people, "occasion": self.sittings.occasions}
+        whose = (each.column().gather(table["at"]).alias(n) for n, each in labels.items() if each)
+        return table.with_columns(whose).drop("at")
 
     def _omissions(self, blank: Bools, shape: tuple[int, int]) -> Omissions:
         rows = np.flatnonzero(blank)

@@ -1,7 +1,7 @@
 """The report of `score`, and each person's own sheet, which shows nobody else's results."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ from facegauge.errors import name_some
 from facegauge.measure.score import CANNOT_DECIDE, Scores
 from facegauge.numerics.arrays import spaced
 from facegauge.progress import track
-from facegauge.report import scale_charts
+from facegauge.report import particulars, scale_charts
 from facegauge.report.bank import on_bank
 from facegauge.report.omissions import omission_points
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, GREY, INK, VERMILION
 from facegauge.words import count, number, percent, span
 
+#: A sitting on a sheet: its occasion, its findings, and the places along its ruler.
+SheetPart = tuple[str | None, Findings, dict[str, float] | None]
 _MOST_NAMED, _MOST_DRAWN = 40, 300
 _VERDICT_MARKS = {"pass": (BLUE, "^"), "undecided": (GREY, "o"), "fail": (VERMILION, "v")}
 
@@ -176,30 +178,57 @@ def _intervals(scores: Scores, scored: pl.DataFrame) -> Chart:
 
 
 def sheet_files(scores: Scores) -> Iterator[tuple[str, bytes]]:
-    from facegauge.report.render import templates
-
-    template, taken = templates().get_template("sheet.html"), set[str]()
-    mark = [] if scores.options.pass_mark is None else [mark_in_words(scores)]
+    origin, taken = scores.responses.origin, set[str]()
+    known = (
+        {} if origin.particulars is None else origin.particulars.rows_by_key("person", named=True)
+    )
+    scoring = particulars.of_scoring(scores.bank, scores.options)
     by_person = scores.people.rows_by_key("person", named=True)
     for person, rows in track(by_person.items(), "Writing sheets", len(by_person)):
-        page = template.render(
-            person=person,
-            sittings=[
-                (
-                    row.get("occasion"),
-                    on_bank(scores.bank, _own_findings(row), scores.mismatch),
-                    _ruler(row, scores),
-                )
-                for row in rows
-            ],
-            notes=mark,
-            method=scores.options.method.upper(),
-            scale=scores.bank.scale,
+        own = particulars.of_sittings(known.get(person, ()), origin.name) | scoring
+        page = sheet_html(
+            person, [sheet_part(scores, row) for row in rows], sheet_notes(scores), own
         )
-        yield f"sheets/{_file_name(person, taken)}.html", page.encode()
+        yield f"sheets/{file_name(person, taken)}.html", page.encode()
 
 
-def _file_name(person: str, taken: set[str]) -> str:
+def sheet_part(scores: Scores, row: dict[str, Any]) -> SheetPart:
+    findings = on_bank(scores.bank, _own_findings(row), scores.mismatch)
+    return row.get("occasion"), findings, _ruler(row, scores)
+
+
+def sheet_notes(scores: Scores) -> list[str]:
+    ability = (
+        "Ability allows for how hard the items were, so it can be compared between forms of the "
+        "same test. Higher is better. The blue line is the range that the answers support. It is "
+        f"estimated by {scores.options.method.upper()}."
+    )
+    return [ability] if scores.options.pass_mark is None else [ability, mark_in_words(scores)]
+
+
+def sheet_html(
+    person: str,
+    sittings: Sequence[SheetPart],
+    notes: Sequence[str],
+    about: Mapping[str, str],
+    authorised_by: str = "",
+) -> str:
+    from facegauge.report.render import templates
+
+    return (
+        templates()
+        .get_template("sheet.html")
+        .render(
+            person=person,
+            sittings=sittings,
+            notes=notes,
+            particulars=about,
+            authorised_by=authorised_by,
+        )
+    )
+
+
+def file_name(person: str, taken: set[str]) -> str:
     """Safe on any system, and distinct even where letter case is ignored."""
     stem = name = "person-" + re.sub(r"[^\w-]", "_", person)[:50]
     repeat = 1

@@ -1,4 +1,4 @@
-"""Stores a new test with its images and practice items, gives it another bank, or deletes it."""
+"""Stores a new test with its images and practice items, or gives it another bank."""
 
 import hashlib
 import io
@@ -9,19 +9,27 @@ from functools import partial
 from typing import TypeVar
 
 from PIL import Image, ImageOps
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from facegauge.data import Bank, Origin
 from facegauge.data.ids import Ids
 from facegauge.data.item_kinds import ItemKind
 from facegauge.errors import InputError
-from facegauge.files.bank import bank_bytes
+from facegauge.files.bank import bank_bytes, bank_fingerprint
+from facegauge.files.cells.text import plain_name
 from facegauge.files.images import BACKGROUND, UnusableImageError, decode
 from facegauge.progress import track
 from facegauge.server.authoring.materials import Item, Materials
-from facegauge.server.store.catalogue import StoredTest, checked_label, load_test, names_of_tests
+from facegauge.server.store.catalogue import (
+    StoredTest,
+    checked_label,
+    load_test,
+    names_of_tests,
+    require_unused,
+)
 from facegauge.server.store.database import Database
-from facegauge.server.store.schema import images, items, now, sittings, tests
+from facegauge.server.store.log import COMMAND_LINE, Actor
+from facegauge.server.store.schema import images, items, now, tests
 from facegauge.simulate.gallery import cartoon_gallery
 from facegauge.spelling import option
 
@@ -76,11 +84,13 @@ def _jpeg(size: tuple[int, int], picture: Image.Image) -> bytes:
     return out.getvalue()
 
 
-def create_test(database: Database, name: str, materials: Materials) -> int:
+def create_test(
+    database: Database, name: str, materials: Materials, by: Actor = COMMAND_LINE
+) -> int:
     """Store a test with its images, whole or not at all. Returns its id."""
     name = checked_label(name, "test's name")
     with database.reading() as connection:
-        _require_unused(connection, name)
+        require_unused(connection, name)
     settings = materials.settings
     practice, open_practice = materials.practice[: settings.practice], materials.open_image
     if not practice:
@@ -91,7 +101,7 @@ def create_test(database: Database, name: str, materials: Materials) -> int:
     pictures += _prepare(practice, open_practice, materials.origin)
     _require_distinct(everything, pictures, materials.origin)
     with database.writing() as connection:
-        _require_unused(connection, name)
+        require_unused(connection, name)
         row = {
             "name": name,
             "kind": materials.kind.name,
@@ -103,13 +113,20 @@ def create_test(database: Database, name: str, materials: Materials) -> int:
         }
         test_id: int = connection.execute(insert(tests).returning(tests.c.id), row).scalar_one()
         _store_items(connection, test_id, everything, pictures, len(materials.items))
+        by.record(
+            connection,
+            "created a test",
+            test=name,
+            new=_scoring(materials.bank, settings.pass_mark),
+        )
     return test_id
 
 
 def ensure_test(database: Database, name: str, materials: Materials) -> StoredTest:
     """The test of this name, created if need be. One made from anything else is refused."""
     with database.reading() as connection:
-        test_id = names_of_tests(connection).get(name.strip())
+        known = {plain_name(each): number for each, number in names_of_tests(connection).items()}
+    test_id = known.get(plain_name(name))
     is_new = test_id is None
     test_id = test_id or create_test(database, name, materials)
     with database.reading() as connection:
@@ -124,7 +141,9 @@ def ensure_test(database: Database, name: str, materials: Materials) -> StoredTe
     return test
 
 
-def set_scoring(database: Database, test: StoredTest, bank: Bank, pass_mark: float | None) -> None:
+def set_scoring(
+    database: Database, test: StoredTest, bank: Bank, pass_mark: float | None, by: Actor
+) -> None:
     """Score a fixed test on this bank from now on. The answers themselves are untouched."""
     if test.settings.adaptive or not test.has_right_answers:
         raise InputError("only a fixed test of right and wrong answers can take a new bank")
@@ -134,24 +153,13 @@ def set_scoring(database: Database, test: StoredTest, bank: Bank, pass_mark: flo
     with database.writing() as connection:
         change = update(tests).where(tests.c.id == test.id)
         connection.execute(change.values(bank=bank_bytes(bank).decode(), settings=settings))
+        old, new = _scoring(test.bank, test.settings.pass_mark), _scoring(bank, pass_mark)
+        by.amend(connection, "changed the scoring", test=test.name, old=old, new=new)
 
 
-def delete_test(database: Database, test_id: int) -> None:
-    """Only a test that nobody has begun, so that no slip can destroy answers."""
-    with database.writing() as connection:
-        begun = select(sittings.c.consented_at).where(sittings.c.test_id == test_id)
-        if any(connection.scalars(begun.with_for_update()).all()):
-            raise InputError(
-                "people have begun this test, so it cannot be deleted",
-                "Revoke its links to close it, or delete those people's data first.",
-            )
-        connection.execute(delete(tests).where(tests.c.id == test_id))
-    database.scrub()
-
-
-def _require_unused(connection: Connection, name: str) -> None:
-    if name in names_of_tests(connection):
-        raise InputError(f"a test named {name!r} already exists", "Choose another name.")
+def _scoring(bank: Bank | None, pass_mark: float | None) -> str:
+    mark = "no pass mark" if pass_mark is None else f"pass mark {pass_mark:g}"
+    return f"bank {bank_fingerprint(bank)}, {mark}" if bank else "no bank"
 
 
 def _prepare(

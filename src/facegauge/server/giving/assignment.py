@@ -4,28 +4,40 @@ import secrets
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, Integer, bindparam, select
 
 from facegauge.data.ids import positions
 from facegauge.measure.adaptive import next_item
 from facegauge.numerics.arrays import UNANSWERED
 from facegauge.server.store.catalogue import StoredItem, StoredTest
-from facegauge.server.store.schema import TIMED_OUT, items, people, trials
+from facegauge.server.store.database import in_parts
+from facegauge.server.store.schema import IMAGE_FAULT, items, people, sittings, trials
 
 _CHANCE = secrets.SystemRandom()
 
-_HOLD_PERSON = (
-    select(people.c.id).where(people.c.id == bindparam("person")).with_for_update(key_share=True)
+_PEOPLE = bindparam("people", type_=Integer, expanding=True)
+_HOLD_PEOPLE = (
+    select(people.c.id)
+    .where(people.c.id.in_(_PEOPLE))
+    .order_by("id")
+    .with_for_update(key_share=True)
 )
-_ELSEWHERE = (
-    select(trials.c.fingerprint, items.c.identities)
-    .join(items)
-    .where(trials.c.person_id == bindparam("person"), trials.c.fingerprint.is_not(None))
-    .where(trials.c.sitting_id != bindparam("sitting"))
+_GIVEN = select(trials.c.person_id, trials.c.item_id).where(
+    trials.c.person_id.in_(_PEOPLE),
+    trials.c.fingerprint.is_not(None),
+    trials.c.sitting_id != bindparam("sitting"),
+)
+_HELD = select(sittings.c.person_id, sittings.c.held).where(
+    sittings.c.person_id.in_(_PEOPLE),
+    sittings.c.held.is_not(None),
+    sittings.c.id != bindparam("sitting"),
+)
+_ITEMS = select(*items.c["id", "fingerprint", "identities"]).where(
+    items.c.id.in_(bindparam("items", expanding=True))
 )
 _SO_FAR = select(trials.c.item_id, trials.c.response, trials.c.outcome).where(
     trials.c.sitting_id == bindparam("sitting"), trials.c.number > 0
@@ -39,19 +51,30 @@ class History:
     fingerprints: frozenset[str]
     faces: frozenset[str]
 
-    @classmethod
-    def of(cls, connection: Connection, person_id: int, but_sitting: int = 0) -> "History":
-        """Also holds the person until the transaction ends, so that it stays true."""
-        connection.execute(_HOLD_PERSON, {"person": person_id})
-        rows = connection.execute(_ELSEWHERE, {"person": person_id, "sitting": but_sitting}).all()
-        faces = frozenset(face for row in rows for face in row.identities)
-        return cls(frozenset(row.fingerprint for row in rows), faces)
 
-    def unmet(self, candidates: Sequence[StoredItem]) -> list[StoredItem]:
-        return [item for item in candidates if item.fingerprint not in self.fingerprints]
+def histories(
+    connection: Connection, person_ids: Sequence[int], but_sitting: int = 0
+) -> dict[int, History]:
+    """Also holds the people until the transaction ends, so that these stay true."""
+    met: dict[int, set[int]] = {person: set() for person in person_ids}
+    for some in in_parts(sorted(met)):
+        asked = {"people": some, "sitting": but_sitting}
+        connection.execute(_HOLD_PEOPLE, asked)
+        for person, item in connection.execute(_GIVEN, asked):
+            met[person].add(item)
+        for person, held in connection.execute(_HELD, asked):
+            met[person].update(held)
+    everything = in_parts(list(set().union(*met.values())))
+    shown = {
+        row.id: row for part in everything for row in connection.execute(_ITEMS, {"items": part})
+    }
 
-    def knows_a_face(self, item: StoredItem) -> bool:
-        return not self.faces.isdisjoint(item.identities)
+    @cache
+    def history(ids: frozenset[int]) -> History:
+        faces = frozenset(face for each in ids for face in shown[each].identities)
+        return History(frozenset(shown[each].fingerprint for each in ids), faces)
+
+    return {person: history(frozenset(ids)) for person, ids in met.items()}
 
 
 def choose_form(
@@ -69,9 +92,8 @@ def choose_form(
     forms = list(test.by_form)
 
     def cost(form: str | None) -> tuple[float, ...]:
-        members = test.by_form[form]
-        unmet = history.unmet(members)
-        repeats = 1 - len(unmet) / len(members), form in had, any(map(history.knows_a_face, unmet))
+        unmet, knows_a_face = new_to(history, test, form)
+        repeats = 1 - len(unmet) / len(test.by_form[form]), form in had, knows_a_face
         if had:
             return *repeats, (forms.index(form) - forms.index(had[-1]) - 1) % len(forms)
         return *repeats, in_group[form], overall[form]
@@ -79,11 +101,18 @@ def choose_form(
     return min(forms, key=cost)
 
 
+@lru_cache(maxsize=256)
+def new_to(history: History, test: StoredTest, form: str | None) -> tuple[list[StoredItem], bool]:
+    """The form's items that the person has not met, and whether they know a face in those."""
+    unmet = [item for item in test.by_form[form] if item.fingerprint not in history.fingerprints]
+    return unmet, any(not history.faces.isdisjoint(item.identities) for item in unmet)
+
+
 def opening_trials(
     test: StoredTest, chosen: Sequence[StoredItem], sitting_id: int, person_id: int
 ) -> list[dict[str, Any]]:
-    """Rows for the practice and, unless the test adapts, for all of the chosen items."""
-    order = [] if test.settings.adaptive else list(chosen)
+    """Rows for the practice and for the chosen items, of which an adaptive test has none."""
+    order = list(chosen)
     if not test.settings.fixed_order:
         _CHANCE.shuffle(order)
     numbered = enumerate([*test.practice, *order], 1 - len(test.practice))
@@ -95,7 +124,7 @@ def adaptive_trial(
 ) -> dict[str, Any] | str:
     """The row of the next trial, or the reason to stop."""
     index = _bank_index(test)
-    history = History.of(connection, person_id, sitting_id)
+    history = histories(connection, [person_id], sitting_id)[person_id]
     so_far = connection.execute(_SO_FAR, {"sitting": sitting_id}).all()
     answers = np.full(len(index.bank.items), UNANSWERED, dtype=np.int8)
     allowed = index.in_form[form].copy()
@@ -105,8 +134,8 @@ def adaptive_trial(
         allowed[place] = False
         if response is not None:
             answers[place] = bool(test.is_right(item, response))
-        elif outcome == TIMED_OUT:
-            # The code for a guess.
+        elif outcome != IMAGE_FAULT:
+            # The code for a guess, so that the item is not replaced.
             answers[place] = -test.n_choices
     allowed[[index.places[each] for each in history.fingerprints if each in index.places]] = False
     fresh = allowed.copy()

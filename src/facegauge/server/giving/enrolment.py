@@ -1,24 +1,22 @@
-"""People and their links: add, reissue, revoke and delete."""
+"""Gives a list of people their links to one occasion of a test: all of them, or none."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
-import polars as pl
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
-from facegauge.data.ids import require_unique
 from facegauge.errors import InputError
-from facegauge.files.table import read_table
-from facegauge.options.declaration import Source
-from facegauge.progress import track
-from facegauge.server.giving.assignment import History, choose_form, opening_trials
-from facegauge.server.store.accounts import hashed, new_token
+from facegauge.files.cells.text import plain_name
+from facegauge.server.giving.assignment import History, choose_form, histories, new_to
+from facegauge.server.giving.links import Invitation, LinkMaker
+from facegauge.server.giving.roster import Entry, require_same_people
 from facegauge.server.store.catalogue import StoredTest, checked_label
 from facegauge.server.store.database import Database
-from facegauge.server.store.schema import now, people, sittings, trials
-
-MOST_PEOPLE = 20_000
+from facegauge.server.store.log import Actor, as_text
+from facegauge.server.store.schema import now, people, sittings, tests
+from facegauge.words import count
 
 _ALREADY_ADDED = (
     "already added for this occasion. To test them again, name a new occasion; to replace a lost "
@@ -30,169 +28,131 @@ _NOTHING_NEW = (
 )
 
 
-@dataclass(frozen=True)
-class Invitation:
-    """A row of the links table. This is the only time that the link can be seen."""
-
-    person: str
-    group: str | None
-    occasion: str
-    form: str | None = None
-    n_items: int | None = None
-    link: str | None = None
-    #: Why there is no link, or why the test is shorter than its form.
-    note: str | None = None
-
-
-def links_table(links: Iterable[Invitation]) -> pl.DataFrame:
-    schema = dict.fromkeys(Invitation.__annotations__, pl.String()) | {"n_items": pl.Int64()}
-    return pl.DataFrame([asdict(link) for link in links], schema)
-
-
-def read_people(source: Source) -> dict[str, str | None]:
-    """Each person's group, from a table of `person` and an optional `group`."""
-    table = read_table(source, what="list of people", text=("person", "group"), optional=("group",))
-    rows = table.frame.to_dicts()
-    if len(rows) > MOST_PEOPLE:
-        raise InputError(
-            f"it lists {len(rows):,} people",
-            f"Add at most {MOST_PEOPLE:,} at a time.",
-            source=table.origin.name,
-        )
-    names = [checked_label(row["person"], "person's id") for row in rows]
-    require_unique(names, "person", table.origin)
-    groups = (checked_label(row["group"], "group") if row.get("group") else None for row in rows)
-    return dict(zip(names, groups, strict=True))
-
-
 def enrol(
-    database: Database, test: StoredTest, groups: dict[str, str | None], occasion: str, site: str
+    database: Database,
+    test: StoredTest,
+    entries: Sequence[Entry],
+    occasion: str,
+    maker: LinkMaker,
+    by: Actor,
+    keep: Callable[[list[Invitation]], None] = lambda _: None,
 ) -> list[Invitation]:
-    """Give each person a link to the test at `site`, unless they have one for this occasion."""
+    """Those with a link for this occasion get no other. Nothing is stored until `keep` returns."""
     occasion = checked_label(occasion, "occasion")
-    with database.reading() as connection:
-        enrolment = _Enrolment(connection, test, occasion, site)
-    links = []
-    # A transaction for each person, so that a long list holds up nobody's answers.
-    for name, group in track(groups.items(), "Making links", len(groups)):
-        with database.writing() as connection:
-            links.append(enrolment.add(connection, name, group))
+    with database.writing() as connection:
+        # Holding the test makes two enrolments take turns.
+        this = select(tests.c.archived_at).where(tests.c.id == test.id)
+        if connection.scalar(this.with_for_update(key_share=True)):
+            raise InputError("this test is archived", "Bring it back on its page first.")
+        found = _store_people(connection, entries, by)
+        past = histories(connection, [person_id for person_id, _ in found])
+        enrolment = _Enrolment(connection, test, occasion, maker, by)
+        links = [enrolment.add(entry, person_id, past[person_id]) for person_id, entry in found]
+        if enrolment.rows:
+            connection.execute(insert(sittings), enrolment.rows)
+            made = count(len(enrolment.rows), "link")
+            by.record(connection, "added people", test=test.name, occasion=occasion, new=made)
+        keep(links)
     return links
 
 
-def all_enrolled(database: Database, test: StoredTest, names: Iterable[str], occasion: str) -> bool:
-    this = (sittings.c.test_id == test.id) & (sittings.c.occasion == occasion)
-    with database.reading() as connection:
-        return set(names) <= set(
-            connection.scalars(select(people.c.name).join(sittings).where(this))
-        )
+def _store_people(
+    connection: Connection, entries: Sequence[Entry], by: Actor
+) -> list[tuple[int, Entry]]:
+    """Each entry's person, made if need be, and the entry with all that is known of them."""
+
+    def everyone() -> dict[str, Row[Any]]:
+        rows = connection.execute(select(people).order_by(people.c.id.desc()))
+        return {plain_name(row.name): row for row in rows}
+
+    known = everyone()
+    require_same_people(entries, {name: row.details or {} for name, row in known.items()})
+    new = [{"name": e.person, "details": e.details} for e in entries if e.person not in known]
+    if new:
+        connection.execute(insert(people), new)
+        known = everyone()
+    found, changes = [], []
+    for entry in entries:
+        person = known[entry.person]
+        old = person.details or {}
+        details = {**old, **entry.details}
+        if details != old:
+            changes.append({"person": person.id, "details": details})
+        if lost := {name: cell for name, cell in old.items() if details[name] != cell}:
+            texts = {"old": as_text(lost), "new": as_text({name: details[name] for name in lost})}
+            by.record(connection, "changed a person's details", person_id=person.id, **texts)
+        found.append((person.id, Entry(person.name, entry.group, details)))
+    if changes:
+        connection.execute(update(people).where(people.c.id == bindparam("person")), changes)
+    return found
 
 
 class _Enrolment:
     """One occasion of one test, with a running count of the forms given."""
 
-    def __init__(self, connection: Connection, test: StoredTest, occasion: str, site: str) -> None:
-        self.test, self.occasion, self.site = test, occasion, site
+    def __init__(
+        self, connection: Connection, test: StoredTest, occasion: str, maker: LinkMaker, by: Actor
+    ) -> None:
+        self.connection, self.test, self.occasion = connection, test, occasion
+        self.maker, self.by = maker, by
+        self.rows: list[dict[str, Any]] = []
         self.overall: Counter[str | None] = Counter()
         self.by_group: defaultdict[str | None, Counter[str | None]] = defaultdict(Counter)
-        given = select(sittings.c.group_name, sittings.c.form).where(
-            sittings.c.test_id == test.id, sittings.c.occasion == occasion
-        )
-        for group, form in connection.execute(given):
-            self._count(group, form)
+        self.earlier: defaultdict[int, list[Row[Any]]] = defaultdict(list)
+        standing = (sittings.c.test_id == test.id) & sittings.c.voided_at.is_(None)
+        columns = sittings.c["id", "person_id", "occasion", "group_name", "form", "consented_at"]
+        for row in connection.execute(select(*columns).where(standing).order_by("id")):
+            self.earlier[row.person_id].append(row)
+            if row.occasion == occasion:
+                self._count(row.group_name, row.form)
 
-    def add(self, connection: Connection, name: str, group: str | None) -> Invitation:
-        test, person_id = self.test, _person_id(connection, name)
-        history = History.of(connection, person_id)
-        theirs = (sittings.c.test_id == test.id) & (sittings.c.person_id == person_id)
-        before = connection.execute(select(sittings).where(theirs).order_by(sittings.c.id)).all()
-        if before and (group := group or before[-1].group_name) != before[-1].group_name:
-            # `change` needs one group for each person, so the latest given applies throughout.
-            connection.execute(update(sittings).where(theirs).values(group_name=group))
-        if any(row.occasion == self.occasion for row in before):
-            return Invitation(name, group, self.occasion, note=_ALREADY_ADDED)
+    def add(self, entry: Entry, person_id: int, history: History) -> Invitation:
+        test, before = self.test, self.earlier[person_id]
+        invite = partial(Invitation, entry.person, occasion=self.occasion, details=entry.details)
+        if same := next((row for row in before if row.occasion == self.occasion), None):
+            return invite(group=self._regroup(same, entry.group), note=_ALREADY_ADDED)
+        group = entry.group or (before[-1].group_name if before else None)
         had = [row.form for row in before]
         form = choose_form(test, history, had, self.by_group[group], self.overall)
-        unmet = history.unmet(test.by_form[form])
+        unmet, knows_a_face = new_to(history, test, form)
         if not unmet:
-            return Invitation(name, group, self.occasion, note=_NOTHING_NEW)
+            return invite(group=group, note=_NOTHING_NEW)
         most = test.settings.max_items if test.settings.adaptive else len(test.by_form[form])
-        length, token = min(most, len(unmet)), new_token()
-        row = {
-            "test_id": test.id,
-            "person_id": person_id,
-            "occasion": self.occasion,
-            "group_name": group,
-            "form": form,
-            "length": length,
-            "link_hash": hashed(token),
-            "created_at": now(),
-        }
-        sitting_id = connection.execute(insert(sittings).returning(sittings.c.id), row).scalar_one()
-        if rows := opening_trials(test, unmet, sitting_id, person_id):
-            connection.execute(insert(trials), rows)
+        length, (link, stored) = min(most, len(unmet)), self.maker.new()
+        self.rows.append(
+            {
+                "test_id": test.id,
+                "person_id": person_id,
+                "occasion": self.occasion,
+                "group_name": group,
+                "form": form,
+                "length": length,
+                "held": [] if test.settings.adaptive else [item.id for item in unmet],
+                "created_at": now(),
+                **stored,
+            }
+        )
         self._count(group, form)
         notes = []
         if length < min(most, len(test.by_form[form])):
             notes.append("shortened, because this person has been given the other items")
-        if not test.settings.adaptive and any(map(history.knows_a_face, unmet)):
+        if knows_a_face and not test.settings.adaptive:
             notes.append("shows some faces from another occasion")
-        link = _address(self.site, token)
-        return Invitation(name, group, self.occasion, form, length, link, "; ".join(notes) or None)
+        return invite(
+            group=group, form=form, n_items=length, link=link, note="; ".join(notes) or None
+        )
+
+    def _regroup(self, sitting: Row[Any], group: str | None) -> str | None:
+        """A list given again corrects the group, but only of a sitting that has not begun."""
+        old: str | None = sitting.group_name
+        if group in (None, old) or sitting.consented_at:
+            return old
+        change = update(sittings).where(sittings.c.id == sitting.id)
+        self.connection.execute(change.values(group_name=group))
+        whose = {"test": self.test.name, "occasion": self.occasion, "person_id": sitting.person_id}
+        self.by.record(self.connection, "corrected a group", **whose, old=old, new=group)
+        return group
 
     def _count(self, group: str | None, form: str | None) -> None:
         self.overall[form] += 1
         self.by_group[group][form] += 1
-
-
-def reissue(database: Database, sitting_ids: Iterable[int], site: str) -> list[Invitation]:
-    """New links to the same unfinished sittings. The old links stop working; answers stay."""
-    links = []
-    with database.writing() as connection:
-        for sitting_id in sitting_ids:
-            this = (sittings.c.id == sitting_id) & sittings.c.finished_at.is_(None)
-            query = select(sittings, people.c.name).join(people).where(this)
-            if row := connection.execute(query).first():
-                token = new_token()
-                connection.execute(update(sittings).where(this).values(link_hash=hashed(token)))
-                link = _address(site, token)
-                links.append(
-                    Invitation(row.name, row.group_name, row.occasion, row.form, row.length, link)
-                )
-    return links
-
-
-def revoke(database: Database, sitting_id: int) -> None:
-    """Stop a link from working. Its answers stay."""
-    with database.writing() as connection:
-        this = update(sittings).where(sittings.c.id == sitting_id)
-        connection.execute(this.values(link_hash=None))
-
-
-def withdraw(database: Database, sitting_id: int) -> None:
-    """Undo a link that was never used, which frees its items for the person's other tests."""
-    with database.writing() as connection:
-        unused = delete(sittings).where(
-            sittings.c.id == sitting_id, sittings.c.consented_at.is_(None)
-        )
-        if not connection.execute(unused).rowcount:
-            raise InputError("this sitting has been begun, or is gone", "Revoke its link instead.")
-
-
-def delete_person(database: Database, person_id: int) -> None:
-    """Erase a person with their links and answers in every test."""
-    with database.writing() as connection:
-        connection.execute(delete(people).where(people.c.id == person_id))
-    database.scrub()
-
-
-def _person_id(connection: Connection, name: str) -> int:
-    known: int | None = connection.scalar(select(people.c.id).where(people.c.name == name))
-    return (
-        known or connection.execute(insert(people).returning(people.c.id), {"name": name}).one().id
-    )
-
-
-def _address(site: str, token: str) -> str:
-    """Browsers never send what follows "#", so the token reaches no server's or proxy's log."""
-    return f"{site.rstrip('/')}/take#{token}"

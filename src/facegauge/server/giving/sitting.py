@@ -1,46 +1,66 @@
 """One person taking one test. Each step runs in a transaction, and is harmless to repeat.
 
-A trial is set aside, then claimed by the page that fetches its images, then given an outcome.
+A trial is made, then claimed by the page that fetches its images, then given an outcome.
 The taker is told only a trial's number; which item it is, and its key, stay here.
 """
 
+import re
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
-from facegauge.server.giving.assignment import adaptive_trial
+from facegauge.server.giving.assignment import adaptive_trial, opening_trials
 from facegauge.server.store.accounts import hashed
-from facegauge.server.store.catalogue import NotFoundError, StoredTest, load_test
+from facegauge.server.store.catalogue import StoredTest, contact_of, load_test
 from facegauge.server.store.schema import (
     ANSWERED,
+    IMAGE_FAULT,
     INTERRUPTED,
     images,
     now,
+    old_links,
     people,
     sittings,
+    tests,
     trials,
 )
 
 _CONSENT = {"stage": "consent"}
 _DONE = {"stage": "done"}
+#: Only the page knows that an image failed. Any more than these may have been skips.
+_FREE_FAULTS = 2
+#: A triad stays up after its answer is saved, and the page has this long to add its time on screen.
+_TIMING_DUE_S = 60
 
 # Built once: making a statement costs more than running it.
-_SITTING = select(sittings).where(sittings.c.link_hash == bindparam("hash")).with_for_update()
+_SITTING = (
+    select(sittings, tests.c.name.label("title"), tests.c.archived_at)
+    .join(tests)
+    .where(sittings.c.link_hash == bindparam("hash"))
+    .with_for_update(of=sittings)
+)
 _CHANGE_SITTING = update(sittings).where(sittings.c.id == bindparam("sitting"))
 _TRIALS = select(
-    trials.c.number, trials.c.item_id, trials.c.positions, trials.c.claim, trials.c.outcome
+    *trials.c["number", "item_id", "positions", "claim", "outcome", "sent_at", "saved_at"]
 ).where(trials.c.sitting_id == bindparam("sitting"))
 _TRIAL = _TRIALS.where(trials.c.number == bindparam("trial"))
 _OPEN_TRIAL = _TRIALS.where(trials.c.outcome.is_(None)).order_by(trials.c.number).limit(1)
 _CHANGE_TRIAL = update(trials).where(
     trials.c.sitting_id == bindparam("sitting"), trials.c.number == bindparam("trial")
 )
+_TIME_TRIAL = _CHANGE_TRIAL.where(trials.c.exposure_ms.is_(None), trials.c.outcome == ANSWERED)
 _IMAGES = select(images.c.jpeg).where(images.c.item_id == bindparam("item")).order_by("number")
 
 
 class OutOfStepError(Exception):
     """The page asked for what another page has already had, or for what is not yet due."""
+
+
+class DeadLinkError(Exception):
+    def __init__(self, fate: str, contact: str | None) -> None:
+        self.fate, self.contact = fate, contact
 
 
 class Claim(BaseModel):
@@ -53,7 +73,7 @@ class Claim(BaseModel):
 class TrialReport(Claim):
     """What happened on a trial, as the page saw it."""
 
-    outcome: Literal["answered", "timed out", "interrupted", "image fault"]
+    outcome: Literal["answered", "timed out", "image fault"]
     #: The position on screen, or the point on the scale, from 1 at the left.
     choice: int | None = None
     response_ms: float | None = Field(None, ge=0, le=1e12)
@@ -61,10 +81,11 @@ class TrialReport(Claim):
     tab_hidden: bool | None = None
     image_px: int | None = Field(None, ge=0, le=100_000)
     device: Literal["keyboard", "mouse", "touch", "pen"] | None = None
+    resumed: bool = False
 
 
 class Delivery:
-    """The taker's steps. Each raises NotFoundError for a dead link, and refuses before writing."""
+    """The taker's steps. Each raises DeadLinkError for a dead link, and refuses before writing."""
 
     def __init__(self) -> None:
         self._tests: dict[int, StoredTest] = {}
@@ -75,10 +96,12 @@ class Delivery:
         person = select(people.c.name).where(people.c.id == sitting.person_id)
         given = test.settings
         return {
-            "title": test.name,
+            "title": sitting.title,
             "person": connection.scalar(person),
-            # Names what the browser keeps between reloads, and opens nothing.
-            "memory": sitting.link_hash[:16],
+            "contact": contact_of(connection),
+            "finished": sitting.finished_at and f"{sitting.finished_at.isoformat()}Z",
+            # Names what the browser keeps between reloads, and outlasts a change of link.
+            "memory": hashed(f"{sitting.id} {sitting.created_at}")[:16],
             "images": test.kind.n_images,
             "scale": test.kind.scale(given.scale),
             "length": sitting.length,
@@ -96,7 +119,13 @@ class Delivery:
     def consent(self, connection: Connection, token: str) -> dict[str, Any]:
         sitting, test = self._open(connection, token)
         if sitting.consented_at is None:
-            connection.execute(_CHANGE_SITTING, {"sitting": sitting.id, "consented_at": now()})
+            begun = {"sitting": sitting.id, "consented_at": now(), "held": None}
+            # A link that an earlier release made has its trials already.
+            if sitting.held is not None:
+                chosen = [test.by_id[item_id] for item_id in sitting.held]
+                if rows := opening_trials(test, chosen, sitting.id, sitting.person_id):
+                    connection.execute(insert(trials), rows)
+            connection.execute(_CHANGE_SITTING, begun)
         return {"next": _next(connection, sitting, test)}
 
     def look(self, connection: Connection, token: str, asked: Claim) -> bytes:
@@ -117,17 +146,24 @@ class Delivery:
         sitting, test = self._open(connection, token)
         this = {"sitting": sitting.id, "trial": report.number}
         trial = connection.execute(_TRIAL, this).first()
-        if trial is None or trial.claim is None:
-            raise OutOfStepError
-        # Any page may say that a trial was cut short; only the one that showed it may answer.
-        if report.claim != trial.claim and report.outcome != INTERRUPTED:
+        # Any page may answer, but only the one that fetched the images can say that they failed.
+        is_own = trial is not None and trial.claim == report.claim
+        if trial is None or trial.claim is None or (report.outcome == IMAGE_FAULT and not is_own):
             raise OutOfStepError
         response = _response(test, trial.positions, report)
-        # A second tab can report an interruption while the first is still on its way to answer.
-        if trial.outcome is None or (trial.outcome == INTERRUPTED and response is not None):
-            observed = report.model_dump(exclude={"number", "claim", "choice"})
-            saved = {"response": response, "saved_at": now()}
+        observed = report.model_dump(exclude={"number", "claim", "choice"})
+        if trial.outcome is None:
+            if report.outcome == IMAGE_FAULT and _n_faults(connection, sitting) >= _FREE_FAULTS:
+                observed["outcome"] = INTERRUPTED
+            saved = {
+                "response": response,
+                "saved_at": now(),
+                "resumed": report.resumed or not is_own,
+            }
             connection.execute(_CHANGE_TRIAL, this | observed | saved)
+        elif is_own and _since(trial.saved_at) < test.exposure_ms / 1000 + _TIMING_DUE_S:
+            timing = {name: observed[name] for name in ("exposure_ms", "tab_hidden")}
+            connection.execute(_TIME_TRIAL, this | timing)
         reply: dict[str, Any] = {"next": _next(connection, sitting, test)}
         if (item := test.by_id[trial.item_id]).practice:
             right = None if response is None else test.is_right(item, response)
@@ -137,11 +173,34 @@ class Delivery:
     def _open(self, connection: Connection, token: str) -> tuple[Row[Any], StoredTest]:
         """Also holds the sitting, so that two requests for it take turns."""
         sitting = connection.execute(_SITTING, {"hash": hashed(token)}).first()
-        if sitting is None:
-            raise NotFoundError
+        if (
+            sitting is None
+            or sitting.voided_at
+            or (sitting.archived_at and not sitting.finished_at)
+        ):
+            raise DeadLinkError(_fate(connection, token, sitting), contact_of(connection))
         if sitting.test_id not in self._tests:
             self._tests[sitting.test_id] = load_test(connection, sitting.test_id)
         return sitting, self._tests[sitting.test_id]
+
+
+def _fate(connection: Connection, token: str, sitting: Row[Any] | None) -> str:
+    """Whoever holds a link that once worked may know what became of it."""
+    if sitting is not None:
+        return "revoked" if sitting.voided_at else "closed"
+    old = select(sittings.c.link_hash).join(old_links).where(old_links.c.link_hash == hashed(token))
+    if row := connection.execute(old).first():
+        return "replaced" if row.link_hash else "revoked"
+    return "unknown" if re.fullmatch("[0-9a-f]{40}", token) else "mistyped"
+
+
+def _n_faults(connection: Connection, sitting: Row[Any]) -> int:
+    faults = _TRIALS.where(trials.c.outcome == IMAGE_FAULT, trials.c.number > 0)
+    return len(connection.execute(faults, {"sitting": sitting.id}).all())
+
+
+def _since(moment: datetime) -> float:
+    return (now() - moment).total_seconds()
 
 
 def _next(connection: Connection, sitting: Row[Any], test: StoredTest) -> dict[str, Any]:
@@ -149,14 +208,19 @@ def _next(connection: Connection, sitting: Row[Any], test: StoredTest) -> dict[s
     if sitting.finished_at:
         return _DONE
     if trial := connection.execute(_OPEN_TRIAL, {"sitting": sitting.id}).first():
-        return {"stage": "trial", "number": trial.number, "claimed": trial.claim is not None}
+        step: dict[str, Any] = {
+            "stage": "trial",
+            "number": trial.number,
+            "claimed": bool(trial.claim),
+        }
+        return step | ({"sent_s_ago": _since(trial.sent_at)} if trial.claim else {})
     reason = None
     if test.settings.adaptive:
-        step = adaptive_trial(connection, test, sitting.id, sitting.person_id, sitting.form)
-        if not isinstance(step, str):
-            connection.execute(insert(trials), step)
-            return {"stage": "trial", "number": step["number"], "claimed": False}
-        reason = step
+        row = adaptive_trial(connection, test, sitting.id, sitting.person_id, sitting.form)
+        if not isinstance(row, str):
+            connection.execute(insert(trials), row)
+            return {"stage": "trial", "number": row["number"], "claimed": False}
+        reason = row
     finished = {"sitting": sitting.id, "finished_at": now(), "stop_reason": reason}
     connection.execute(_CHANGE_SITTING, finished)
     return _DONE

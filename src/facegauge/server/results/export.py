@@ -20,17 +20,36 @@ class Export:
     test: StoredTest
     _progress: pl.DataFrame
     _stored: pl.DataFrame
+    _issued: pl.DataFrame
     _n_left_out: int
 
     @property
     def sittings(self) -> pl.DataFrame:
-        return _in_utc(self._progress.drop("sitting_id", "person_id"))
+        return records.in_utc(self._progress.drop("sitting_id", "person_id"))
+
+    @property
+    def issued(self) -> pl.DataFrame | None:
+        labels = self._progress.select("sitting_id", "person", "occasion", "status")
+        table = labels.join(self._issued, on="sitting_id", maintain_order="right")
+        return records.in_utc(table.drop("sitting_id")) if table.height else None
+
+    @property
+    def particulars(self) -> pl.DataFrame:
+        """For the heads of reports and sheets."""
+        begun = records.with_dates(self._standing).drop_nulls("date")
+        return begun.select(
+            "person", "occasion", pl.lit(self.test.name).alias("test"), "form", "date"
+        )
+
+    @property
+    def _standing(self) -> pl.DataFrame:
+        return self._progress.filter(pl.col("status") != records.VOID)
 
     @cached_property
     def trials(self) -> pl.DataFrame:
-        labels = self._progress.select("sitting_id", "person", "group", "occasion", "form")
+        labels = self._standing.select("sitting_id", "person", "group", "occasion", "form")
         joined = labels.join(self._stored, on="sitting_id", maintain_order="right")
-        return _in_utc(joined.drop("sitting_id"))
+        return records.in_utc(joined.drop("sitting_id"))
 
     @cached_property
     def key(self) -> pl.DataFrame:
@@ -44,7 +63,7 @@ class Export:
         if not self.test.has_right_answers:
             return None
         answers = self._given.rename({"rating": "response"}, strict=False)
-        return records.marked(answers, self.test).drop("response")
+        return self._with_particulars(records.marked(answers, self.test).drop("response"))
 
     @cached_property
     def ratings(self) -> pl.DataFrame | None:
@@ -61,8 +80,13 @@ class Export:
         )
         key = self.key.join(faces, on="item", how="left") if faces.height else self.key
         # No item comes twice, so a person's occasions add up to one longer test.
-        rated = self._given.drop("occasion").join(key, on="item", maintain_order="left")
-        return records.with_skips(rated).with_columns(scale_points=self.test.n_choices)
+        rated = records.with_skips(self._given.join(key, on="item", maintain_order="left"))
+        rated = rated.with_columns(scale_points=self.test.n_choices)
+        return self._with_particulars(rated).drop("occasion")
+
+    def _with_particulars(self, answers: pl.DataFrame) -> pl.DataFrame:
+        known = _without_blank(self.particulars, "form")
+        return answers.join(known, on=["person", "occasion"], how="left", maintain_order="left")
 
     @property
     def _given(self) -> pl.DataFrame:
@@ -83,7 +107,7 @@ class Export:
 
     @property
     def summary(self) -> dict[str, Any]:
-        sittings = self._progress
+        sittings = self._standing
         off = (self.full_exposures - self.test.exposure_ms).abs() > EXPOSURE_TOLERANCE_MS
         finished = sittings["status"] == records.FINISHED
         totals = ("n_answered", "n_timed_out", "n_faults", "n_tab_hidden")
@@ -95,6 +119,7 @@ class Export:
             "n_people": sittings["person"].n_unique(),
             "n_sittings": sittings.height,
             "n_finished": finished.sum(),
+            "n_void": self._progress.height - sittings.height,
             "n_left_out": self._n_left_out,
             "n_part_way": (~finished & (sittings["n_answered"] > 0)).sum(),
             **{name: sittings[name].sum() for name in totals},
@@ -107,9 +132,3 @@ class Export:
 
 def _without_blank(table: pl.DataFrame, column: str) -> pl.DataFrame:
     return table.drop(column) if table[column].null_count() == table.height else table
-
-
-def _in_utc(table: pl.DataFrame) -> pl.DataFrame:
-    return table.with_columns(
-        pl.col(pl.Datetime).dt.cast_time_unit("ms").dt.replace_time_zone("UTC")
-    )

@@ -35,7 +35,7 @@ def _findings(export: Export) -> Findings:
         points.append(
             f"{words.count(summary['n_timed_out'], 'item')} ran out of time: each counts as a "
             f"guess, or as 'cannot tell'. Of {words.count(summary['n_faults'], 'fault')}, none is "
-            "scored. A taker can cause an interruption, so verdicts must hold had it been a skip."
+            "scored. Past two in a sitting, verdicts must hold had they been skips."
         )
     if summary["n_tab_hidden"]:
         points.append(
@@ -63,6 +63,8 @@ def _cautions(export: Export) -> list[str]:
         cautions.append("Nobody has answered yet, so the tables of answers are empty.")
     if summary["n_left_out"]:
         cautions.append(f"Left out: {words.count(summary['n_left_out'], 'unfinished sitting')}.")
+    if summary["n_void"]:
+        cautions.append(f"Left out: {words.count(summary['n_void'], 'void sitting')}.")
     if summary["n_part_way"]:
         cautions.append(
             f"The answers of {words.count(summary['n_part_way'], 'unfinished sitting')} are "

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, DateTime, Select, Text, case, cast, func, select
+from sqlalchemy import Connection, DateTime, Row, Select, Text, case, cast, func, select
 
 from facegauge.files.cells.ids import natural_order
 from facegauge.progress import track
 from facegauge.server.store.catalogue import NotFoundError, StoredTest
+from facegauge.server.store.database import in_parts
 from facegauge.server.store.schema import (
     ANSWERED,
     IMAGE_FAULT,
     INTERRUPTED,
     TIMED_OUT,
     images,
+    issued,
     items,
+    log,
     people,
     sittings,
     tests,
@@ -23,8 +26,10 @@ from facegauge.server.store.schema import (
 )
 
 NOT_STARTED, IN_PROGRESS, FINISHED, REVOKED = "not started", "in progress", "finished", "revoked"
+VOID = "void"
 #: The outcomes that a score allows for. An image that failed to load is an item not given.
 GIVEN = (ANSWERED, TIMED_OUT, INTERRUPTED)
+_STANDING = sittings.c.voided_at.is_(None)
 _PART, _LONG = 2_000, 100_000
 
 
@@ -58,6 +63,7 @@ def sittings_table(
         return func.count(case((condition, 1))).label(name)
 
     status = case(
+        (sittings.c.voided_at.is_not(None), VOID),
         (sittings.c.finished_at.is_not(None), FINISHED),
         (sittings.c.link_hash.is_(None), REVOKED),
         (sittings.c.consented_at.is_(None), NOT_STARTED),
@@ -98,7 +104,7 @@ def trials_table(connection: Connection, test: StoredTest, expected: int) -> pl.
     stored = select(
         *trials.c["sitting_id", "item_id"],
         trials.c.number.label("trial"),
-        *trials.c["outcome", "response", *observed, "sent_at", "saved_at"],
+        *trials.c["outcome", "response", *observed, "sent_at", "saved_at", "resumed"],
     ).where(
         trials.c.sitting_id.in_(select(sittings.c.id).where(sittings.c.test_id == test.id)),
         trials.c.number > 0,
@@ -122,7 +128,9 @@ def trials_table(connection: Connection, test: StoredTest, expected: int) -> pl.
         .join(names.select("item_id", "item").unique(), on="item_id")
         .join(names.drop("item"), on=["item_id", "response"], how="left")
         .with_columns(rating="response")
-        .select("sitting_id", "trial", "item", "outcome", *response, *observed, "^.*_at$")
+        .select(
+            "sitting_id", "trial", "item", "outcome", *response, *observed, "^.*_at$", "resumed"
+        )
         .sort("sitting_id", "trial")
     )
 
@@ -132,10 +140,10 @@ def answers_table(connection: Connection, sitting_ids: Sequence[int]) -> pl.Data
     query = (
         select(trials.c.sitting_id, items.c.name.label("item"), *trials.c["response", "outcome"])
         .join_from(trials, items)
-        .where(trials.c.sitting_id.in_(sitting_ids))
         .where(trials.c.number > 0, trials.c.outcome.in_(GIVEN))
     )
-    return frame_of(connection, query)
+    parts = list(in_parts(sitting_ids)) or [[]]
+    return pl.concat(frame_of(connection, query.where(trials.c.sitting_id.in_(p))) for p in parts)
 
 
 def marked(answers: pl.DataFrame, test: StoredTest) -> pl.DataFrame:
@@ -164,13 +172,13 @@ def tests_table(connection: Connection) -> list[dict[str, Any]]:
     n_items = select(func.count()).where(items.c.test_id == tests.c.id, ~items.c.practice)
     query = (
         select(
-            *tests.c["id", "name", "kind", "created_at"],
+            *tests.c["id", "name", "kind", "created_at", "archived_at"],
             tests.c.settings["adaptive"].as_boolean().label("adaptive"),
             n_items.scalar_subquery().label("n_items"),
             func.count(sittings.c.id).label("n_links"),
             func.count(sittings.c.finished_at).label("n_finished"),
         )
-        .select_from(tests.outerjoin(sittings))
+        .select_from(tests.outerjoin(sittings, (sittings.c.test_id == tests.c.id) & _STANDING))
         .group_by(tests.c.id)
         .order_by(tests.c.id.desc())
     )
@@ -182,22 +190,53 @@ def people_table(connection: Connection) -> pl.DataFrame:
         select(
             people.c.id.label("person_id"),
             people.c.name.label("person"),
+            cast(people.c.details, Text).label("details"),
             func.count(sittings.c.id).label("n_links"),
             func.count(sittings.c.finished_at).label("n_finished"),
             func.max(sittings.c.finished_at).label("finished_at"),
         )
-        .select_from(people.outerjoin(sittings))
+        .select_from(people.outerjoin(sittings, (sittings.c.person_id == people.c.id) & _STANDING))
         .group_by(people.c.id)
     )
     table = frame_of(connection, query)
     return table[natural_order(table["person"])] if table.height else table
 
 
-def person_name(connection: Connection, person_id: int) -> str:
-    name: str | None = connection.scalar(select(people.c.name).where(people.c.id == person_id))
-    if name is None:
+def issued_table(connection: Connection, test_id: int) -> pl.DataFrame:
+    """Every result that was issued, without its sheet, the earliest first."""
+    columns = (column for column in issued.c if column.name not in ("id", "sheet"))
+    query = select(issued.c.id.label("number"), *columns).join(sittings)
+    return frame_of(connection, query.where(sittings.c.test_id == test_id).order_by(issued.c.id))
+
+
+def log_table(connection: Connection, person_id: int | None = None) -> pl.DataFrame:
+    query = select(
+        log.c.id.label("number"),
+        *log.c["made_at", "account", "action", "test", "occasion"],
+        people.c.name.label("person"),
+        *log.c["old", "new", "reason"],
+    ).outerjoin_from(log, people, log.c.person_id == people.c.id)
+    query = query if person_id is None else query.where(log.c.person_id == person_id)
+    return frame_of(connection, query.order_by(log.c.id))
+
+
+def in_utc(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        pl.col(pl.Datetime).dt.cast_time_unit("ms").dt.replace_time_zone("UTC")
+    )
+
+
+def with_dates(progress: pl.DataFrame) -> pl.DataFrame:
+    """The sittings with `date`: the day on which each was taken, in UTC, or its first and last."""
+    first, last = (pl.col(name).dt.strftime("%F") for name in ("consented_at", "last_saved_at"))
+    span = pl.when(first != last).then(first + " to " + last).otherwise(first)
+    return progress.with_columns(date=span)
+
+
+def find_person(connection: Connection, person_id: int) -> Row[Any]:
+    if (row := connection.execute(select(people).filter_by(id=person_id)).first()) is None:
         raise NotFoundError
-    return name
+    return row
 
 
 def tests_of(connection: Connection, person_id: int) -> list[int]:

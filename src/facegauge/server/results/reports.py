@@ -84,7 +84,11 @@ def _result(database: Database, test: StoredTest, order: ReportRequest) -> Resul
         case "score":
             return score(test.bank, exported, pass_mark=test.settings.pass_mark, sheets=True)
         case "change":
-            return change(test.bank, exported, before=order.before, after=order.after)
+            # Occasions were added in the order of time, whatever their labels.
+            added = exported.analysis.particulars["occasion"].unique(maintain_order=True).to_list()
+            named = order.before, order.after
+            times = added if [each for each in added if each in named] == [*named] else named
+            return change(test.bank, exported, before=order.before, after=order.after, order=times)
         case "calibrate":
             return calibrate(exported)
         case "accuracy" | "pair":

@@ -3,6 +3,7 @@
 import polars as pl
 from sqlalchemy import Connection
 
+from facegauge.measure.score import Scores
 from facegauge.numerics.delong import Aucs
 from facegauge.server.results import records
 from facegauge.server.store.catalogue import StoredTest
@@ -11,16 +12,24 @@ from facegauge.verbs.score import score
 
 def with_scores(connection: Connection, test: StoredTest, sittings: pl.DataFrame) -> pl.DataFrame:
     """The sittings with `score,lower,upper,verdict`, which are null until one is finished."""
+    return scored(connection, test, sittings)[0]
+
+
+def scored(
+    connection: Connection, test: StoredTest, sittings: pl.DataFrame
+) -> tuple[pl.DataFrame, Scores | None]:
+    """Also the abilities, if the test has a bank, with each sitting's id as its person."""
     finished = sittings.filter(status=records.FINISHED)["sitting_id"].to_list()
     answers = records.answers_table(connection, finished)
-    # Each sitting is scored by itself, so it stands in for a person.
     answers = answers.with_columns(person=pl.col("sitting_id").cast(pl.String)).drop("sitting_id")
     numbers = dict.fromkeys(("score", "lower", "upper"), pl.Float64())
     scores = pl.DataFrame(schema={"person": pl.String(), **numbers, "verdict": pl.String()})
+    abilities = None
     if answers["response"].count():
-        scores = pl.concat([scores, _scores(test, answers)], how="diagonal")
+        found, abilities = _scores(test, answers)
+        scores = pl.concat([scores, found], how="diagonal")
     scores = scores.rename({"person": "sitting_id"}).cast({"sitting_id": pl.Int64})
-    return sittings.join(scores, on="sitting_id", how="left", maintain_order="left")
+    return sittings.join(scores, on="sitting_id", how="left", maintain_order="left"), abilities
 
 
 def measure_of(test: StoredTest) -> str:
@@ -28,15 +37,16 @@ def measure_of(test: StoredTest) -> str:
     return "ability" if test.bank else "proportion correct" if test.has_right_answers else "AUC"
 
 
-def _scores(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
+def _scores(test: StoredTest, answers: pl.DataFrame) -> tuple[pl.DataFrame, Scores | None]:
     if not test.has_right_answers:
-        return _aucs(test, answers)
+        return _aucs(test, answers), None
     responses = records.marked(answers, test).drop("response")
     if test.bank is None:
         credit = pl.when(skipped=1).then(1 / test.n_choices).otherwise("correct")
-        return responses.group_by("person").agg(score=credit.mean())
-    people: pl.DataFrame = score(test.bank, responses, pass_mark=test.settings.pass_mark).people
-    return people.select("person", "lower", "upper", "^verdict$", score="ability")
+        return responses.group_by("person").agg(score=credit.mean()), None
+    result = score(test.bank, responses, pass_mark=test.settings.pass_mark)
+    people = result.people.select("person", "lower", "upper", "^verdict$", score="ability")
+    return people, result.analysis
 
 
 def _aucs(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:

@@ -1,19 +1,21 @@
-"""Secrets, stored only as hashes: links' tokens, and the administrator's password and logins.
-
-There is no default password.
-"""
+"""Accounts and their logins. Secrets are stored only as hashes, and none has a default."""
 
 import hashlib
 import hmac
 import secrets
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from facegauge.errors import InputError
+from facegauge.server.store.catalogue import NotFoundError, checked_label
 from facegauge.server.store.database import Database
-from facegauge.server.store.schema import administrator, login_attempts, logins, now
+from facegauge.server.store.log import COMMAND_LINE, Actor
+from facegauge.server.store.schema import accounts, login_attempts, logins, now
 
+#: The account that the first start makes, and the only one that the command line sets.
+FIRST = "administrator"
 SHORTEST_PASSWORD = 12
 LOGIN_LASTS = timedelta(hours=8)
 MOST_ATTEMPTS = 5
@@ -24,75 +26,145 @@ class TooManyAttemptsError(Exception):
     """This address has guessed wrong too often, and must wait."""
 
 
-def settle_password(database: Database, given: str | None = None, *, reset: bool) -> str | None:
-    """Adopt the given password; or else make and return one, if there is none or on `reset`."""
-    if given is not None:
-        if not _matches(database, given):
-            set_password(database, given)
-        return None
-    if _stored_hash(database) and not reset:
-        return None
-    # About 98 random bits, without the characters that are misread when copied by eye.
+@dataclass(frozen=True)
+class Account:
+    id: int
+    name: str
+    read_only: bool
+    password_hash: str
+    chosen: bool
+
+    @property
+    def role(self) -> str:
+        return "read-only" if self.read_only else "administrator"
+
+    def has(self, password: str) -> bool:
+        stored = self.password_hash
+        return hmac.compare_digest(stored, _stretch(password, stored.split("$")[1]))
+
+
+_NOBODY = Account(0, "", True, "scrypt15$$", False)
+
+
+def all_accounts(database: Database) -> dict[str, Account]:
+    """By their names, whose case does not matter."""
+    with database.reading() as connection:
+        rows = connection.execute(select(accounts).order_by(accounts.c.name)).mappings()
+        return {row["name"].casefold(): Account(**row) for row in rows}
+
+
+def new_password() -> str:
+    """About 98 random bits, without the characters that are misread when copied by eye."""
     alphabet = "abcdefghjkmnpqrstuvwxyz2345679"
-    password = "-".join("".join(secrets.choice(alphabet) for _ in range(5)) for _ in range(4))
-    set_password(database, password)
-    return password
+    return "-".join("".join(secrets.choice(alphabet) for _ in range(5)) for _ in range(4))
 
 
 def require_strong(password: str) -> None:
     if not SHORTEST_PASSWORD <= len(password) <= 200:
         raise InputError(
-            "the administrator's password is too short or too long",
+            "the password is too short or too long",
             f"Use {SHORTEST_PASSWORD} to 200 characters.",
         )
 
 
-def set_password(database: Database, password: str) -> None:
-    """Also ends every login."""
+def set_password(
+    database: Database, password: str, name: str = FIRST, by: Actor = COMMAND_LINE
+) -> None:
+    """Also ends the account's logins. The first account is made anew, or an administrator again."""
     require_strong(password)
-    stored = _stretch(password, secrets.token_hex(16))
+    row = {"password_hash": _stretch(password, secrets.token_hex(16)), "chosen": by != COMMAND_LINE}
+    row |= {"read_only": False} if by == COMMAND_LINE else {}
     with database.writing() as connection:
-        for table in (administrator, logins, login_attempts):
-            connection.execute(delete(table))
-        connection.execute(insert(administrator), {"id": 1, "password_hash": stored})
+        change = update(accounts).where(accounts.c.name == name).values(row)
+        if (account_id := connection.scalar(change.returning(accounts.c.id))) is None:
+            connection.execute(insert(accounts), row | {"name": name, "read_only": False})
+        connection.execute(delete(logins).where(logins.c.account_id == account_id))
+        if by == COMMAND_LINE:
+            connection.execute(delete(login_attempts))
+        by.record(connection, "set a password", new=name)
 
 
-def check_password(database: Database, password: str, address: str) -> bool:
+def add_account(database: Database, name: str, read_only: bool, by: Actor) -> str:
+    """Returns its first password."""
+    name, password = checked_label(name, "account's name"), new_password()
+    if name.casefold() in (*all_accounts(database), COMMAND_LINE.name):
+        raise InputError(f"an account named {name!r} already exists", "Choose another name.")
+    row = {"name": name, "read_only": read_only, "chosen": True}
+    row["password_hash"] = _stretch(password, secrets.token_hex(16))
+    with database.writing() as connection:
+        connection.execute(insert(accounts), row)
+        by.record(connection, f"added {'a read-only' if read_only else 'an'} account", new=name)
+    return password
+
+
+def find_account(database: Database, account_id: int) -> Account:
+    for account in all_accounts(database).values():
+        if account.id == account_id:
+            return account
+    raise NotFoundError
+
+
+def switch_role(database: Database, account: Account, by: Actor) -> None:
+    with database.writing() as connection:
+        _require_another_administrator(connection, account)
+        change = update(accounts).where(accounts.c.id == account.id)
+        connection.execute(change.values(read_only=not account.read_only))
+        old, new = (
+            f"{account.name}: {each.role}"
+            for each in (account, replace(account, read_only=not account.read_only))
+        )
+        by.record(connection, "changed an account's role", old=old, new=new)
+
+
+def remove_account(database: Database, account: Account, by: Actor) -> None:
+    with database.writing() as connection:
+        _require_another_administrator(connection, account)
+        connection.execute(delete(accounts).where(accounts.c.id == account.id))
+        by.record(connection, "removed an account", old=account.name)
+
+
+def check_password(
+    database: Database, password: str, address: str, name: str = FIRST
+) -> Account | None:
     """The attempt is counted first, so that guesses made at once cannot outrun the limit."""
-    theirs = login_attempts.c.address == address
     with database.writing() as connection:
         old = login_attempts.c.made_at < now() - ATTEMPTS_COUNT_FOR
         connection.execute(delete(login_attempts).where(old))
         attempt = insert(login_attempts).returning(login_attempts.c.id)
         this = connection.scalar(attempt, {"address": address, "made_at": now()})
-    with database.writing() as connection:
-        recent = connection.execute(select(func.count()).where(theirs)).scalar_one()
-        if recent > MOST_ATTEMPTS:
-            # Nothing was guessed, so the wait does not grow.
+    with database.reading() as connection:
+        recent = connection.scalar(select(func.count()).where(login_attempts.c.address == address))
+    account, is_barred = (
+        all_accounts(database).get(name.strip().casefold()),
+        (recent or 0) > MOST_ATTEMPTS,
+    )
+    # An unknown name takes as long to refuse as a wrong password.
+    is_right = not is_barred and (account or _NOBODY).has(password)
+    if is_right or is_barred:
+        # Nothing was guessed, so the wait does not grow.
+        with database.writing() as connection:
             connection.execute(delete(login_attempts).where(login_attempts.c.id == this))
-    if recent > MOST_ATTEMPTS:
+    if is_barred:
         raise TooManyAttemptsError
-    if not _matches(database, password):
-        return False
-    with database.writing() as connection:
-        connection.execute(delete(login_attempts).where(theirs))
-    return True
+    return account if is_right else None
 
 
-def log_in(database: Database) -> str:
+def log_in(database: Database, account: Account) -> str:
     """A new login's token."""
     token = new_token()
     with database.writing() as connection:
         connection.execute(delete(logins).where(logins.c.expires_at < now()))
         row = {"token_hash": hashed(token), "expires_at": now() + LOGIN_LASTS}
-        connection.execute(insert(logins), row)
+        connection.execute(insert(logins), row | {"account_id": account.id})
+        Actor(account.name).record(connection, "logged in")
     return token
 
 
-def is_logged_in(database: Database, token: str) -> bool:
-    live = select(logins).where(logins.c.token_hash == hashed(token), logins.c.expires_at > now())
+def logged_in(database: Database, token: str) -> Account | None:
+    live = (logins.c.token_hash == hashed(token)) & (logins.c.expires_at > now())
     with database.reading() as connection:
-        return connection.execute(live).first() is not None
+        row = connection.execute(select(accounts).join(logins).where(live)).mappings().first()
+    return Account(**row) if row else None
 
 
 def log_out(database: Database, token: str) -> None:
@@ -100,16 +172,10 @@ def log_out(database: Database, token: str) -> None:
         connection.execute(delete(logins).where(logins.c.token_hash == hashed(token)))
 
 
-def _matches(database: Database, password: str) -> bool:
-    if (stored := _stored_hash(database)) is None:
-        return False
-    return hmac.compare_digest(stored, _stretch(password, stored.split("$")[1]))
-
-
-def _stored_hash(database: Database) -> str | None:
-    with database.reading() as connection:
-        stored: str | None = connection.scalar(select(administrator.c.password_hash))
-    return stored
+def _require_another_administrator(connection: Connection, account: Account) -> None:
+    administrators = select(accounts.c.id).where(~accounts.c.read_only).with_for_update()
+    if set(connection.scalars(administrators)) <= {account.id}:
+        raise InputError("this is the only administrator", "Add another first.")
 
 
 def _stretch(password: str, salt: str) -> str:

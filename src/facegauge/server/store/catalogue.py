@@ -4,16 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, insert, select
 
 from facegauge.data import Bank
 from facegauge.data.item_kinds import KINDS, ItemKind
 from facegauge.errors import InputError
 from facegauge.files.bank import bank_from_bytes
+from facegauge.files.cells.text import plain_name
 from facegauge.measure.adaptive import StoppingRule
 from facegauge.options.server import Settings
 from facegauge.server.store.database import Database
-from facegauge.server.store.schema import items, tests
+from facegauge.server.store.log import Actor
+from facegauge.server.store.schema import items, site, tests
 from facegauge.spelling import option
 
 
@@ -34,7 +36,7 @@ class StoredItem:
 
 @dataclass(frozen=True, eq=False)
 class StoredTest:
-    """Nothing that a taker meets changes after creation, so a process may keep this."""
+    """Its items, and how they are given, never change, so a process may keep this."""
 
     id: int
     name: str
@@ -45,6 +47,7 @@ class StoredTest:
     forms: Mapping[str, Sequence[str]]
     bank: Bank | None
     image_bytes: int
+    is_archived: bool
 
     @property
     def n_choices(self) -> int:
@@ -84,11 +87,17 @@ def names_of_tests(connection: Connection) -> dict[str, int]:
     return {row.name: row.id for row in rows}
 
 
+def require_unused(connection: Connection, name: str) -> None:
+    if name in names_of_tests(connection):
+        raise InputError(f"a test named {name!r} already exists", "Choose another name.")
+
+
 def find_test(database: Database, name: str | None) -> StoredTest:
     """The named test, or the only one."""
     with database.reading() as connection:
         known = names_of_tests(connection)
         name = next(iter(known)) if name is None and len(known) == 1 else name
+        name = name if name is None or name in known else plain_name(name)
         if name in known:
             return load_test(connection, known[name])
     if not known:
@@ -117,12 +126,28 @@ def load_test(connection: Connection, test_id: int) -> StoredTest:
         row.forms,
         row.bank and bank_from_bytes(row.bank.encode()),
         row.image_bytes,
+        row.archived_at is not None,
     )
+
+
+def contact_of(connection: Connection) -> str | None:
+    """Whom a taker should ask for help."""
+    contact: str | None = connection.scalar(select(site.c.contact))
+    return contact
+
+
+def set_contact(database: Database, contact: str, by: Actor) -> None:
+    new = checked_label(contact, "contact") if contact.strip() else None
+    with database.writing() as connection:
+        if (old := contact_of(connection)) != new:
+            connection.execute(delete(site))
+            connection.execute(insert(site), {"id": 1, "contact": new})
+            by.record(connection, "changed whom takers should ask", old=old, new=new)
 
 
 def checked_label(given: object, what: str) -> str:
     """A name fit to store and show."""
-    text = str(given).strip()
+    text = plain_name(str(given))
     if not 0 < len(text) <= 200 or any(char < " " for char in text):
         raise InputError(
             f"the {what} cannot be {text[:40]!r}", "Give 1 to 200 characters, on one line."

@@ -1,12 +1,13 @@
 """Opens a database, brings it up to date, and lends out transactions."""
 
+import errno
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from os import PathLike, fspath
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -14,10 +15,18 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from facegauge.errors import InputError, missing_extra
 from facegauge.spelling import option
 
+T = TypeVar("T")
 Location = str | PathLike[str]
 
-VERSION = "1"
+VERSION = "2"
 VERSION_TABLE = "facegauge_version"
+DISK_FULL = "the disk is full or cannot be written, so nothing more can be saved"
+_SQLITE_FULL = (
+    "SQLITE_FULL",
+    "SQLITE_IOERR_WRITE",
+    "SQLITE_IOERR_SHMSIZE",
+    "SQLITE_IOERR_TRUNCATE",
+)
 _PATIENCE_S = 30
 _WAIT_WHEN_BUSY = f"busy_timeout = {1000 * _PATIENCE_S}"
 _SQLITE_PRAGMAS = (
@@ -59,6 +68,18 @@ class Database:
             yield connection
 
     @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        """One transaction, in which SQLite may make a table anew without deleting its parts."""
+        start = ("PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE")
+        try:
+            with self.engine.begin() as connection:
+                for statement in start if self.file else ("SELECT pg_advisory_xact_lock(1)",):
+                    connection.exec_driver_sql(statement)
+                yield connection
+        finally:
+            self.engine.dispose()
+
+    @contextmanager
     def reading(self) -> Iterator[Connection]:
         """One snapshot, however many queries read it. It holds up no writer."""
         with self.engine.connect() as connection:
@@ -86,58 +107,87 @@ class Database:
 
 
 @contextmanager
-def open_database(location: Location, *, create: bool = False) -> Iterator[Database]:
-    """The database at the current version. Anybody else's is refused, and left untouched."""
+def open_database(
+    location: Location, *, create: bool = False, version: str | None = VERSION
+) -> Iterator[Database]:
+    """The database at that version, or as it is. Anybody else's is refused, and left untouched."""
     database = Database(location)
     try:
-        _prepare(database, create)
+        _prepare(database, create, version)
         yield database
+    except DBAPIError as error:
+        reason = str(error.orig).strip().partition("\n")[0]
+        cause, remedy = f"cannot use the database ({reason})", f"Check {option('database')}."
+        if is_disk_full(error):
+            cause, remedy = DISK_FULL, "Free some space, and try again."
+        raise InputError(cause, remedy, source=database.name) from error
     finally:
         database.close()
 
 
-def _prepare(database: Database, create: bool) -> None:
+def in_parts(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Few enough at a time for one statement."""
+    return (values[at : at + 5000] for at in range(0, len(values), 5000))
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """SQLite reports a full disk as an I/O error, too, when it cannot grow its log's index."""
+    cause = getattr(error, "orig", error)
+    return (
+        getattr(cause, "sqlite_errorname", "") in _SQLITE_FULL
+        or getattr(cause, "sqlstate", "") == "53100"
+        or getattr(cause, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    )
+
+
+def version_of(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return str(connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")))
+
+
+def _prepare(database: Database, create: bool, wanted: str | None) -> None:
     def refuse(cause: str, remedy: str = f"Check {option('database')}.") -> InputError:
         return InputError(cause, remedy, source=database.name)
 
-    try:
-        if database.file and not database.file.exists():
-            if not create:
-                raise refuse("there is no such database", "Give the file that serve was using.")
+    if database.file and not database.file.exists():
+        if not create:
+            raise refuse("there is no such database", "Give the file that serve was using.")
+        try:
             database.file.parent.mkdir(parents=True, exist_ok=True)
             # It will hold keys and results, so it is for this user only.
             database.file.touch(mode=0o600)
-        with database.reading() as connection:
-            tables = inspect(connection).get_table_names()
-            query = text(f"SELECT version_num FROM {VERSION_TABLE}")
-            version = str(connection.scalar(query)) if VERSION_TABLE in tables else None
-        if version is None and (tables or not create):
-            raise refuse("this is not a facegauge database")
-        if version is not None and not (version.isdecimal() and int(version) <= int(VERSION)):
+        except OSError as error:
+            raise refuse(f"cannot create the database ({error.strerror})") from error
+    with database.reading() as connection:
+        if not database.file and connection.scalar(text("SHOW server_encoding")) == "SQL_ASCII":
             raise refuse(
-                f"the database is version {version}, and this facegauge reads up to {VERSION}",
-                "Upgrade facegauge. The database has not been changed.",
+                "its encoding is SQL_ASCII, which cannot hold names safely",
+                "Make another with: createdb --encoding UTF8 --template template0 NAME",
             )
-        if version != VERSION:
-            _migrate(database)
-        if database.file and create:
-            with database.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-    except DBAPIError as error:
-        reason = str(error.orig).strip().partition("\n")[0]
-        raise refuse(f"cannot use the database ({reason})") from error
-    except OSError as error:
-        raise refuse(f"cannot create the database ({error.strerror})") from error
+        version, is_empty = version_of(connection), not inspect(connection).get_table_names()
+    if version is None and not (is_empty and create):
+        raise refuse("this is not a facegauge database")
+    if version is not None and not (version.isdecimal() and int(version) <= int(VERSION)):
+        raise refuse(
+            f"the database is version {version}, and this facegauge reads up to {VERSION}",
+            "Upgrade facegauge. The database has not been changed.",
+        )
+    if wanted and version != wanted:
+        with database.migrating() as connection:
+            migrate(connection, wanted)
+    if database.file and create:
+        with database.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
 
-def _migrate(database: Database) -> None:
+def migrate(connection: Connection, version: str) -> None:
     from alembic import command
     from alembic.config import Config
 
-    with database.writing() as connection:
-        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-        config.set_main_option("script_location", "facegauge.server.store:migrations")
-        command.upgrade(config, VERSION)
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    config.set_main_option("script_location", "facegauge.server.store:migrations")
+    command.upgrade(config, version)
 
 
 def _url(location: str) -> URL:
@@ -175,7 +225,7 @@ def _postgres_engine(url: URL) -> Engine:
     try:
         return create_engine(
             url,
-            connect_args={"connect_timeout": 10},
+            connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
             pool_size=10,
             max_overflow=0,
             hide_parameters=True,

@@ -9,12 +9,14 @@ from sqlalchemy import (
     DateTime,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 metadata = MetaData()
@@ -52,6 +54,7 @@ tests = Table(
     # Every image is padded to this length as it is sent.
     Column("image_bytes", Integer, nullable=False),
     Column("created_at", DateTime, nullable=False),
+    Column("archived_at", DateTime),
     sqlite_autoincrement=True,
 )
 
@@ -86,6 +89,8 @@ people = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
+    # The other columns of the tables that they were added from, such as email.
+    Column("details", JSON(none_as_null=True)),
     sqlite_autoincrement=True,
 )
 
@@ -97,7 +102,7 @@ sittings = Table(
     Column("test_id", Integer, _part_of("tests"), nullable=False),
     Column("person_id", Integer, _part_of("people"), nullable=False, index=True),
     Column("occasion", Text, nullable=False),
-    # Here and not with the person, who may be in another group in another test.
+    # The group that the person had then.
     Column("group_name", Text),
     Column("form", Text),
     # The most items that will be given.
@@ -108,11 +113,48 @@ sittings = Table(
     Column("consented_at", DateTime),
     Column("finished_at", DateTime),
     Column("stop_reason", Text),
-    UniqueConstraint("test_id", "person_id", "occasion"),
+    Column("voided_at", DateTime),
+    # With a key that only the administrator's browser holds, this gives the link again.
+    Column("link_seed", Text),
+    # The ids of the items that are kept for it, until it begins and they become trials.
+    Column("held", JSON(none_as_null=True)),
+    Index(
+        "one_sitting_each",
+        *("test_id", "person_id", "occasion"),
+        unique=True,
+        sqlite_where=text("voided_at IS NULL"),
+        postgresql_where=text("voided_at IS NULL"),
+    ),
     sqlite_autoincrement=True,
 )
 
-# A row is written when an item is set aside for a person, and filled in as they take it.
+# So that a link which no longer works can say why.
+old_links = Table(
+    "old_links",
+    metadata,
+    Column("link_hash", Text, primary_key=True),
+    Column("sitting_id", Integer, _part_of("sittings"), nullable=False, index=True),
+)
+
+# A result as it was issued. A later one for the same sitting supersedes it.
+issued = Table(
+    "issued",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("sitting_id", Integer, _part_of("sittings"), nullable=False, index=True),
+    Column("issued_at", DateTime, nullable=False),
+    Column("authorised_by", Text, nullable=False),
+    Column("measure", Text, nullable=False),
+    Column("score", Double),
+    Column("lower", Double),
+    Column("upper", Double),
+    Column("verdict", Text),
+    Column("bank", Text),
+    Column("sheet", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# A row is written when an item is due to a person who has begun, and filled in as they take it.
 trials = Table(
     "trials",
     metadata,
@@ -138,21 +180,55 @@ trials = Table(
     Column("image_px", Integer),
     Column("device", Text),
     Column("saved_at", DateTime),
+    # Whether the answer was given without the images, after the page had been opened again.
+    Column("resumed", Boolean),
     UniqueConstraint("person_id", "fingerprint"),
 )
 
-administrator = Table(
-    "administrator",
+accounts = Table(
+    "accounts",
     metadata,
     Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("read_only", Boolean, nullable=False),
     Column("password_hash", Text, nullable=False),
+    # Whether its owner chose the password, which the environment's must then not undo.
+    Column("chosen", Boolean, nullable=False),
+    sqlite_autoincrement=True,
 )
 
 logins = Table(
     "logins",
     metadata,
     Column("token_hash", Text, primary_key=True),
+    Column("account_id", Integer, _part_of("accounts"), nullable=False),
     Column("expires_at", DateTime, nullable=False),
+)
+
+# One row.
+site = Table(
+    "site",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    # Whom a taker should ask for help.
+    Column("contact", Text),
+)
+
+# Triggers let no row be deleted, and let only an erasure's columns change: person_id to reason.
+log = Table(
+    "log",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("made_at", DateTime, nullable=False),
+    Column("account", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("test", Text),
+    Column("occasion", Text),
+    Column("person_id", Integer, index=True),
+    Column("old", Text),
+    Column("new", Text),
+    Column("reason", Text),
+    sqlite_autoincrement=True,
 )
 
 login_attempts = Table(

@@ -11,7 +11,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
-from sqlalchemy.exc import DBAPIError
+from python_multipart.exceptions import FormParserError
+from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -19,10 +20,10 @@ from starlette.requests import ClientDisconnect
 from facegauge.errors import InputError
 from facegauge.options import as_label
 from facegauge.report.render import templates
-from facegauge.server.giving.sitting import OutOfStepError
+from facegauge.server.giving.sitting import DeadLinkError, OutOfStepError
 from facegauge.server.store.catalogue import NotFoundError
-from facegauge.server.store.database import Database, Location
-from facegauge.server.web import login, people, taking, tests
+from facegauge.server.store.database import DISK_FULL, Database, Location, is_disk_full
+from facegauge.server.web import login, people, site, taking, tests
 from facegauge.server.web.guard import Guard
 from facegauge.server.web.rendering import page
 from facegauge.spelling import spelt
@@ -42,7 +43,7 @@ def create_app(location: Location, url: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None, lifespan=lifespan, redirect_slashes=False)
     app.state.database, app.state.url = database, url
     app.router.routes.extend(taking.routes(database))
-    for router in (login.router, tests.router, people.router):
+    for router in (login.router, tests.router, people.router, site.router):
         app.include_router(router)
 
     @app.get("/static/report.css")
@@ -52,8 +53,10 @@ def create_app(location: Location, url: str | None = None) -> FastAPI:
     app.mount("/static", StaticFiles(packages=[("facegauge.server.web", "static")]))
     app.add_middleware(Guard)
     refusals = (InputError, NotFoundError, OutOfStepError, HTTPException, RequestValidationError)
-    for kind in (*refusals, ValidationError, ClientDisconnect, DBAPIError, PoolTimeoutError):
+    failures = (DBAPIError, PoolTimeoutError, OSError)
+    for kind in (*refusals, ValidationError, FormParserError, ClientDisconnect, *failures):
         app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(DeadLinkError, lambda _, error: JSONResponse(vars(error), 404))
     app.add_exception_handler(
         login.NotLoggedInError, lambda *_: RedirectResponse("/admin/login", 303)
     )
@@ -88,8 +91,14 @@ def _describe(error: Exception) -> tuple[int, str]:
             return error.status_code, error.detail
         case OutOfStepError():
             return 409, "The test has moved on in another window."
-        case RequestValidationError() | ValidationError() | ClientDisconnect():
+        case RequestValidationError() | ValidationError() | FormParserError() | ClientDisconnect():
             return 422, "The request was not understood."
     # The driver's further lines can quote people's data.
-    _log.error("Database error: %s", str(getattr(error, "orig", error)).partition("\n")[0])
+    _log.error("%s", str(getattr(error, "orig", error)).partition("\n")[0])
+    if is_disk_full(error):
+        return 507, f"On the server, {DISK_FULL}. Free some space there, and try again."
+    if isinstance(error, OSError):
+        return 503, f"The server could not do that ({error.strerror}). Try again in a moment."
+    if isinstance(error, IntegrityError):
+        return 503, "Somebody changed the same records just then. Try again."
     return 503, "The database is busy or out of reach. Try again in a moment."

@@ -42,4 +42,5 @@ class Guard:
 def _largest_body(path: str) -> int:
     if path == "/admin/tests":
         return FOLDER_BODY
-    return TABLE_BODY if path.startswith("/admin/tests/") else SMALL_BODY
+    is_guarded = path.startswith("/admin/") and path != "/admin/login"
+    return TABLE_BODY if is_guarded else SMALL_BODY

@@ -1,21 +1,26 @@
-"""Logging in and out, and the two checks that every other administrator's route depends on."""
+"""Logging in and out, and the checks that every other administrator's route depends on."""
 
 import hmac
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request
-from fastapi.responses import RedirectResponse, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.datastructures import FormData
 
 from facegauge.errors import InputError
-from facegauge.server.authoring.materials import MOST_ITEMS
+from facegauge.server.giving.links import LinkMaker
 from facegauge.server.store import accounts
-from facegauge.server.store.accounts import hashed
+from facegauge.server.store.accounts import Account, hashed
 from facegauge.server.store.database import Database
+from facegauge.server.store.log import Actor
 from facegauge.server.web.rendering import Store, page
+from facegauge.server.web.uploads import read_form
 
 COOKIE = "facegauge_login"
+#: Holds the key to the links that this browser makes, and outlasts the login.
+_LINKS_COOKIE, _A_YEAR_S = "facegauge_links", 365 * 86400
 
 router = APIRouter(prefix="/admin")
 
@@ -24,11 +29,12 @@ class NotLoggedInError(Exception):
     """Sends the browser to the login page."""
 
 
-def require_login(request: Request, database: Store) -> None:
+def require_login(request: Request, database: Store) -> Account:
     token = request.cookies.get(COOKIE, "")
-    if not accounts.is_logged_in(database, token):
+    if (account := accounts.logged_in(database, token)) is None:
         raise NotLoggedInError
-    request.state.csrf = hashed(f"form {token}")
+    request.state.csrf, request.state.account = hashed(f"form {token}"), account
+    return account
 
 
 async def _require_own_page(request: Request) -> None:
@@ -38,20 +44,50 @@ async def _require_own_page(request: Request) -> None:
 
 
 LOGGED_IN, _OWN_PAGE = Depends(require_login), Depends(_require_own_page)
+Visitor = Annotated[Account, LOGGED_IN]
+
+
+async def _require_administrator(account: Visitor) -> None:
+    if account.read_only:
+        raise HTTPException(403, "This account is read-only. Ask an administrator.")
+
+
+ADMINISTRATOR = Depends(_require_administrator)
 
 
 async def _checked_form(
-    request: Request, _login: None = LOGGED_IN, _page: None = _OWN_PAGE
+    request: Request, _: Visitor, _page: None = _OWN_PAGE
 ) -> AsyncIterator[FormData]:
     """Read here, and not by FastAPI, so that nobody can upload anything without logging in."""
-    async with request.form(max_files=3 * MOST_ITEMS + 100, max_fields=100) as form:
+    async with read_form(request) as form:
         if not hmac.compare_digest(str(form.get("csrf")).encode(), request.state.csrf.encode()):
             raise HTTPException(403, "That form is out of date. Reload the page and try again.")
         yield form
 
 
-CHECKED_FORM = Depends(_checked_form)
-Posted = Annotated[FormData, CHECKED_FORM]
+_OwnForm = Annotated[FormData, Depends(_checked_form)]
+
+
+async def _changing_form(_: Annotated[None, ADMINISTRATOR], form: _OwnForm) -> FormData:
+    return form
+
+
+Posted = Annotated[FormData, Depends(_changing_form)]
+
+
+async def _actor(account: Visitor, form: Posted) -> Actor:
+    return Actor(account.name, str(form.get("reason", "")))
+
+
+By = Annotated[Actor, Depends(_actor)]
+
+
+async def _link_maker(request: Request) -> LinkMaker:
+    site = str(request.app.state.url or request.base_url)
+    return LinkMaker(site, request.cookies.get(_LINKS_COOKIE) or accounts.new_token())
+
+
+Maker = Annotated[LinkMaker, Depends(_link_maker)]
 
 
 @router.get("/login")
@@ -60,13 +96,24 @@ def login_page(request: Request) -> Response:
 
 
 @router.post("/login", dependencies=[_OWN_PAGE])
-def log_in(request: Request, database: Store, password: Annotated[str, Form()] = "") -> Response:
-    _require_password(request, database, password)
-    return _logged_in(request, database)
+def log_in(
+    request: Request,
+    database: Store,
+    username: Annotated[str, Form()] = "",
+    password: Annotated[str, Form()] = "",
+) -> Response:
+    account = _require_password(request, database, username.strip() or accounts.FIRST, password)
+    return _logged_in(request, database, account)
 
 
-@router.post("/logout", dependencies=[CHECKED_FORM])
-def log_out(request: Request, database: Store) -> Response:
+@router.get("/token", dependencies=[LOGGED_IN])
+def form_token(request: Request) -> Response:
+    """A page asks before it sends a form, so that a login which has ended costs nothing typed."""
+    return PlainTextResponse(request.state.csrf)
+
+
+@router.post("/logout")
+def log_out(request: Request, database: Store, _: _OwnForm) -> Response:
     accounts.log_out(database, request.cookies[COOKIE])
     response = RedirectResponse("/admin/login", 303)
     response.delete_cookie(COOKIE, path="/admin")
@@ -79,29 +126,33 @@ def password_page(request: Request) -> Response:
 
 
 @router.post("/password")
-def change_password(request: Request, database: Store, form: Posted) -> Response:
-    _require_password(request, database, str(form.get("password", "")))
+def change_password(
+    request: Request, database: Store, account: Visitor, form: _OwnForm
+) -> Response:
+    _require_password(request, database, account.name, str(form.get("password", "")))
     if form.get("new") != form.get("again"):
         raise InputError("the two new passwords differ", "Type them again.")
-    accounts.set_password(database, str(form.get("new", "")))
-    return _logged_in(request, database)
+    accounts.set_password(database, str(form.get("new", "")), account.name, Actor(account.name))
+    return _logged_in(request, database, account)
 
 
-def _require_password(request: Request, database: Database, password: str) -> None:
+def _require_password(request: Request, database: Database, name: str, password: str) -> Account:
     address = request.client.host if request.client else ""
     try:
-        is_right = accounts.check_password(database, password, address)
+        account = accounts.check_password(database, password, address, name)
     except accounts.TooManyAttemptsError:
         raise HTTPException(429, "Too many wrong passwords. Wait five minutes.") from None
-    if not is_right:
-        raise HTTPException(403, "That is not the password.")
+    if account is None:
+        raise HTTPException(403, "That is not the name and password of an account.")
+    return account
 
 
-def _logged_in(request: Request, database: Database) -> Response:
+def _logged_in(request: Request, database: Database, account: Account) -> Response:
     response = RedirectResponse("/admin", 303)
     secure = request.url.scheme == "https" or (request.app.state.url or "").startswith("https:")
-    token = accounts.log_in(database)
-    response.set_cookie(
-        COOKIE, token, path="/admin", secure=secure, httponly=True, samesite="strict"
+    keep = partial(
+        response.set_cookie, path="/admin", secure=secure, httponly=True, samesite="strict"
     )
+    keep(COOKIE, accounts.log_in(database, account))
+    keep(_LINKS_COOKIE, request.cookies.get(_LINKS_COOKIE) or accounts.new_token(), _A_YEAR_S)
     return response

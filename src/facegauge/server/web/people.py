@@ -1,16 +1,20 @@
-"""The administrator's pages for people: history, links and erasure."""
+"""The administrator's pages for people and their sittings: history, links, amendments, erasure."""
 
 from fastapi import APIRouter, Request
-from fastapi.responses import RedirectResponse, Response
+from fastapi.responses import Response
 
 from facegauge.errors import InputError
-from facegauge.server.giving import enrolment
+from facegauge.files.cells.text import plain_name
+from facegauge.server.giving import links
+from facegauge.server.keeping import amendments, issuing
 from facegauge.server.results import records, scores
 from facegauge.server.store.catalogue import load_test
-from facegauge.server.web.login import CHECKED_FORM, LOGGED_IN, Posted
-from facegauge.server.web.rendering import Id, Store, links_page, one_page, page, site_of
+from facegauge.server.store.schema import sittings
+from facegauge.server.web.login import LOGGED_IN, By, Maker, Posted
+from facegauge.server.web.rendering import Id, Store, go_to, links_page, one_page, page
 
 router = APIRouter(prefix="/admin/people", dependencies=[LOGGED_IN])
+_SITTING = "/{person_id}/sittings/{sitting_id}"
 
 
 @router.get("")
@@ -24,38 +28,83 @@ def everyone(request: Request, database: Store, find: str = "", number: int = 1)
 def history(request: Request, database: Store, person_id: Id) -> Response:
     taken = []
     with database.reading() as connection:
-        name = records.person_name(connection, person_id)
+        person = records.find_person(connection, person_id)
         for test_id in records.tests_of(connection, person_id):
             test = load_test(connection, test_id)
-            sittings = records.sittings_table(connection, test_id, person_id)
-            rows = scores.with_scores(connection, test, sittings).to_dicts()
-            taken.append((test, scores.measure_of(test), rows))
-    return page(request, "person.html", name=name, person_id=person_id, taken=taken)
+            own = records.sittings_table(connection, test_id, person_id)
+            rows = scores.with_scores(connection, test, own).to_dicts()
+            issued = records.issued_table(connection, test_id).join(own, "sitting_id", "semi")
+            taken.append((test, scores.measure_of(test), rows, issued.sort("number").to_dicts()))
+        extent = amendments.extent(connection, person_id=person_id)
+        entries = records.log_table(connection, person_id).reverse().to_dicts()
+    return page(request, "person.html", person=person, taken=taken, extent=extent, entries=entries)
+
+
+@router.post("/{person_id}/correct")
+def correct(database: Store, person_id: Id, form: Posted, by: By) -> Response:
+    details = dict(
+        zip(map(str, form.getlist("column")), map(str, form.getlist("cell")), strict=False)
+    )
+    amendments.correct_person(database, person_id, str(form.get("name", "")), details, by)
+    return go_to(f"/people/{person_id}")
+
+
+@router.post("/{person_id}/merge")
+def merge(database: Store, person_id: Id, form: Posted, by: By) -> Response:
+    other_id = amendments.merge_people(database, person_id, str(form.get("into", "")), by)
+    return go_to(f"/people/{other_id}")
 
 
 @router.post("/{person_id}/delete")
-def delete(database: Store, person_id: Id, form: Posted) -> Response:
+def delete(database: Store, person_id: Id, form: Posted, by: By) -> Response:
     with database.reading() as connection:
-        name = records.person_name(connection, person_id)
-    if str(form.get("confirm", "")).strip() != name:
+        name = records.find_person(connection, person_id).name
+    if plain_name(str(form.get("confirm", ""))) != plain_name(name):
         raise InputError("nothing was deleted", "Type the person's id exactly, to confirm.")
-    enrolment.delete_person(database, person_id)
-    return RedirectResponse("/admin/people", 303)
+    amendments.delete_person(database, person_id, by)
+    return go_to("/people")
 
 
-@router.post("/{person_id}/sittings/{sitting_id}/reissue", dependencies=[CHECKED_FORM])
-def reissue(request: Request, database: Store, person_id: Id, sitting_id: Id) -> Response:
-    links = enrolment.reissue(database, [sitting_id], site_of(request))
-    return links_page(request, links, f"/admin/people/{person_id}")
+@router.post(f"{_SITTING}/reissue")
+def reissue(
+    request: Request, database: Store, person_id: Id, sitting_id: Id, maker: Maker, by: By
+) -> Response:
+    made = links.reissue(database, sittings.c.id == sitting_id, maker, by)
+    return links_page(request, made, f"/admin/people/{person_id}")
 
 
-@router.post("/{person_id}/sittings/{sitting_id}/revoke", dependencies=[CHECKED_FORM])
-def revoke(database: Store, person_id: Id, sitting_id: Id) -> Response:
-    enrolment.revoke(database, sitting_id)
-    return RedirectResponse(f"/admin/people/{person_id}", 303)
+@router.post(f"{_SITTING}/revoke")
+def revoke(database: Store, person_id: Id, sitting_id: Id, by: By) -> Response:
+    links.revoke(database, sitting_id, by)
+    return go_to(f"/people/{person_id}")
 
 
-@router.post("/{person_id}/sittings/{sitting_id}/withdraw", dependencies=[CHECKED_FORM])
-def withdraw(database: Store, person_id: Id, sitting_id: Id) -> Response:
-    enrolment.withdraw(database, sitting_id)
-    return RedirectResponse(f"/admin/people/{person_id}", 303)
+@router.post(f"{_SITTING}/withdraw")
+def withdraw(database: Store, person_id: Id, sitting_id: Id, by: By) -> Response:
+    links.withdraw(database, sitting_id, by)
+    return go_to(f"/people/{person_id}")
+
+
+@router.post(f"{_SITTING}/correct")
+def correct_sitting(
+    database: Store, person_id: Id, sitting_id: Id, form: Posted, by: By
+) -> Response:
+    group, occasion = (str(form.get(name, "")) for name in ("group", "occasion"))
+    amendments.correct_sitting(database, sitting_id, group, occasion, by)
+    return go_to(f"/people/{person_id}")
+
+
+@router.post(f"{_SITTING}/void")
+def void(database: Store, person_id: Id, sitting_id: Id, form: Posted, by: By) -> Response:
+    amendments.set_void(database, sitting_id, "undo" not in form, by)
+    return go_to(f"/people/{person_id}")
+
+
+@router.post(f"{_SITTING}/issue")
+def issue(database: Store, person_id: Id, sitting_id: Id, form: Posted, by: By) -> Response:
+    with database.writing() as connection:
+        sitting = links.held_sitting(connection, sitting_id)
+        test = load_test(connection, sitting.test_id)
+    authorised_by = str(form.get("authorised_by", ""))
+    issuing.issue(database, test, sitting.occasion, authorised_by, by, sitting_id)
+    return go_to(f"/people/{person_id}")

@@ -1,6 +1,7 @@
 """Pages, and what routes need from the application."""
 
 import base64
+import mimetypes
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
@@ -9,17 +10,22 @@ from typing import Annotated, Any
 import jinja2
 import polars as pl
 from fastapi import Depends, Path, Request
-from fastapi.responses import HTMLResponse, Response
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from facegauge import words
 from facegauge.files.encode import csv_bytes
 from facegauge.options import as_label
 from facegauge.report.render import templates
-from facegauge.server.giving.enrolment import Invitation, links_table
+from facegauge.server.giving.links import Invitation, links_table
+from facegauge.server.keeping.issuing import in_words
 from facegauge.server.store.database import Database
 from facegauge.spelling import spelt
 
 ROWS_A_PAGE = 100
+# A report has inline styles and images, and no script.
+_REPORT_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+)
 
 
 async def database_of(request: Request) -> Database:
@@ -34,20 +40,39 @@ Id = Annotated[int, Path(ge=1, lt=2**31)]
 def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
     """`csrf` is set once the login has been checked, and pages then show the navigation."""
     csrf = getattr(request.state, "csrf", None)
-    values |= {"csrf": csrf, "path": request.url.path}
+    account = getattr(request.state, "account", None)
+    may_change = account is not None and not account.read_only
+    values |= {"csrf": csrf, "account": account, "may_change": may_change, "path": request.url.path}
     with spelt(as_label):
         return HTMLResponse(_templates().get_template(template).render(values), status)
 
 
-def site_of(request: Request) -> str:
-    """The address that links begin with."""
-    return str(request.app.state.url or request.base_url)
+def download(content: bytes, name: str) -> Response:
+    saved_as = {"content-disposition": f'attachment; filename="{name}"'}
+    return Response(content, headers=saved_as, media_type=mimetypes.guess_type(name)[0])
+
+
+def report_file(content: bytes | str, name: str) -> Response:
+    policy = {"content-security-policy": _REPORT_POLICY}
+    return Response(content, headers=policy, media_type=mimetypes.guess_type(name)[0])
+
+
+def go_to(path: str) -> Response:
+    return RedirectResponse(f"/admin{path}", 303)
 
 
 def links_page(request: Request, links: Sequence[Invitation], back: str) -> Response:
-    """The table travels inside the page, because the server keeps no copy to download later."""
+    """The table travels inside the page, with the notes that were made along with it."""
     table = base64.b64encode(csv_bytes(links_table(links))).decode()
-    return page(request, "links.html", links=links, table=table, back=back)
+    return page(
+        request,
+        "links.html",
+        links=links[: ROWS_A_PAGE * 5],
+        n_made=sum(bool(each.link) for each in links),
+        n_rows=len(links),
+        table=table,
+        back=back,
+    )
 
 
 def one_page(table: pl.DataFrame, find: str, number: int) -> tuple[pl.DataFrame, dict[str, Any]]:
@@ -64,7 +89,12 @@ def one_page(table: pl.DataFrame, find: str, number: int) -> tuple[pl.DataFrame,
 @cache
 def _templates() -> jinja2.Environment:
     environment = templates().overlay(loader=jinja2.PackageLoader("facegauge.server.web"))
-    environment.globals = {**environment.globals, "words": words, "when": _when}
+    environment.globals = {
+        **environment.globals,
+        "words": words,
+        "when": _when,
+        "in_words": in_words,
+    }
     return environment
 
 

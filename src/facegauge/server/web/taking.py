@@ -10,8 +10,13 @@ from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 from starlette.routing import Route
 
-from facegauge.server.giving.sitting import Claim, Delivery, OutOfStepError, TrialReport
-from facegauge.server.store.catalogue import NotFoundError
+from facegauge.server.giving.sitting import (
+    Claim,
+    DeadLinkError,
+    Delivery,
+    OutOfStepError,
+    TrialReport,
+)
 from facegauge.server.store.database import Database
 from facegauge.server.web.rendering import page
 
@@ -19,7 +24,7 @@ T = TypeVar("T")
 Step = Callable[[Connection], T]
 
 #: A step raises these before it has written anything.
-_REFUSALS = (NotFoundError, OutOfStepError)
+_REFUSALS = (DeadLinkError, OutOfStepError)
 
 
 class Committer:

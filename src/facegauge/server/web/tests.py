@@ -1,27 +1,33 @@
-"""The administrator's pages for tests: create, add people, watch, score and download."""
+"""The administrator's pages for tests: create, add people, watch, score, issue and download."""
 
-import mimetypes
 from typing import Annotated
 
-import polars as pl
 from fastapi import APIRouter, Depends, Request
-from fastapi.responses import RedirectResponse, Response
+from fastapi.responses import Response
 
 from facegauge.errors import InputError
 from facegauge.files.bank import read_bank
+from facegauge.files.cells.text import plain_name
 from facegauge.options.server import Settings
 from facegauge.server.authoring import creation
-from facegauge.server.giving import enrolment
+from facegauge.server.giving import enrolment, links
+from facegauge.server.keeping import amendments, issuing
 from facegauge.server.results import records, reports, scores
 from facegauge.server.store import catalogue
 from facegauge.server.store.catalogue import StoredTest
+from facegauge.server.store.log import Actor
+from facegauge.server.store.schema import sittings
 from facegauge.server.web import uploads
-from facegauge.server.web.login import CHECKED_FORM, LOGGED_IN, Posted
-from facegauge.server.web.rendering import Id, Store, links_page, one_page, page, site_of
-
-# A report has inline styles and images, and no script.
-_REPORT_POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+from facegauge.server.web.login import ADMINISTRATOR, LOGGED_IN, By, Maker, Posted, Visitor
+from facegauge.server.web.rendering import (
+    Id,
+    Store,
+    download,
+    go_to,
+    links_page,
+    one_page,
+    page,
+    report_file,
 )
 
 router = APIRouter(prefix="/admin", dependencies=[LOGGED_IN])
@@ -42,17 +48,15 @@ def overview(request: Request, database: Store) -> Response:
         return page(request, "tests.html", tests=records.tests_table(connection))
 
 
-@router.get("/new")
+@router.get("/new", dependencies=[ADMINISTRATOR])
 def new_test(request: Request) -> Response:
     return page(request, "new.html", settings=Settings.declared().values())
 
 
 @router.post("/tests")
-def create(database: Store, form: Posted) -> Response:
-    test_id = creation.create_test(
-        database, str(form.get("name", "")), uploads.materials_from(form)
-    )
-    return RedirectResponse(f"/admin/tests/{test_id}", 303)
+def create(database: Store, form: Posted, by: By) -> Response:
+    name, materials = str(form.get("name", "")), uploads.materials_from(form)
+    return go_to(f"/tests/{creation.create_test(database, name, materials, by)}")
 
 
 @router.get("/tests/{test_id}")
@@ -60,18 +64,21 @@ def progress(
     request: Request, database: Store, test: Chosen, find: str = "", number: int = 1
 ) -> Response:
     with database.reading() as connection:
-        sittings = records.sittings_table(connection, test.id)
-        shown, pager = one_page(sittings, find, number)
+        everyone = records.sittings_table(connection, test.id)
+        shown, pager = one_page(everyone, find, number)
         rows = scores.with_scores(connection, test, shown).to_dicts()
+        issued = issuing.latest_issued(connection, test.id)
     return page(
         request,
         "test.html",
         test=test,
         rows=rows,
         pager=pager,
-        counts=dict(sittings["status"].value_counts().iter_rows()),
-        n_faults=sittings["n_faults"].sum(),
-        occasions=sittings["occasion"].unique(maintain_order=True).to_list(),
+        issued=issued,
+        n_answers=everyone["n_answered"].sum(),
+        counts=dict(everyone["status"].value_counts().iter_rows()),
+        n_faults=everyone["n_faults"].sum(),
+        occasions=everyone["occasion"].unique(maintain_order=True).to_list(),
         measure=scores.measure_of(test),
         offers_change=reports.measures_change(test),
         reports=reports.reports_for(test),
@@ -79,45 +86,94 @@ def progress(
 
 
 @router.post("/tests/{test_id}/people")
-def add_people(request: Request, database: Store, test: Chosen, form: Posted) -> Response:
-    groups, occasion = uploads.people_from(form), str(form.get("occasion", ""))
-    links = enrolment.enrol(database, test, groups, occasion, site_of(request))
-    return links_page(request, links, f"/admin/tests/{test.id}")
+def add_people(
+    request: Request, database: Store, test: Chosen, form: Posted, maker: Maker, by: By
+) -> Response:
+    entries, occasion = uploads.people_from(form), str(form.get("occasion", ""))
+    made = enrolment.enrol(database, test, entries, occasion, maker, by)
+    return links_page(request, made, f"/admin/tests/{test.id}")
 
 
-@router.post("/tests/{test_id}/links", dependencies=[CHECKED_FORM])
-def replace_unused_links(request: Request, database: Store, test: Chosen) -> Response:
-    with database.reading() as connection:
-        sittings = records.sittings_table(connection, test.id)
-    unused = sittings.filter(pl.col("status") == records.NOT_STARTED)["sitting_id"]
-    links = enrolment.reissue(database, unused, site_of(request))
-    return links_page(request, links, f"/admin/tests/{test.id}")
+@router.get("/tests/{test_id}/links", dependencies=[ADMINISTRATOR])
+def show_links(
+    request: Request,
+    database: Store,
+    test: Chosen,
+    maker: Maker,
+    account: Visitor,
+    occasion: str = "",
+) -> Response:
+    found = links.show_again(database, test.id, occasion, maker, Actor(account.name))
+    return links_page(request, found, f"/admin/tests/{test.id}")
+
+
+@router.post("/tests/{test_id}/links")
+def replace_unused_links(
+    request: Request, database: Store, test: Chosen, form: Posted, maker: Maker, by: By
+) -> Response:
+    unused = sittings.c.consented_at.is_(None) & sittings.c.link_hash.is_not(None)
+    chosen = links.on_occasion(test.id, str(form.get("occasion", ""))) & unused
+    return links_page(
+        request, links.reissue(database, chosen, maker, by), f"/admin/tests/{test.id}"
+    )
 
 
 @router.post("/tests/{test_id}/scoring")
-def set_scoring(database: Store, test: Chosen, form: Posted) -> Response:
+def set_scoring(database: Store, test: Chosen, form: Posted, by: By) -> Response:
     with uploads.on_disk(form.get("bank")) as path:
         bank = read_bank(path) if path else test.bank
     if bank is None:
         raise InputError("scores need a bank", "Choose the bank.json that calibrate made.")
-    creation.set_scoring(database, test, bank, uploads.settings_from(form).pass_mark)
-    return RedirectResponse(f"/admin/tests/{test.id}", 303)
+    creation.set_scoring(database, test, bank, uploads.settings_from(form).pass_mark, by)
+    return go_to(f"/tests/{test.id}")
 
 
-@router.post("/tests/{test_id}/delete", dependencies=[CHECKED_FORM])
-def delete(database: Store, test_id: Id) -> Response:
-    creation.delete_test(database, test_id)
-    return RedirectResponse("/admin", 303)
+@router.post("/tests/{test_id}/issue")
+def issue(database: Store, test: Chosen, form: Posted, by: By) -> Response:
+    occasion, authorised_by = (str(form.get(name, "")) for name in ("occasion", "authorised_by"))
+    issuing.issue(database, test, occasion, authorised_by, by)
+    return go_to(f"/tests/{test.id}")
+
+
+@router.post("/tests/{test_id}/rename")
+def rename(database: Store, test: Chosen, form: Posted, by: By) -> Response:
+    amendments.rename_test(database, test, str(form.get("name", "")), by)
+    return go_to(f"/tests/{test.id}")
+
+
+@router.post("/tests/{test_id}/archive")
+def archive(database: Store, test: Chosen, form: Posted, by: By) -> Response:
+    amendments.set_archived(database, test, "undo" not in form, by)
+    return go_to(f"/tests/{test.id}")
+
+
+@router.post("/tests/{test_id}/delete")
+def delete(database: Store, test: Chosen, form: Posted, by: By) -> Response:
+    if plain_name(str(form.get("confirm", ""))) != plain_name(test.name):
+        raise InputError("nothing was deleted", "Type the test's name exactly, to confirm.")
+    amendments.delete_test(database, test, by)
+    return go_to("")
+
+
+@router.get("/issued/{number}")
+def issued_sheet(database: Store, number: Id) -> Response:
+    with database.reading() as connection:
+        return report_file(issuing.issued_sheet(connection, number), "sheet.html")
 
 
 @router.get("/tests/{test_id}/{command}.zip")
-def download(
-    database: Store, test: Chosen, command: str, before: str = "", after: str = ""
+def download_folder(
+    database: Store, test: Chosen, account: Visitor, command: str, before: str = "", after: str = ""
 ) -> Response:
-    """The folder that the command would write."""
-    packed = reports.report(database, test, reports.ReportRequest(command, before, after))
-    saved_as = {"content-disposition": f'attachment; filename="test-{test.id}-{command}.zip"'}
-    return Response(packed, headers=saved_as, media_type="application/zip")
+    """The folder that the command would write, or the issued sheets."""
+    if command == "issued":
+        with database.reading() as connection:
+            packed = issuing.issued_sheets(connection, test.id)
+    else:
+        packed = reports.report(database, test, reports.ReportRequest(command, before, after))
+    with database.writing() as connection:
+        Actor(account.name).record(connection, "downloaded tables", test=test.name, new=command)
+    return download(packed, f"test-{test.id}-{command}.zip")
 
 
 @router.get("/tests/{test_id}/{command}/{file:path}")
@@ -125,6 +181,5 @@ def result_file(
     database: Store, test: Chosen, command: str, file: str, before: str = "", after: str = ""
 ) -> Response:
     """One file of that folder, so that a report and the pages it links to open in the browser."""
-    content = reports.report(database, test, reports.ReportRequest(command, before, after, file))
-    policy = {"content-security-policy": _REPORT_POLICY}
-    return Response(content, headers=policy, media_type=mimetypes.guess_type(file)[0])
+    order = reports.ReportRequest(command, before, after, file)
+    return report_file(reports.report(database, test, order), file)

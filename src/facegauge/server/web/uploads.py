@@ -1,21 +1,76 @@
 """Reads the administrator's forms. An uploaded name is only ever a key, never a place on disk."""
 
+import io
 import posixpath
 import re
+import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import IO, BinaryIO, cast
 
-import polars as pl
+from python_multipart.multipart import Field, File, create_form_parser
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
+from starlette.requests import Request
 
+from facegauge.data import Origin
+from facegauge.data.ids import require_unique
 from facegauge.errors import InputError
 from facegauge.files.images import UnusableImageError
 from facegauge.options.server import Settings
-from facegauge.server.authoring.materials import ITEMS_FILE, Materials, read_materials
-from facegauge.server.giving.enrolment import read_people
+from facegauge.server.authoring.materials import ITEMS_FILE, MOST_ITEMS, Materials, read_materials
+from facegauge.server.giving.roster import Entry, read_people
+from facegauge.server.store.catalogue import checked_label
+
+_MOST_FIELDS, _MOST_FILES = 100, 3 * MOST_ITEMS + 200
+
+
+class _Slice(io.RawIOBase):
+    """One upload's place in the file that they all share."""
+
+    def __init__(self, shared: IO[bytes], start: int, size: int) -> None:
+        self.shared, self.start, self.size = shared, start, size
+
+    def readall(self) -> bytes:
+        self.shared.seek(self.start)
+        return self.shared.read(self.size)
+
+
+@asynccontextmanager
+async def read_form(request: Request) -> AsyncIterator[FormData]:
+    """Starlette would keep each large upload open, and a folder has more than a system allows."""
+    if not request.headers.get("content-type", "").startswith("multipart/"):
+        async with request.form(max_fields=_MOST_FIELDS) as form:
+            yield form
+        return
+    parts: list[tuple[str, str | UploadFile]] = []
+    with tempfile.TemporaryFile() as shared:
+
+        def on_field(field: Field) -> None:
+            parts.append((_text(field.field_name), _text(field.value)))
+
+        def on_file(file: File) -> None:
+            with file.file_object as content:
+                content.seek(0)
+                own = cast(BinaryIO, _Slice(shared, shared.tell(), file.size))
+                shutil.copyfileobj(content, shared)
+            parts.append((_text(file.field_name), UploadFile(own, filename=_text(file.file_name))))
+
+        headers = {"Content-Type": request.headers["content-type"].encode("latin-1")}
+        parser = create_form_parser(headers, on_field, on_file)
+        async for chunk in request.stream():
+            await run_in_threadpool(parser.write, chunk)
+            if len(parts) > _MOST_FILES:
+                raise InputError(f"that is over {_MOST_FILES:,} files", "Choose a smaller folder.")
+        yield FormData(parts)
+
+
+def _text(content: bytes | None) -> str:
+    return (content or b"").decode(errors="replace")
 
 
 def materials_from(form: FormData) -> Materials:
@@ -52,16 +107,24 @@ def settings_from(form: FormData) -> Settings:
     return Settings.checked(**given)
 
 
-def people_from(form: FormData) -> dict[str, str | None]:
-    """From a file, or from typed lines of an id and perhaps a group after a comma or a tab."""
+def people_from(form: FormData) -> list[Entry]:
+    """From a file, or from typed lines. A comma is part of a name; a tab precedes a group."""
     lines = [line for line in str(form.get("typed", "")).splitlines() if line.strip()]
     with on_disk(form.get("people")) as path:
         if bool(path) == bool(lines):
             raise InputError("people are added from a file or from typed ids", "Give one of them.")
-        if path:
-            return read_people(path)
-    rows = [[*map(str.strip, re.split("[,\t]", line, maxsplit=1)), ""][:2] for line in lines]
-    return read_people(pl.DataFrame(rows, ["person", "group"], orient="row"))
+        entries = read_people(path) if path else list(map(_typed_entry, lines))
+    require_unique([entry.person for entry in entries], "person", Origin("the list"))
+    group = str(form.get("group", "")).strip()
+    group = group and checked_label(group, "group")
+    return [replace(entry, group=entry.group or group or None) for entry in entries]
+
+
+def _typed_entry(line: str) -> Entry:
+    person, _, group = line.strip().partition("\t")
+    return Entry(
+        checked_label(person, "person's id"), checked_label(group, "group") if group else None
+    )
 
 
 @contextmanager
@@ -78,7 +141,6 @@ def on_disk(part: UploadFile | str | None) -> Iterator[Path | None]:
 
 
 def _content(part: UploadFile) -> bytes:
-    part.file.seek(0)
     return part.file.read()
 
 

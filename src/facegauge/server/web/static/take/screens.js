@@ -50,13 +50,17 @@ export async function untilLargeEnough() {
   }
 }
 
+export const nameContact = (contact) => fill({ contact: contact ?? "the person who sent you the link" });
+
 export function describe() {
+  nameContact(test.contact);
   const seconds = (n) => `${n} second${n === 1 ? "" : "s"}`;
   const most = test.adaptive ? "at most " : "";
   const limit = test.answer_limit;
   document.title = `${test.title} · facegauge`;
   fill({
     title: test.title,
+    finished: test.finished ? new Date(test.finished).toLocaleString("en-GB", { dateStyle: "long", timeStyle: "short" }) : "",
     person: test.person,
     consent: test.consent,
     instructions: test.instructions,

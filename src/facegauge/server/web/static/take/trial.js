@@ -1,11 +1,13 @@
 // One trial: load its images, show them for the set time, and say what happened.
 
-import { $, show } from "./screens.js";
-import { call, memory, Refused, sleep, test } from "./server.js";
+import { drawScaled } from "./scaling.js";
+import { $, ask, show, untilLargeEnough } from "./screens.js";
+import { call, line, memory, Refused, sleep, test } from "./server.js";
 import { canvases, clearStage, listen, phase } from "./stage.js";
 
 const FIXATION_MS = 500;
 const LOADS = 3;
+const AWAY_MS = 6000;
 
 const frame = () => new Promise(requestAnimationFrame);
 const tenth = (ms) => Math.max(0, Math.round(ms * 10) / 10);
@@ -20,10 +22,8 @@ async function load(mine) {
     if (!bitmaps) continue;
     $("trial").style.setProperty("--shape", bitmaps[0].width / bitmaps[0].height);
     canvases().forEach((canvas, at) => {
-      const bitmap = bitmaps[at];
-      Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
-      canvas.getContext("2d").drawImage(bitmap, 0, 0);
-      bitmap.close();
+      drawScaled(bitmaps[at], canvas);
+      bitmaps[at].close();
     });
     return true;
   }
@@ -55,33 +55,36 @@ async function expose(onset, cutShort) {
 /** Run the trial from its first frame to its outcome. `note` is what a reload would find. */
 async function observe(mine, note) {
   const until = new AbortController();
-  const firstLook = note.stage !== "seen";
-  const onset = firstLook ? await frame() : note.onset - performance.timeOrigin;
-  if (firstLook) {
+  const resumed = note.stage !== "loading";
+  const onset = resumed ? note.onset - performance.timeOrigin : await frame();
+  if (!resumed) {
     // Another tab shares this browser's memory, and may have shown the images meanwhile.
     const latest = memory.read();
     if (latest?.number !== mine.number || latest.stage !== "loading") throw new Refused(409);
     const seen = { tab_hidden: false, image_px: canvases()[0].clientWidth };
-    note = { ...mine, stage: "shown", onset: performance.timeOrigin + onset, seen };
+    const offset = Date.now() + test.exposure * 1000;
+    note = { ...mine, stage: "shown", onset: performance.timeOrigin + onset, offset, seen };
     memory.write(note);
   }
   const { seen } = note;
   let answer = null;
-  const report = () => ({ ...mine, ...seen, outcome: answer ? "answered" : "timed out", ...answer });
+  const report = () => ({ ...mine, ...seen, resumed, outcome: answer ? "answered" : "timed out", ...answer });
   const answered = new Promise((resolve) => {
     listen((choice, device, at) => {
       answer = { choice, device, response_ms: tenth(at - onset) };
-      // A triad stays up after its answer, and a reload meanwhile must not lose that answer.
-      const exposure_ms = seen.exposure_ms ?? null;
-      memory.write({ ...mine, stage: "answered", report: { ...report(), exposure_ms } });
+      memory.write({ ...mine, stage: "answered", report: report() });
+      // A triad stays up after its answer, which must not be lost if the tab closes meanwhile.
+      // Any refusal comes again when the trial is saved.
+      const staysUp = !resumed && seen.exposure_ms === undefined && !test.early_finish;
+      if (staysUp) call("answer", report()).catch(() => {});
       resolve();
     }, until.signal);
   });
   document.addEventListener("visibilitychange", () => (seen.tab_hidden = true), { signal: until.signal });
-  if (firstLook) {
+  if (!resumed) {
     seen.exposure_ms = tenth(await expose(onset, () => answer && test.early_finish));
     note.offset = Date.now();
-    if (!answer) memory.write({ ...note, stage: "seen" });
+    if (!answer) memory.write(note);
   }
   phase("asking");
   if (mine.number > 0) for (const canvas of canvases()) canvas.width = 1;
@@ -91,27 +94,43 @@ async function observe(mine, note) {
   return report();
 }
 
-export async function runTrial({ number, claimed }) {
+/** Timed images never start by themselves unless the person, last seen at `present`, is there. */
+async function untilReady(present) {
+  let since = present;
+  await untilLargeEnough();
+  while (line.dropped || document.hidden || performance.now() - since > AWAY_MS) {
+    await ask("paused");
+    [since, line.dropped] = [performance.now(), false];
+    show("trial");
+    await sleep(FIXATION_MS);
+  }
+  show("trial");
+}
+
+export async function runTrial({ number, claimed, sent }, present) {
   const random = crypto.getRandomValues(new Uint8Array(16));
-  const fresh = Array.from(random, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  const claim = Array.from(random, (byte) => byte.toString(16).padStart(2, "0")).join("");
   const kept = memory.read();
-  const note = kept?.number === number ? kept : { number, claim: fresh, stage: "loading" };
+  // If another browser had the images, they may have been seen.
+  const fresh = claimed ? { stage: "shown", onset: sent, offset: sent + test.exposure * 1000 + FIXATION_MS, seen: {} } : { stage: "loading" };
+  const note = kept?.number === number ? kept : { number, claim, ...fresh };
   const mine = { number, claim: note.claim };
   if (note.stage === "answered") return note.report;
-  if (note.stage === "shown" || (claimed && note !== kept)) return { ...mine, outcome: "interrupted" };
+  await untilLargeEnough();
   clearStage();
   show("trial");
   if (note.stage === "loading") {
     memory.write(note);
     const loading = load(mine).catch((error) => {
       // Another device has these images, so a reload must not ask for them again.
-      if (memory.read()?.stage === "loading") memory.forget(number);
+      if (error.status === 409 && memory.read()?.stage === "loading") memory.forget(number);
       throw error;
     });
     const [loaded] = await Promise.all([loading, sleep(FIXATION_MS)]);
     if (!loaded) return { ...mine, outcome: "image fault" };
+    await untilReady(present);
   } else {
-    $("prompt").textContent = `You saw these before the page closed. ${$("prompt").textContent}`;
+    $("prompt").textContent = `The images cannot be shown again, so give your best guess. ${$("prompt").textContent}`;
   }
   return observe(mine, note);
 }

@@ -1,0 +1,40 @@
+"""What identifies a report or a person's sheet to an assessor. None of it depends on the clock."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from facegauge.data import Bank
+from facegauge.files.bank import bank_fingerprint
+from facegauge.version import __version__
+from facegauge.words import number
+
+_MOST_LISTED = 6
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def of_sittings(rows: Sequence[Mapping[str, Any]], source: str) -> dict[str, str]:
+    """From rows that may hold a `test`, `date` and `form`. The file stands in for a test's name."""
+    tests, dates, forms = (
+        sorted({row[name] for row in rows if row.get(name)}) for name in ("test", "date", "form")
+    )
+    if dates and all(map(_DAY.match, dates)):
+        days = sorted({day for date in dates for day in _DAY.findall(date)})
+        dates = [" to ".join(dict.fromkeys([days[0], days[-1]]))]
+    found = {"Test": _listed(tests) or source, "Taken": _listed(dates), "Form": _listed(forms)}
+    return {label: text for label, text in found.items() if text}
+
+
+def of_scoring(bank: Bank | None, options: object) -> dict[str, str]:
+    found = {"Bank": f"{bank_fingerprint(bank)}, on scale {bank.scale}"} if bank else {}
+    mark, confidence = (getattr(options, name, None) for name in ("pass_mark", "confidence"))
+    if confidence is not None and (mark is not None or not hasattr(options, "pass_mark")):
+        rule = "A change" if mark is None else f"An ability above or below {number(mark)}"
+        found["Criteria"] = f"{rule}, shown with {100 * confidence:g}% confidence"
+    return found | {"Version": f"facegauge {__version__}"}
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - _MOST_LISTED:,} more" * (len(names) > _MOST_LISTED)
+    return ", ".join(name[:200] for name in names[:_MOST_LISTED]) + more

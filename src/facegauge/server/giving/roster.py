@@ -1,0 +1,89 @@
+"""A list of people to add, and the check that it neither merges nor splits those already known."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from facegauge.data.ids import require_unique
+from facegauge.errors import InputError
+from facegauge.files.cells.text import plain_name
+from facegauge.files.columns import fold, names_for
+from facegauge.files.table import read_table
+from facegauge.options.declaration import Source
+from facegauge.server.giving.links import COLUMNS
+from facegauge.server.store.catalogue import checked_label
+
+MOST_PEOPLE = 20_000
+MOST_DETAILS, LONGEST_DETAIL = 50, 1000
+
+
+@dataclass(frozen=True)
+class Entry:
+    person: str
+    group: str | None = None
+    #: The table's other columns, such as email.
+    details: Mapping[str, str] = field(default_factory=dict)
+
+
+def read_people(source: Source) -> list[Entry]:
+    """From a table of `person`, an optional `group`, and anything else."""
+    table = read_table(
+        source, what="list of people", text=["person"], optional=["group"], keep_others=True
+    )
+    frame = table.frame
+    if frame.height > MOST_PEOPLE or frame.width > MOST_DETAILS:
+        raise InputError(
+            f"it lists {frame.height:,} people in {frame.width:,} columns",
+            f"Add at most {MOST_PEOPLE:,} at a time, in at most {MOST_DETAILS} columns.",
+            source=table.origin.name,
+        )
+    # An earlier links.csv serves as a list, and its links are secrets that must not be stored.
+    ours = COLUMNS if "link" in frame.columns else COLUMNS[:2]
+    kept = {name: f"{name} given" if name in COLUMNS else name for name in frame.columns}
+    entries = []
+    for at, row in enumerate(frame.iter_rows(named=True)):
+        details = {kept[name]: cell for name, cell in row.items() if cell and name not in ours}
+        if any(len(text) > LONGEST_DETAIL for pair in details.items() for text in pair):
+            raise table.error("a cell is too long", f"Keep to {LONGEST_DETAIL:,} characters.", at)
+        group = checked_label(row["group"], "group") if row.get("group") else None
+        entries.append(Entry(checked_label(row["person"], "person's id"), group, details))
+    require_unique([entry.person for entry in entries], "person", table.origin)
+    return entries
+
+
+def other_names(details: Mapping[str, str]) -> dict[str, str]:
+    """The details that also say who someone is, such as a name beside an id."""
+    return {
+        fold(column): plain_name(cell)
+        for column, cell in details.items()
+        if fold(column) in _NAMING
+    }
+
+
+_NAMING = names_for("person") | {"fullname", "firstname", "lastname", "surname", "familyname"}
+
+
+def require_same_people(entries: Sequence[Entry], known: Mapping[str, Mapping[str, str]]) -> None:
+    """`known` has each stored person's details, by their id."""
+    listed = {entry.person for entry in entries}
+    unlisted = {person: details for person, details in known.items() if person not in listed}
+    also_called = {
+        name: person
+        for person, details in unlisted.items()
+        for name in other_names(details).values()
+    }
+    for entry in entries:
+        given, stored = other_names(entry.details), other_names(known.get(entry.person, {}))
+        for column in given.keys() & stored.keys():
+            if given[column].casefold() != stored[column].casefold():
+                raise InputError(
+                    f"{entry.person!r} is {given[column]!r} in this list, and was "
+                    f"{stored[column]!r} before, so nobody was added",
+                    "Give each person one id for good. If only the name has changed, correct it "
+                    "on their page first.",
+                )
+        twins = [also_called.get(entry.person), *(n for n in given.values() if n in unlisted)]
+        if entry.person not in known and (twin := next(filter(None, twins), None)):
+            raise InputError(
+                f"{entry.person!r} seems to be {twin!r}, who is already here, so nobody was added",
+                f"List them as {twin!r}, or rename them on their page first.",
+            )

@@ -1,0 +1,1 @@
+"""The records: amendments, issued results and backups."""

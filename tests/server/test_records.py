@@ -1,0 +1,208 @@
+"""Amendments, issued results, accounts and the log."""
+
+import hashlib
+import io
+import re
+import zipfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+from sqlalchemy.exc import DBAPIError
+from starlette.testclient import TestClient
+
+import facegauge as fg
+from facegauge.server.web import login
+from tests.server import lab
+from tests.server.test_admin import ROUTES, table_file
+
+
+@pytest.fixture
+def annual(admin, database, client, triads):
+    """Ann and Bo have each finished one of three forms, with three and one of four right."""
+    forms, bank = lab.forms_of(12, 3), lab.bank_of(12)
+    test = lab.make_test(database, triads, "Annual", forms, bank, pass_mark=-8.0)
+    for name, level in (("Ann Lee", 9), ("Bo Chan", 3)):
+        link = lab.link_for(database, test, name, group="trainee")
+        lab.Person(client, link).finish(lambda item, level=level: item < level)
+    return test
+
+
+def log_of(admin):
+    return pl.read_csv(admin.get("/log.csv").content, infer_schema=False)
+
+
+def last_entry(admin):
+    return log_of(admin).select("account", "action", "person", "old", "new", "reason").row(-1)
+
+
+@pytest.mark.usefixtures("on_both", "annual")
+def test_an_amendment_needs_a_reason_and_is_logged(admin, location):
+    correct = "/people/1/sittings/1/correct"
+    assert "Give a reason" in admin.post(correct, 400, group="b", occasion="1", reason=" ").text
+    assert fg.export(location).sittings["group"][0] == "trainee"
+    admin.post(correct, group="examiner", occasion="1", reason="=wrong list")
+    entry = "administrator", "corrected a group", "Ann Lee", "trainee", "examiner", "'=wrong list"
+    assert last_entry(admin) == entry
+    assert "merge the two" in admin.post("/people/1/correct", 400, name="Bo\xa0Chan").text
+    admin.post("/people/1/correct", name="Ann Ruiz")
+    assert last_entry(admin)[1:5] == ("renamed a person", "Ann Ruiz", "Ann Lee", "Ann Ruiz")
+    admin.post("/tests/1/rename", name="Yearly")
+    exported = fg.export(location, test="Yearly")
+    assert exported.sittings["person", "group"].row(0) == ("Ann Ruiz", "examiner")
+
+
+@pytest.mark.usefixtures("on_both", "annual")
+@pytest.mark.parametrize("statement", ["DELETE FROM log", "UPDATE log SET account = 'x'"])
+def test_the_database_keeps_the_log_from_being_rewritten(database, statement):
+    with pytest.raises(DBAPIError, match="append-only"), database.writing() as connection:
+        connection.exec_driver_sql(statement)
+
+
+@pytest.mark.usefixtures("on_both")
+def test_a_void_sitting_counts_nowhere_and_can_be_taken_again(annual, admin, database, client):
+    admin.post("/people/1/sittings/1/void")
+    exported = fg.export(database.location)
+    assert exported.sittings["status"].to_list() == ["void", "finished"]
+    assert set(exported.trials["person"]) == set(exported.responses["person"]) == {"Bo Chan"}
+    assert "Ann Lee" not in admin.get("/tests/1/score/report.html").text
+    again = lab.Person(client, lab.link_for(database, annual, "Ann Lee"))
+    assert not {0, 3, 6, 9} & set(again.finish())
+    assert "two sittings" in admin.post("/people/1/sittings/1/void", 400, undo="1").text
+    admin.post("/people/1/sittings/3/void")
+    admin.post("/people/1/sittings/1/void", undo="1")
+    again.post("welcome", 404)
+    assert fg.export(database.location).responses.filter(person="Ann Lee")["correct"].sum() == 3
+
+
+@pytest.mark.usefixtures("on_both")
+def test_two_people_merge_with_all_their_answers(annual, admin, database, client):
+    # The third form goes to a third person, and the first to Ann's double.
+    lab.link_for(database, annual, "Cy", group="trainee")
+    double = lab.Person(client, lab.link_for(database, annual, "A. Lee", group="trainee"))
+    assert "two sittings" in admin.post("/people/4/merge", 400, into="Ann Lee").text
+    admin.post("/people/4/sittings/4/correct", group="trainee", occasion="2")
+    assert "holds items" in admin.post("/people/4/merge", 400, into="Ann Lee").text
+    double.finish()
+    admin.post("/people/4/merge", into="Ann Lee")
+    assert last_entry(admin)[3:5] == ("A. Lee", "Ann Lee, who has met 4 items twice")
+    answers = fg.export(database.location).responses
+    assert answers.filter(person="Ann Lee")["occasion"].to_list() == ["1"] * 4 + ["2"] * 4
+    later = lab.Person(client, lab.link_for(database, annual, "Ann Lee", "3"))
+    assert not {0, 3, 6, 9} & set(later.finish())
+
+
+def test_erasure_reaches_the_log_and_the_issued_sheets(annual, admin, location):
+    admin.post("/tests/1/issue", occasion="1", authorised_by="Q. Manager")
+    admin.post("/people/1/correct", name="Ann Ruiz", reason="married")
+    admin.post("/people/2/sittings/2/void", reason="sat beside ann lee")
+    assert "1 sitting, 4 answers and 1 issued result" in admin.get("/people/1").text
+    before = log_of(admin)
+    admin.post("/people/1/delete", confirm="Ann Ruiz", reason="Ann Ruiz asked")
+    on_disk = b"".join(path.read_bytes() for path in Path(location).parent.glob("lab.db*")).lower()
+    assert not any(word in on_disk for word in (b"ann lee", b"ann ruiz", b"married"))
+    after = log_of(admin)
+    assert after["action"].to_list() == [*before["action"], "deleted a person"]
+    assert after["reason"].to_list()[-2:] == ["sat beside [erased]", "[erased] asked"]
+
+
+@pytest.mark.usefixtures("on_both")
+def test_an_issued_result_outlasts_the_bank(annual, admin, location):
+    admin.post("/tests/1/issue", occasion="1", authorised_by="Q. Manager")
+    assert (
+        "no result to issue"
+        in admin.post("/tests/1/issue", 400, occasion="1", authorised_by="x").text
+    )
+    sheet = admin.get("/issued/1").text
+    for words in ("Ann Lee", "Annual", "Pass:", "<dd>A</dd>", "−8.00", "Q. Manager", "97.5%"):
+        assert words in sheet
+    assert "Bo Chan" not in sheet
+    harder = table_file("bank", lab.bank_of(12).with_columns(pl.col("difficulty") - 1))
+    assert "badge fail" in admin.post("/tests/1/scoring", files=[harder], pass_mark="8").text
+    assert admin.get("/issued/1").text == sheet
+    admin.post("/people/1/sittings/1/issue", 400, authorised_by="Q. Manager", reason="")
+    admin.post("/people/1/sittings/1/issue", authorised_by="Q. Manager")
+    issued = fg.export(location).issued.filter(person="Ann Lee")
+    assert (issued["verdict"].to_list(), issued["bank"].n_unique()) == (["pass", "fail"], 2)
+    assert admin.get("/issued/1").text == sheet
+    packed = zipfile.ZipFile(io.BytesIO(admin.get("/tests/1/issued.zip").content))
+    assert "Replaces" in packed.read("person-Ann_Lee-1.html").decode()
+
+
+@pytest.mark.parametrize("kind", ["triads", "pairs"])
+def test_a_result_can_be_issued_without_a_bank(admin, database, client, kind, request):
+    test = lab.make_test(database, request.getfixturevalue(kind))
+    lab.Person(client, lab.link_for(database, test)).finish()
+    admin.post("/tests/1/issue", occasion="1", authorised_by="Q. Manager")
+    assert ("is 100%" if kind == "triads" else "AUC is 1.00") in admin.get("/issued/1").text
+
+
+def test_reports_and_sheets_from_an_export_say_what_they_are(annual, location, run, tmp_path):
+    run("export", location, "--out", tmp_path / "out", "--no-report")
+    given = tmp_path / "out/bank.json", tmp_path / "out/responses.csv", "--pass-mark", 0, "--sheets"
+    for folder in "ab":
+        run("score", *given, "--out", tmp_path / folder)
+    day = f"{fg.export(location).sittings['finished_at'][0]:%Y-%m-%d}"
+    fingerprint = hashlib.sha256(given[0].read_bytes()).hexdigest()[:12]
+    for name, form in (("report.html", "A, B"), ("sheets/person-Bo_Chan.html", "B")):
+        page = (tmp_path / "a" / name).read_text()
+        assert page == (tmp_path / "b" / name).read_text()
+        shown = dict(re.findall(r"<div><dt>([\w ]+)</dt><dd>([^<]*)</dd></div>", page))
+        assert (shown["Test"], shown["Form"], shown["Authorised by"]) == ("Annual", form, "")
+        assert shown["Taken"].endswith(day)
+        assert shown["Bank"].startswith(fingerprint)
+        assert {"Criteria", "Version"} <= shown.keys()
+
+
+def test_a_test_is_archived_and_brought_back_or_deleted(annual, admin, database, client):
+    waiting = lab.Person(client, lab.link_for(database, annual, "Cy"))
+    admin.post("/tests/1/archive")
+    assert "Archived" in admin.get("").text
+    assert waiting.post("welcome", 404).json()["fate"] == "closed"
+    admin.post("/tests/1/people", 400, typed="Di", occasion="1")
+    admin.post("/tests/1/archive", undo="1")
+    waiting.post("welcome")
+    assert "3 sittings, 8 answers and 0 issued results" in admin.get("/tests/1").text
+    admin.post("/tests/1/delete", confirm="Annual")
+    assert last_entry(admin)[1:4:2] == (
+        "deleted a test",
+        "3 sittings, 8 answers and 0 issued results",
+    )
+    admin.get("/tests/1", 404)
+
+
+def test_links_are_shown_again_to_their_browser_and_replaced_by_occasion(annual, admin, client):
+    made = {
+        occasion: lab.links_in(
+            admin.post("/tests/1/people", typed="Smith, John", occasion=occasion).text
+        )
+        for occasion in "ab"
+    }
+    admin.post("/logout")
+    admin = lab.Administrator(client)
+    assert lab.links_in(admin.get("/tests/1/links?occasion=a").text) == made["a"]
+    elsewhere = lab.Administrator(TestClient(client.app))
+    assert not lab.links_in(elsewhere.get("/tests/1/links?occasion=a").text)
+    admin.post("/tests/1/links", occasion="b")
+    lab.Person(client, made["b"][0]).post("welcome", 404)
+    assert lab.Person(client, made["a"][0]).post("welcome").json()["person"] == "Smith, John"
+
+
+@pytest.mark.usefixtures("on_both", "annual")
+def test_a_read_only_account_reads_and_changes_nothing(admin, client):
+    page = admin.post("/accounts", name="Assessor", role="read-only").text
+    password = re.search(r'readonly value="([\w-]+)"', page)[1]
+    reader = lab.Administrator(TestClient(client.app), "assessor", password)
+    for path in ("", "/tests/1", "/people/1", "/log"):
+        assert reader.get(path).text.count('method="post"') == 1, "only to log out"
+    for method, path in ROUTES:
+        if method == "POST" and path not in ("/admin/logout", "/admin/password"):
+            reader.post(path.removeprefix("/admin"), 403)
+    for path in ("/accounts", "/tests/1/links?occasion=1"):
+        reader.get(path, 403)
+    assert "only administrator" in admin.post("/accounts/1/remove", 400).text
+    admin.post("/accounts/2/role")
+    reader.post("/tests/1/rename", name="Theirs")
+    assert last_entry(admin)[0] == "Assessor"
+    admin.post("/accounts/2/remove")
+    assert reader.get("").url.path == f"{login.router.prefix}/login"
