@@ -19,13 +19,16 @@ _SLIPS = {
 }
 
 
+def mismatch_in_words(mismatch: Mismatch) -> str:
+    return _SLIPS[mismatch.kind].format(name_some(mismatch.items))
+
+
 def on_bank(bank: Bank, findings: Findings, mismatch: Mismatch | None = None) -> Findings:
     """The findings, led by whatever is wrong with the bank, or between it and the answers."""
     size, points = f"was calibrated on {count(bank.n_people, 'person')}", list(findings.points)
     lead = ""
     if mismatch:
-        lead = f"Do not use this result yet. {_SLIPS[mismatch.kind]} "
-        lead = lead.format(name_some(mismatch.items))
+        lead = f"Do not use this result yet. {mismatch_in_words(mismatch)} "
     elif bank.misfit:
         lead = f"Treat this with care: the bank {size}, and its model does not fit their answers. "
     elif 0 < bank.n_people < 2 * FEW_PEOPLE[bank.model]:

@@ -10,15 +10,13 @@ from facegauge.server.store.catalogue import StoredTest
 from facegauge.verbs.score import score
 
 
-def with_scores(connection: Connection, test: StoredTest, sittings: pl.DataFrame) -> pl.DataFrame:
-    """The sittings with `score,lower,upper,verdict`, which are null until one is finished."""
-    return scored(connection, test, sittings)[0]
-
-
 def scored(
     connection: Connection, test: StoredTest, sittings: pl.DataFrame
 ) -> tuple[pl.DataFrame, Scores | None]:
-    """Also the abilities, if the test has a bank, with each sitting's id as its person."""
+    """The sittings with `score,lower,upper,verdict`, which are null until one is finished.
+
+    With a bank, also the whole analysis, in which each sitting's id stands for a person.
+    """
     finished = sittings.filter(status=records.FINISHED)["sitting_id"].to_list()
     answers = records.answers_table(connection, finished)
     answers = answers.with_columns(person=pl.col("sitting_id").cast(pl.String)).drop("sitting_id")

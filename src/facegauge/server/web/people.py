@@ -32,7 +32,7 @@ def history(request: Request, database: Store, person_id: Id) -> Response:
         for test_id in records.tests_of(connection, person_id):
             test = load_test(connection, test_id)
             own = records.sittings_table(connection, test_id, person_id)
-            rows = scores.with_scores(connection, test, own).to_dicts()
+            rows = scores.scored(connection, test, own)[0].to_dicts()
             issued = records.issued_table(connection, test_id).join(own, "sitting_id", "semi")
             taken.append((test, scores.measure_of(test), rows, issued.sort("number").to_dicts()))
         extent = amendments.extent(connection, person_id=person_id)

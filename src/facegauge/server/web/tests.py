@@ -9,6 +9,7 @@ from facegauge.errors import InputError
 from facegauge.files.bank import read_bank
 from facegauge.files.cells.text import plain_name
 from facegauge.options.server import Settings
+from facegauge.report.bank import mismatch_in_words
 from facegauge.server.authoring import creation
 from facegauge.server.giving import enrolment, links
 from facegauge.server.keeping import amendments, issuing
@@ -66,13 +67,14 @@ def progress(
     with database.reading() as connection:
         everyone = records.sittings_table(connection, test.id)
         shown, pager = one_page(everyone, find, number)
-        rows = scores.with_scores(connection, test, shown).to_dicts()
+        rows, abilities = scores.scored(connection, test, shown)
         issued = issuing.latest_issued(connection, test.id)
     return page(
         request,
         "test.html",
         test=test,
-        rows=rows,
+        rows=rows.to_dicts(),
+        mismatch=abilities and abilities.mismatch and mismatch_in_words(abilities.mismatch),
         pager=pager,
         issued=issued,
         n_answers=everyone["n_answered"].sum(),
