@@ -361,7 +361,7 @@ def test_an_unattended_test_pauses(room):
     page.wait_for_timeout(1500)
     assert room.export().trials.height == 1
     room.press("Carry on")
-    page.wait_for_function("looks.length === 6")
+    page.wait_for_function("() => looks.length === 6")
 
 
 @pytest.mark.parametrize("call", ["answer", "look"])
@@ -465,9 +465,9 @@ def test_a_hidden_tab_stops_the_clock_and_is_recorded(room):
     assert room.exposures()[0][0] - trial["exposure_ms"] > 900
 
 
-def test_a_tab_that_is_really_hidden(room, browser):
-    if browser.browser_type.name == "chromium":
-        pytest.skip("its headless tabs are never hidden")
+# Chromium's headless tabs are never hidden.
+@pytest.mark.parametrize("browser", ["firefox-esr"], indirect=True)
+def test_a_tab_that_is_really_hidden(room):
     page = room.open(1, exposure=3)
     room.start()
     room.until("showing")
@@ -475,7 +475,7 @@ def test_a_tab_that_is_really_hidden(room, browser):
     with room.context.expect_page() as other:
         page.evaluate("void open('about:blank')")
     other.value.bring_to_front()
-    page.wait_for_function("document.hidden", polling=50)
+    page.wait_for_function("() => document.hidden", polling=50)
     page.wait_for_timeout(3500)
     page.bring_to_front()
     page.keyboard.press(str(right))
@@ -524,9 +524,9 @@ def test_a_used_or_revoked_link_says_so(room):
     room.sees("has been used")
 
 
-def test_a_manager_gets_from_a_folder_to_links_in_the_browser(room, browser):
-    if browser.browser_type.name == "firefox":
-        pytest.skip("a folder cannot be chosen over WebDriver BiDi")
+# A folder cannot be chosen over WebDriver BiDi.
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+def test_a_manager_gets_from_a_folder_to_links_in_the_browser(room):
     page = room.page = room.context.new_page()
     page.goto(f"{room.url}/admin")
     page.get_by_label("Password").fill(lab.PASSWORD)
