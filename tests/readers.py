@@ -1,11 +1,11 @@
 """The readers, taking their options as the verbs do."""
 
 from facegauge.files import machine, ratings, responses
-from facegauge.options.shared import RatingOptions, ResponseOptions
+from facegauge.options.shared import AnswerOptions, RatingOptions
 
 
 def read_responses(source, **options):
-    return responses.read_responses(source, ResponseOptions.checked(**options))
+    return responses.read_responses(source, AnswerOptions.checked(**options))
 
 
 def read_ratings(source, need_truth=True, **options):

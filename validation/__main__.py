@@ -11,6 +11,7 @@ AREAS = (
     "change",
     "compare",
     "adaptive",
+    "ratings",
     "accuracy",
     "partnerships",
 )

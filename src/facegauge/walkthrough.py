@@ -16,6 +16,7 @@ from facegauge.options.server import DemoOptions
 from facegauge.progress import track
 from facegauge.report.page import Findings, Link, Page, Section
 from facegauge.simulate.gallery import cartoon_gallery
+from facegauge.simulate.proficiency import PairTest, examiners
 from facegauge.simulate.ratings import RatingTest, rating_test
 from facegauge.simulate.responses import training_study, triad_test
 from facegauge.spelling import as_flag
@@ -33,8 +34,9 @@ from facegauge.verbs.result import Files, Result, part, table, verb
 from facegauge.verbs.score import score
 
 _MAKE, _MEASURE, _PARTNER = "Make a test", "Measure people", "Choose partners"
+_RATING = "Measure people on a rating test"
 _PASS_MARK = -0.5
-_N_STEPS, _N_STEPS_TO_FORMS = 12, 4
+_N_STEPS, _N_STEPS_TO_FORMS = 16, 4
 
 N_TRIADS, N_PAIRS, N_NEW_CASES = 225, 84, 40
 
@@ -219,6 +221,38 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
     yield step(_MEASURE, "Who passed?", score, bank, "inputs/exam.csv", pass_mark=_PASS_MARK)
     yield step(_MEASURE, "Do the two sites differ?", compare, bank, answers)
 
+    pairs = write_pilot(given, seed)
+    yield step(
+        _RATING,
+        "Is the rating test sound?",
+        calibrate,
+        "inputs/rating-pilot.csv",
+        folder="rating-calibrate",
+    )
+    criteria: dict[str, Any] = {"pass_auc": 0.75, "stages": 2}
+    bank = "rating-calibrate/bank.json"
+    yield step(
+        _RATING,
+        "Which forms, and what mark?",
+        forms,
+        bank,
+        folder="rating-forms",
+        count=2,
+        length=50,
+        **criteria,
+    )
+    write_rating_training(given, pairs, results["rating-forms"].analysis.forms, seed)
+    bank = "rating-forms/bank.json"
+    yield step(_RATING, "Who passed?", score, bank, "inputs/rating-exam.csv", folder="rating-score")
+    yield step(
+        _RATING,
+        "Did skill change, or only caution?",
+        change,
+        bank,
+        "inputs/rating-training.csv",
+        folder="rating-change",
+    )
+
     write_ratings(given, results["build-pairs"].analysis.items, seed)
     ratings, machine = "inputs/ratings.csv", "inputs/machine.csv"
     yield step(_PARTNER, "How accurate is each person?", accuracy, ratings, machine=machine)
@@ -263,6 +297,23 @@ def write_training(folder: Path, truth: Bank, forms: pl.DataFrame, seed: int) ->
     study = training_study(truth, forms, seed=seed).table
     study.write_csv(folder / "training.csv")
     study.filter(occasion="after").drop("occasion").write_csv(folder / "exam.csv")
+
+
+def write_pilot(folder: Path, seed: int) -> PairTest:
+    rng = np.random.default_rng([seed, 2])
+    test = PairTest.drawn(120, rng)
+    test.table(examiners(150, rng), rng).write_csv(folder / "rating-pilot.csv")
+    return test
+
+
+def write_rating_training(folder: Path, test: PairTest, forms: pl.DataFrame, seed: int) -> None:
+    """Training raises skill by 0.5, and makes people less bold and less ready to say "same"."""
+    rng = np.random.default_rng([seed, 3])
+    staff, (first, second) = examiners(30, rng), forms.partition_by("form")
+    before = test.table(staff, rng, first["item"], occasion="before")
+    after = test.table(np.add(staff, [0.5, -0.3, -0.3]), rng, second["item"], occasion="after")
+    pl.concat([before, after]).write_csv(folder / "rating-training.csv")
+    before.drop("occasion").write_csv(folder / "rating-exam.csv")
 
 
 def write_ratings(folder: Path, pairs: pl.DataFrame, seed: int) -> None:

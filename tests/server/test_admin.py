@@ -95,7 +95,7 @@ def test_ratings_are_scored_by_auc(admin, database, client, pairs):
     assert f"{11 / 12:.2f}" in admin.get("/tests/1").text
     people = pl.read_csv(admin.get("/tests/1/accuracy/people.csv").content)
     assert people["auc"].item() == pytest.approx(11 / 12)
-    admin.get("/tests/1/calibrate.zip", 404)
+    assert "at least two people" in admin.get("/tests/1/calibrate.zip", 400).text
 
 
 @pytest.mark.parametrize("kind", ["triads", "pairs"])

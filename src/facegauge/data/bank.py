@@ -1,7 +1,8 @@
 """Calibrated items on one scale."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,10 +19,12 @@ from facegauge.data.ids import (
     positions,
     require_unique,
 )
+from facegauge.data.rating_scale import RatingScale
 from facegauge.data.responses import Responses
 from facegauge.errors import InputError, name_some
-from facegauge.numerics.arrays import Floats, Ints
+from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.irt.parameters import ItemParameters
+from facegauge.numerics.irt.ratings.parameters import RatingParameters
 from facegauge.spelling import option
 
 #: One day's SD about a person's lasting ability. The triad paper's 0.25 is the SD of a difference
@@ -29,8 +32,8 @@ from facegauge.spelling import option
 PAPER_OCCASION_SD = 0.22
 # Of a standard normal.
 _MEDIAN_SQUARE = 0.455
-MODELS = ("rasch", "2pl", "3pl")
-FEW_PEOPLE = {"rasch": 50, "2pl": 200, "3pl": 500}
+MODELS = ("rasch", "2pl", "3pl", "rating")
+FEW_PEOPLE = {"rasch": 50, "2pl": 200, "3pl": 500, "rating": 25}
 NORM_PERCENTILES = np.arange(0.5, 100.0)
 
 
@@ -92,6 +95,10 @@ class Bank:
     misfit: Deferred[tuple[str, ...] | None] = Deferred(None)
     #: Items by links: the part of each difficulty's error that it shares with its side of a link.
     link_errors: Deferred[Floats | None] = Deferred(None)
+    #: With `RatingParameters`, and only then.
+    rating_scale: RatingScale | None = None
+    #: The options of `Criteria` that were set for the test, before it was given.
+    criteria: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_unique(self.items, "item", self.origin)
@@ -128,6 +135,24 @@ class Bank:
 
     def __repr__(self) -> str:
         return f"<Bank of {len(self.items):,} {self.model} items, scale {self.scale}>"
+
+    @property
+    def unit(self) -> str:
+        return "d′" if self.rating_scale else "logits"
+
+    @property
+    def pairs(self) -> RatingParameters | None:
+        """The parameters, if they are for ratings."""
+        return self.parameters if isinstance(self.parameters, RatingParameters) else None
+
+    @cached_property
+    def for_comparisons(self) -> "Bank":
+        """Shrinking a sitting's style to the group's lets part of a difference in style pass for
+        one in ability. So sittings that are compared are each scored in their own."""
+        if self.pairs is None:
+            return self
+        thresholds = replace(self.pairs.thresholds, free_style=True)
+        return replace(self, parameters=replace(self.pairs, thresholds=thresholds))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -184,6 +209,18 @@ class Bank:
             )
         return places
 
+    def require_same_truth(self, items: Ids, same: Bools, origin: Origin) -> None:
+        """Of those of these pairs that the bank has."""
+        places = positions(items, self.items)
+        differs = (places >= 0) & (self.parameters.kinds[places] != same)
+        if differs.any():
+            raise InputError(
+                f"the truth differs from that in {self.origin.name}",
+                "Check that the same ids mean the same pairs. If a key was wrong, calibrate again.",
+                source=origin.name,
+                place=f"item {name_some(pick(items, np.flatnonzero(differs)))}",
+            )
+
     def parameters_for(self, responses: Responses) -> ItemParameters:
         """The curves of the responses' items, in their order."""
         return self.parameters[self.locate(responses.items, responses.origin)]
@@ -219,13 +256,13 @@ class Bank:
         return both or (None if self.misfit is None else other.misfit)
 
     def table(self) -> pl.DataFrame:
-        return pl.DataFrame(
-            {
-                "item": pl.Series(self.items, dtype=pl.String),
-                "difficulty": self.parameters.difficulty,
-                "difficulty_se": self.difficulty_se,
-                "discrimination": self.parameters.discrimination,
-                "guessing": self.parameters.guessing,
-            },
-            nan_to_null=True,
-        )
+        parameters = self.parameters
+        columns = {
+            "item": pl.Series(self.items, dtype=pl.String),
+            "difficulty": parameters.difficulty,
+            "difficulty_se": self.difficulty_se,
+        }
+        if isinstance(parameters, RatingParameters):
+            return pl.DataFrame(columns | {"same": parameters.kinds}, nan_to_null=True)
+        curves = {"discrimination": parameters.discrimination, "guessing": parameters.guessing}
+        return pl.DataFrame(columns | curves, nan_to_null=True)

@@ -37,6 +37,10 @@ class Ratings:
     stated_neutral: float | None = None
     #: The identities that the items show, if they are known and some recur.
     clusters: Clusters | None = None
+    #: Only where a bank scores the ratings may a person have a row for each occasion.
+    occasions: Ids | None = None
+    #: True while `values` are two-choice answers marked 1 for right. `unmarked` turns them.
+    is_marked: bool = False
 
     def __post_init__(self) -> None:
         if self.values.shape != (len(self.people), len(self.items)):
@@ -49,6 +53,7 @@ class Ratings:
             people=pick(self.people, rows),
             values=self.values[rows],
             groups=pick_optional(self.groups, rows),
+            occasions=pick_optional(self.occasions, rows),
             omitted=take_omissions(self.omitted, rows, slice(None)),
         )
 
@@ -76,6 +81,22 @@ class Ratings:
         is_plain = self.ends or 0 < high == -low or (low, high) in _USUAL_SCALES
         return (low + high) / 2 if is_plain else None
 
+    @property
+    def middle(self) -> float:
+        """Among `values`: "cannot tell", or else halfway between the two kinds of pair."""
+        if (neutral := self.neutral) is not None:
+            return -neutral if self.reversed else neutral
+        kinds = [slice(None)] if self.same is None else [self.same, ~self.same]
+        given = (own[~np.isnan(own)] for own in (self.values[:, kind] for kind in kinds))
+        return round(float(np.mean([own.mean() for own in given if len(own)])), 6)
+
+    def unmarked(self, ends: tuple[float, float] = (0.0, 1.0)) -> "Ratings":
+        """Right and wrong answers as the choices that they were."""
+        if not self.is_marked:
+            return self
+        values = np.where(np.isnan(self.values), np.nan, np.take(ends, self.values == self.same))
+        return replace(self, values=values, is_marked=False, ends=None, steps=())
+
     def blanks_as_skips(self) -> "Ratings | None":
         """None if there are no blanks that may have been skipped."""
         omitted = as_skips(self.omitted)
@@ -85,13 +106,7 @@ class Ratings:
         """With each known skip rated as "cannot tell"."""
         if self.omitted is None or self.omitted.max() < SKIPPED:
             return self
-        if (neutral := self.neutral) is not None:
-            middle = -neutral if self.reversed else neutral
-        else:
-            kinds = [slice(None)] if self.same is None else [self.same, ~self.same]
-            given = (own[~np.isnan(own)] for own in (self.values[:, kind] for kind in kinds))
-            middle = round(float(np.mean([own.mean() for own in given if len(own)])), 6)
-        return replace(self, values=np.where(self.omitted == SKIPPED, middle, self.values))
+        return replace(self, values=np.where(self.omitted == SKIPPED, self.middle, self.values))
 
 
 @dataclass(frozen=True, eq=False)

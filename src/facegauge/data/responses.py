@@ -1,4 +1,4 @@
-"""Right and wrong answers."""
+"""Right and wrong answers, or ratings as a bank's categories."""
 
 from dataclasses import dataclass, replace
 

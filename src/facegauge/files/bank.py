@@ -1,5 +1,6 @@
 """`bank.json`, and published item parameters."""
 
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,6 +11,7 @@ from pydantic import Field, field_validator
 
 from facegauge.data import Bank, Origin
 from facegauge.data.bank import NORM_PERCENTILES
+from facegauge.data.rating_scale import RatingScale
 from facegauge.errors import InputError
 from facegauge.files.cells.ids import natural_order
 from facegauge.files.documents import Document, Record, require
@@ -17,7 +19,9 @@ from facegauge.files.sheets.content import sha256
 from facegauge.files.table import read_table
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.parameters import ItemParameters
+from facegauge.numerics.irt.ratings.parameters import RatingParameters, Thresholds
 from facegauge.options.declaration import Source
+from facegauge.options.shared import Criteria
 
 _DEFAULTS = {"discrimination": 1.0, "guessing": 0.0, "difficulty_se": np.nan}
 # Other programs' names. Ignoring such a column would score everyone under the wrong model.
@@ -25,6 +29,7 @@ _LOOKALIKES = {
     "discrimination": {"a", "a1", "alpha", "slope", "disc", "discrim", "dscrmn"},
     "guessing": {"c", "g", "guess", "gussng", "floor"},
 }
+_OF_THRESHOLDS = ("sd_ratio", "leaning", "leaning_sd", "boldness_sd")
 # So many difficulties in logits seldom all lie between 0 and 1.
 _TELLING = 10
 _PROPORTIONS = (
@@ -37,8 +42,10 @@ class _Item(Record):
     item: str
     difficulty: float
     difficulty_se: float | None = None
-    discrimination: float
-    guessing: float
+    # A pair for rating has `same` in place of the other two.
+    discrimination: float | None = None
+    guessing: float | None = None
+    same: Literal[0, 1] | None = None
     link_errors: list[float] = Field(default_factory=list)
 
 
@@ -56,21 +63,56 @@ class _Population(Record):
         return norms
 
 
+class _Scale(Record):
+    edges: Annotated[list[float], Field(min_length=1, max_length=100)]
+    neutral: float
+    ends: Annotated[list[float], Field(min_length=2, max_length=2)]
+    is_binned: bool
+    reversed: bool
+    steps: list[str]
+
+
+class _Ratings(Record):
+    scale: _Scale
+    thresholds: list[Annotated[float, Field(ge=-50, le=50)]]
+    sd_ratio: Annotated[float, Field(ge=0.1, le=10)]
+    leaning: Annotated[float, Field(ge=-20, le=20)]
+    leaning_sd: Annotated[float, Field(ge=0, le=20)]
+    boldness_sd: Annotated[float, Field(ge=0, le=20)]
+
+    def model_post_init(self, _: Any) -> None:
+        require(len(self.thresholds) == len(self.scale.edges), "it needs a threshold for each edge")
+        rise = all(sorted(set(each)) == each for each in (self.thresholds, self.scale.edges))
+        require(rise, "the thresholds and the edges should rise")
+
+
 class _BankFile(Document):
     KIND, VERSION, REMAKE = "bank", 2, "calibrate again"
 
-    model: Literal["rasch", "2pl", "3pl"]
+    model: Literal["rasch", "2pl", "3pl", "rating"]
     scale: str
     population: _Population
     cautions: list[str]
-    # Version 1 has neither of these, nor link errors.
+    # Version 1 has none of these, nor link errors.
     choices: Annotated[int, Field(ge=2, le=1000)] = 3
     misfit: list[str] | None = None
+    ratings: _Ratings | None = None
+    criteria: dict[str, int | float] = Field(default_factory=dict)
     items: list[_Item]
 
     def model_post_init(self, _: Any) -> None:
         sizes = {len(item.link_errors) for item in self.items}
         require(len(sizes) < 2, "every item should have equally many link errors")
+        is_rated = self.model == "rating"
+        require(is_rated == bool(self.ratings), "the rating model, and no other, needs 'ratings'")
+        for name in ("same",) if is_rated else ("discrimination", "guessing"):
+            require(
+                all(getattr(i, name) is not None for i in self.items), f"every item needs {name!r}"
+            )
+        try:
+            Criteria.checked(**self.criteria)
+        except InputError:
+            require(False, "its criteria are not valid")
 
 
 def read_bank(source: Source) -> Bank:
@@ -99,6 +141,11 @@ def bank_bytes(bank: Bank) -> bytes:
         rows, () if bank.link_errors is None else bank.link_errors, strict=False
     ):
         row["link_errors"] = errors.round(5)
+    ratings = None
+    if bank.rating_scale and bank.pairs:
+        thresholds = bank.pairs.thresholds
+        ratings = {"scale": asdict(bank.rating_scale), "thresholds": thresholds.values}
+        ratings |= {name: getattr(thresholds, name) for name in _OF_THRESHOLDS}
     return _BankFile.write(
         model=bank.model,
         scale=bank.scale,
@@ -106,6 +153,8 @@ def bank_bytes(bank: Bank) -> bytes:
         cautions=bank.cautions,
         choices=bank.choices,
         misfit=bank.misfit,
+        ratings=ratings,
+        criteria=dict(bank.criteria),
         items=rows,
     )
 
@@ -124,6 +173,16 @@ def _from_table(source: Source) -> Bank:
         keep_others=True,
     )
     frame = table.frame
+    if (
+        "same" in frame.columns
+        and "difficulty_se" in frame.columns
+        and "guessing" not in frame.columns
+    ):
+        raise InputError(
+            "these are a rating test's items, without its scale",
+            "Give the bank.json that calibrate wrote.",
+            source=table.origin.name,
+        )
     for name, aliases in _LOOKALIKES.items():
         alike = [column for column in frame.columns if column.strip().lower() in aliases]
         if alike and name not in frame.columns:
@@ -152,9 +211,16 @@ def _from_file(file: _BankFile, origin: Origin) -> Bank:
     def column(name: str) -> Floats:
         return np.array([getattr(item, name) for item in file.items], np.float64)
 
+    parameters = ItemParameters(*map(column, ("discrimination", "difficulty", "guessing")))
+    scale = None
+    if ratings := file.ratings:
+        fields: Any = {name: tuple(v) if isinstance(v, list) else v for name, v in ratings.scale}
+        scale, figures = RatingScale(**fields), (getattr(ratings, name) for name in _OF_THRESHOLDS)
+        thresholds = Thresholds(np.array(ratings.thresholds), scale.middle, *figures)
+        parameters = RatingParameters.of(column("difficulty"), column("same") == 1, thresholds)
     return Bank(
         items=tuple(item.item for item in file.items),
-        parameters=ItemParameters(*map(column, ("discrimination", "difficulty", "guessing"))),
+        parameters=parameters,
         difficulty_se=column("difficulty_se"),
         model=file.model,
         scale=file.scale,
@@ -167,4 +233,6 @@ def _from_file(file: _BankFile, origin: Origin) -> Bank:
         choices=file.choices,
         misfit=None if file.misfit is None else tuple(file.misfit),
         link_errors=column("link_errors"),
+        rating_scale=scale,
+        criteria=file.criteria,
     )

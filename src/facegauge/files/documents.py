@@ -29,7 +29,9 @@ class Document(Record):
     @classmethod
     def write(cls, **content: Any) -> bytes:
         header = {"format": f"facegauge-{cls.KIND}", "version": cls.VERSION}
-        return json_bytes(header | cls._validated(plain(content), "").model_dump())
+        return json_bytes(
+            header | cls._validated(plain(content), "").model_dump(exclude_unset=True)
+        )
 
     @classmethod
     def read(cls, source: Source) -> tuple[Self, Origin]:

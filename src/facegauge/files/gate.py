@@ -8,7 +8,8 @@ from facegauge.data import Origin
 from facegauge.data.ids import Ids
 from facegauge.errors import InputError
 from facegauge.files.columns import fold, names_for
-from facegauge.files.mapping import SITTING_ROLES, Mapping, Role
+from facegauge.files.mapping import SITTING_ROLES, Holds, Mapping, Role
+from facegauge.files.proposal.holds import choose_holds
 from facegauge.files.proposal.presets import PRESETS
 from facegauge.files.proposal.propose import propose
 from facegauge.files.proposal.questions import Proposal
@@ -18,7 +19,7 @@ from facegauge.files.sheets.folder import list_tables, open_folder
 from facegauge.files.sheets.opening import open_sheet
 from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.options.declaration import Source
-from facegauge.options.shared import RatingOptions, ResponseOptions, TableOptions
+from facegauge.options.shared import AnswerOptions, TableOptions
 from facegauge.spelling import option
 
 T = TypeVar("T")
@@ -45,17 +46,23 @@ def read_through_gate(
     read: Callable[[Table], T],
     known: Ids = (),
     *,
+    holds: Holds | None,
+    words: Ids = (),
     need_truth: bool = False,
 ) -> T:
-    mapping = Mapping.of(options, "ratings" if isinstance(options, RatingOptions) else "responses")
+    """Where `holds` is None, the table's columns decide it."""
+    mapping = Mapping.of(options, holds)
     wanted, key = _wanted(mapping), None
     files = list_tables(source, options.key, mapping.holds)
     sheet = open_folder(files, source, wanted) if files else open_sheet(source, wanted)
     if options.key is not None:
-        anchors = [wanted.anchors[1], names_for("same" if mapping.holds == "ratings" else "answer")]
+        anchors = [wanted.anchors[1], names_for("same") | names_for("answer")]
         key = open_sheet(options.key, Wanted("key", anchors))
 
-    proposal = Proposal(sheet, key, mapping, options, known, need_truth)
+    if isinstance(options, AnswerOptions) and options.mapping is None:
+        choose_holds(sheet, key, mapping, options, holds)
+    need_truth &= mapping.holds == "ratings"
+    proposal = Proposal(sheet, key, mapping, options, known, need_truth, words)
     try:
         propose(proposal)
         # Read even with questions open, so that no command is offered that would fail unsaid.
@@ -69,8 +76,8 @@ def read_through_gate(
 
 def refuse_options(options: TableOptions, source: str, but: str = "") -> None:
     """Refuse the options that could only be ignored, because the source is not a table."""
-    reading = RatingOptions if isinstance(options, RatingOptions) else ResponseOptions
-    if idle := [name for name in reading.declared() if name != but and options.is_set(name)]:
+    reading = [name for name in AnswerOptions.declared() if name in options.declared()]
+    if idle := [name for name in reading if name != but and options.is_set(name)]:
         raise InputError(
             f"{option(idle[0])} does not apply to {source}",
             "Leave it out, or pass a path or a data frame.",

@@ -30,6 +30,7 @@ Role = Literal[
     "date",
     "ignore",
 ]
+Holds = Literal["responses", "ratings"]
 #: Roles that say whose row it is.
 SITTING_ROLES: tuple[Role, ...] = ("person", "group", "occasion")
 #: These change no result, and are printed on reports and sheets.
@@ -45,7 +46,7 @@ class Mapping(Document):
     KIND, VERSION, REMAKE = "mapping", 1, "run again without it"
     model_config = ConfigDict(extra="forbid")
 
-    holds: Literal["responses", "ratings"]
+    holds: Holds
     sheet: str | None = None
     encoding: str | None = None
     header_row: int | None = Field(default=None, ge=1)
@@ -68,14 +69,14 @@ class Mapping(Document):
     reverse: bool = False
 
     @classmethod
-    def of(cls, options: TableOptions, holds: Literal["responses", "ratings"]) -> Self:
+    def of(cls, options: TableOptions, holds: Holds | None) -> Self:
         """The saved mapping, if there is one, with the options that were set laid over it."""
         saved = options.mapping
         if saved is None:
-            mapping = cls(holds=holds)
+            mapping = cls(holds=holds or "responses")
         else:
             mapping = saved.model_copy(deep=True) if isinstance(saved, cls) else cls.read(saved)[0]
-        if mapping.holds != holds:
+        if holds and mapping.holds != holds:
             raise InputError(
                 f"this {option('mapping')} reads {mapping.holds}, and {holds} are needed here",
                 "Leave it out.",

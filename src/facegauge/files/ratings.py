@@ -16,10 +16,10 @@ from facegauge.files.cells.text import as_text
 from facegauge.files.cells.values import CANNOT_TELL, one_form
 from facegauge.files.gate import Table, read_through_gate, refuse_options
 from facegauge.files.mapping import Mapping
-from facegauge.files.reading.grid import Grid, ids_of
+from facegauge.files.reading.grid import ids_of
 from facegauge.files.reading.key import Key, chosen_by, for_each_item, require_all_known
 from facegauge.files.reading.layouts import Trials, read_wide
-from facegauge.files.reading.parsers import rating_parser, scale_ends, truth_parser
+from facegauge.files.reading.parsers import correct_parser, rating_parser, scale_ends, truth_parser
 from facegauge.files.reading.rows import Columns
 from facegauge.numerics.arrays import UNANSWERED
 from facegauge.numerics.clusters import Clusters
@@ -38,22 +38,23 @@ def read_ratings(
     Without `need_truth`, `same` is None unless the truth of every item is given.
     """
     if not isinstance(source, Ratings):
-        read = partial(_read, need_truth=need_truth)
-        return read_through_gate(source, options, read, need_truth=need_truth)
+        read = partial(_on_one_occasion, need_truth=need_truth)
+        return read_through_gate(source, options, read, holds="ratings", need_truth=need_truth)
     refuse_options(options, "ratings that have been read already", but="reverse")
     if need_truth and source.same is None:
         raise _no_truth(source.origin.name)
     return _reversed(source) if options.reverse and not source.reversed else source
 
 
-def _read(table: Table, need_truth: bool) -> Ratings:
+def ratings_in(table: Table, need_truth: bool) -> Ratings:
     sheet, mapping, key, source = table.sheet, table.mapping, table.key, table.sheet.origin.name
     if need_truth and not (key or "same" in mapping.columns):
         raise _no_truth(source)
-    parser, ends = rating_parser(sheet, mapping), None
+    is_marked, ends = "correct" in mapping.columns, None
+    parser = correct_parser(mapping) if is_marked else rating_parser(sheet, mapping)
     same, chosen, faces = None, None, []
     if trials := Trials.of(sheet, mapping) if mapping.layout == "long" else None:
-        grid = trials.spread(trials.read("rating", parser))
+        grid = trials.spread(trials.read(mapping.value_role, parser))
         if points := trials.constant("scale_points"):
             ends = (1.0, float(points))
         same = _own_truth(trials, complete=need_truth and not key)
@@ -61,7 +62,8 @@ def _read(table: Table, need_truth: bool) -> Ratings:
         faces = _identities(trials.items, trials.columns)
     else:
         grid = read_wide(sheet, mapping, parser, key.items.ids if key else ())
-    _require_one_occasion(grid, mapping, source)
+    if is_marked:
+        grid = replace(grid, values=np.where(grid.values == UNANSWERED, np.nan, grid.values))
     items, summary = grid.items.ids, grid.summary(sheet, mapping)
     if key:
         same = _keyed_truth(key, mapping, items, same, source)
@@ -82,8 +84,10 @@ def _read(table: Table, need_truth: bool) -> Ratings:
         ends=scale_ends(mapping.scale) if mapping.scale else ends,
         stated_neutral=_neutral_word(mapping.scale),
         clusters=_recurring(faces),
+        occasions=ids_of(grid.sittings.occasions),
+        is_marked=is_marked,
     )
-    return _reversed(ratings) if mapping.reverse else ratings
+    return _reversed(ratings) if mapping.reverse and not is_marked else ratings
 
 
 def _reversed(ratings: Ratings) -> Ratings:
@@ -105,15 +109,17 @@ def _neutral_word(steps: Sequence[str]) -> float | None:
     return (found[0] - (len(steps) - 1) / 2) or None if len(found) == 1 else None
 
 
-def _require_one_occasion(grid: Grid, mapping: Mapping, source: str) -> None:
-    if grid.sittings.occasions and len(grid.sittings) > len(grid.sittings.people.labels):
-        name, labels = mapping.names("occasion")[0], grid.sittings.occasions.ids
+def _on_one_occasion(table: Table, need_truth: bool) -> Ratings:
+    ratings = ratings_in(table, need_truth)
+    if ratings.occasions and len(ratings.people) > len(set(ratings.people)):
+        name, labels = table.mapping.names("occasion")[0], sorted(set(ratings.occasions))
         raise InputError(
             f"people have ratings on more than one of the occasions {name_some(labels)}",
             f"Choose one with {option('where', f'{name}={labels[-1]}')}, "
             f"or pool them with {option('ignore_column', name)}.",
-            source=source,
+            source=table.sheet.origin.name,
         )
+    return replace(ratings, occasions=None)
 
 
 def _own_truth(trials: Trials, *, complete: bool) -> Codes | None:

@@ -1,57 +1,79 @@
-"""Right and wrong answers, from any source."""
+"""The answers that a bank is made from or scores, from any source."""
 
 import os
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from facegauge.data import Bank, Responses
+from facegauge.data import Bank, Ratings, Responses
 from facegauge.data.ids import Ids, positions
 from facegauge.errors import InputError, name_some
 from facegauge.files.answer_array import read_answer_array
 from facegauge.files.cells.coding import Codes
 from facegauge.files.gate import Table, read_through_gate, refuse_options
+from facegauge.files.mapping import Holds
+from facegauge.files.ratings import ratings_in, read_ratings
 from facegauge.files.reading.grid import Grid, ids_of
 from facegauge.files.reading.layouts import Trials, read_wide
 from facegauge.files.reading.parsers import Choices, correct_parser
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Answers
 from facegauge.options.declaration import Source
-from facegauge.options.shared import ResponseOptions
+from facegauge.options.shared import AnswerOptions
 from facegauge.spelling import option
 from facegauge.words import count
 
 #: So many responses without one use of some right answer show that the codes differ.
 _TELLING = 20
-_AS_USUAL = ResponseOptions()
+_AS_USUAL = AnswerOptions()
 
 
 def read_responses(
-    source: Source, options: ResponseOptions = _AS_USUAL, known: Ids = ()
+    source: Source, options: AnswerOptions = _AS_USUAL, known: Ids = ()
 ) -> Responses:
     """Read a long or wide table, a raw export, a folder of them, or an array of people by items.
 
     `known` are a bank's items, which show where a table has its own.
     """
-    if isinstance(source, Responses):
-        refuse_options(options, "responses that have been read already")
-        return source
-    if _is_array(source):
+    responses = read_answers(source, options, "responses", known)
+    assert isinstance(responses, Responses)
+    return responses
+
+
+def read_answers(
+    source: Source, options: AnswerOptions, holds: Holds | None, known: Ids = (), words: Ids = ()
+) -> Responses | Ratings:
+    """Either kind, unless `holds` says which. Ratings need their truth, unless items are known.
+
+    `words` are the steps of a bank's scale.
+    """
+    if isinstance(source, Ratings) and holds != "responses":
+        return read_ratings(source, options, need_truth=not known)
+    if isinstance(source, Responses | Ratings) or _is_array(source):
+        if holds == "ratings" or isinstance(source, Ratings):
+            raise InputError(
+                "ratings go only with a bank made from ratings, and right and wrong answers do not",
+                "Give the table that these answers came from.",
+            )
+        if isinstance(source, Responses):
+            refuse_options(options, "responses that have been read already")
+            return source
         return read_answer_array(source, options)
-    return read_through_gate(source, options, _read, known)
+    read = partial(_read_either, need_truth=not known)
+    return read_through_gate(
+        source, options, read, known, holds=holds, words=words, need_truth=not known
+    )
 
 
-def read_responses_to(
-    bank: Bank, source: Source, options: ResponseOptions = _AS_USUAL
-) -> Responses:
+def read_responses_to(bank: Bank, source: Source, options: AnswerOptions = _AS_USUAL) -> Responses:
     """Responses whose items are all in the bank."""
-    responses = read_responses(source, options, bank.items)
-    known = positions(responses.items, bank.items) >= 0
-    if not known.all():
-        # A calibration leaves out a column that nobody answered, and its own file must still score.
-        answered = (responses.answers != UNANSWERED).any(axis=0)
-        responses = responses.take_items(np.flatnonzero(known | answered))
-        bank.locate(responses.items, responses.origin)
+    if bank.rating_scale is None:
+        responses = _in_bank(bank, read_responses(source, options, bank.items))
+    else:
+        ratings = read_answers(source, options, "ratings", bank.items, bank.rating_scale.words)
+        assert isinstance(ratings, Ratings)
+        return _in_bank(bank, bank.rating_scale.coded(with_truth(bank, ratings)))
     if isinstance(source, np.ndarray) and len(responses.items) < len(bank.items):
         raise InputError(
             f"its {len(responses.items):,} columns have no names, so they could be any of the "
@@ -60,6 +82,40 @@ def read_responses_to(
             source=responses.origin.name,
         )
     return responses
+
+
+def with_truth(bank: Bank, ratings: Ratings) -> Ratings:
+    """Checked against the bank's, or else taken from it."""
+    if ratings.same is not None:
+        bank.require_same_truth(ratings.items, ratings.same, ratings.origin)
+    else:
+        ratings = replace(
+            ratings, same=bank.parameters.kinds[positions(ratings.items, bank.items)] == 1
+        )
+    if not ratings.is_marked or bank.rating_scale is None:
+        return ratings
+    if bank.rating_scale.n_categories > 2:
+        raise InputError(
+            "these answers are right or wrong, but the bank scores ratings of "
+            f"{bank.rating_scale.in_words}",
+            "Give the ratings themselves.",
+            source=ratings.origin.name,
+        )
+    return replace(ratings.unmarked(bank.rating_scale.ends), reversed=bank.rating_scale.reversed)
+
+
+def _in_bank(bank: Bank, responses: Responses) -> Responses:
+    known = positions(responses.items, bank.items) >= 0
+    if not known.all():
+        # A calibration leaves out a column that nobody answered, and its own file must still score.
+        answered = (responses.answers != UNANSWERED).any(axis=0)
+        responses = responses.take_items(np.flatnonzero(known | answered))
+        bank.locate(responses.items, responses.origin)
+    return responses
+
+
+def _read_either(table: Table, need_truth: bool) -> Responses | Ratings:
+    return ratings_in(table, need_truth) if table.mapping.holds == "ratings" else _read(table)
 
 
 def _is_array(source: Source) -> bool:

@@ -13,7 +13,7 @@ from facegauge.data import Bank
 from facegauge.errors import InputError
 from facegauge.measure.pass_mark import calibration_variance, judge
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, row_blocks
-from facegauge.numerics.irt.parameters import ItemParameters
+from facegauge.numerics.irt.parameters import ItemParameters, logistic
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
 from facegauge.options.shared import CONFIDENCE
 from facegauge.spelling import option
@@ -28,6 +28,8 @@ _ABILITY_STEP = 0.05
 # Looking after every answer gives chance many tries at a verdict, so each look gets only this
 # fraction of the risk that the final verdict may take.
 _RISK_PER_LOOK = 1 / 20
+# Log odds against a kind of pair, for each one by which it is ahead.
+_BALANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,8 @@ def simulate_adaptive(
 ) -> AdaptiveRun:
     """Give the adaptive test to people of these true abilities. The bank may misjudge its items."""
     truth = np.asarray(ability, dtype=np.float64)
+    parameters = true_items or bank.parameters
+    people = parameters.draw_people(truth, rng)
     answers = np.full((len(truth), len(bank.items)), UNANSWERED, dtype=np.int8)
     estimate, se = np.empty_like(truth), np.empty_like(truth)
     reason = np.full(len(truth), _GOING_ON, dtype=np.array(REASONS).dtype)
@@ -127,7 +131,7 @@ def simulate_adaptive(
             estimate[rows], se[rows] = scores.ability, scores.se
             going_on = reason[rows] == _GOING_ON
             rows, item = rows[going_on], item[going_on]
-            answers[rows, item] = _answer((true_items or bank.parameters)[item], truth[rows], rng)
+            answers[rows, item] = parameters.draw_answers(people[rows], item[:, None], rng)[:, 0]
     return AdaptiveRun((answers != UNANSWERED).sum(axis=1), estimate, se, reason, answers)
 
 
@@ -152,9 +156,21 @@ def _advance(
     spread = (2 * bank.ability_sd) ** 2
     shift = (scores.ability - bank.ability_mean) * spread / (spread + scores.se**2)
     aim = bank.ability_mean + np.where(np.isnan(shift), 0.0, shift)
+    if bank.parameters.kinds.any():
+        available = _of_one_kind(bank.parameters.kinds, answers, available, draws)
     n_available = np.count_nonzero(available, axis=1)
     item = _select(bank.parameters, aim, available, n_available, draws)
     return item, rule.reasons(bank, met, given, scores, n_available > 0), scores
+
+
+def _of_one_kind(kinds: Ints, answers: Answers, available: Bools, draws: Floats) -> Bools:
+    """Same and different pairs are both needed, to tell skill from leaning. The rarer kind is
+    only the likelier to come next, because taking turns would give the key away."""
+    surplus = (answers != UNANSWERED) @ (2.0 * kinds - 1)
+    # The draw's later digits are as good as a second draw.
+    wanted = (draws * 1024) % 1 < logistic(-_BALANCE * surplus)
+    chosen = available & (kinds == wanted[:, None])
+    return np.where(chosen.any(axis=1, keepdims=True), chosen, available)
 
 
 def _select(
@@ -173,11 +189,3 @@ def _select(
     place = np.take_along_axis(available, ranked, axis=1).cumsum(axis=1)
     wanted = (draws * variety).astype(np.intp)
     return np.asarray(ranked[np.arange(len(aim)), (place > wanted[:, None]).argmax(axis=1)])
-
-
-def _answer(parameters: ItemParameters, ability: Floats, rng: np.random.Generator) -> Bools:
-    """Each person's answer to their own item: the item is moved, so that one ability serves."""
-    moved = ItemParameters(
-        parameters.discrimination, parameters.difficulty - ability, parameters.guessing
-    )
-    return moved.simulate(0.0, rng)

@@ -12,10 +12,11 @@ from facegauge.data.ids import pick, positions
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Z95, Bools, Floats, Ints
 from facegauge.numerics.irt.parameters import ItemParameters
+from facegauge.numerics.irt.ratings.parameters import SIGNS, RatingParameters
 from facegauge.spelling import option
 
 FEWEST_COMMON = 3
-#: A smaller change of difficulty, in logits, does no practical harm however certain it is.
+#: A smaller change of difficulty does no practical harm however certain it is.
 DRIFT_LOGITS = 0.5
 _FALSE_DISCOVERIES = 0.05
 
@@ -135,9 +136,14 @@ def link_banks(base: Bank, other: Bank) -> Linking:
     places = positions(base.items, other.items)
     in_base, in_other = np.flatnonzero(places >= 0), places[places >= 0]
     _require_common(len(in_base), "items in common", base, other)
+    if base.pairs or other.pairs:
+        other = _on_base_thresholds(base, other, in_base, in_other)
     ours, theirs = base.parameters[in_base], other.parameters[in_other]
     # Two Rasch banks share a unit unless a guessing floor has stretched one of them.
-    same_unit = base.model == other.model == "rasch" and ours.has_guessing == theirs.has_guessing
+    same_unit = (
+        base.model == other.model in ("rasch", "rating")
+        and ours.has_guessing == theirs.has_guessing
+    )
     # Medians give a start that the drifting items cannot pull.
     slopes = np.median(np.abs(theirs.discrimination)) / np.median(np.abs(ours.discrimination))
     stretch = 1.0 if same_unit else float(slopes)
@@ -155,6 +161,30 @@ def link_banks(base: Bank, other: Bank) -> Linking:
             break
     _require_common(int((~linking.drifting).sum()), "common items that agree", base, other)
     return linking
+
+
+def _on_base_thresholds(base: Bank, other: Bank, in_base: Ints, in_other: Ints) -> Bank:
+    """Each calibration takes its own pairs to lean neither way on average. The common ones show
+    how far the other's lean, by the gap between the drift of same pairs and of different ones."""
+    if base.pairs is None or other.pairs is None:
+        raise InputError(
+            "a bank of ratings and one of right and wrong answers have no common scale",
+            "Calibrate both in the same way.",
+            source=other.origin.name,
+        )
+    base.require_same_truth(other.items, other.pairs.same, other.origin)
+    drift = other.pairs.difficulty[in_other] - base.pairs.difficulty[in_base]
+    variance = base.difficulty_se[in_base] ** 2 + other.difficulty_se[in_other] ** 2
+    centres = []
+    for kind, name in enumerate(("different", "same")):
+        own = base.pairs.kinds[in_base] == kind
+        _require_common(int(own.sum()), f"{name} pairs in common", base, other)
+        apart = drift[own] - np.median(drift[own])
+        weights = 1 / (np.nan_to_num(variance[own]) + 0.1**2 + apart**2)
+        centres.append(np.average(drift[own], weights=weights))
+    difficulty = other.pairs.difficulty - SIGNS[other.pairs.kinds] * (centres[1] - centres[0]) / 2
+    parameters = RatingParameters.of(difficulty, other.pairs.same, base.pairs.thresholds)
+    return replace(other, parameters=parameters, rating_scale=base.rating_scale)
 
 
 def require_same_items(linking: Linking) -> None:

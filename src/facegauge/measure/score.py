@@ -6,19 +6,31 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from facegauge.data import Bank, Responses
 from facegauge.data.bank import NORM_PERCENTILES
 from facegauge.data.omissions import count_omissions
+from facegauge.measure.criteria import failures_by_luck, stated
 from facegauge.measure.mismatch import Mismatch, find_mismatch
-from facegauge.measure.pass_mark import calibration_variance, chance_below, judge
+from facegauge.measure.verdicts import Verdicts
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats
 from facegauge.numerics.irt.parameters import ItemParameters
+from facegauge.numerics.irt.ratings.parameters import BOLDNESS, LEANING, RatingParameters
+from facegauge.numerics.irt.ratings.rates import (
+    FALSE_MATCHES,
+    INCONCLUSIVE,
+    MISSES,
+    auc_limits,
+    count_errors,
+    error_rates,
+)
+from facegauge.numerics.irt.ratings.scoring import RatingEquations
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities, information_at
-from facegauge.numerics.irt.tally import Tally
+from facegauge.numerics.irt.tally import Tally, distinct_rows, item_sets
 from facegauge.options.measure import ScoreOptions, Scoring
 
+RATES = {FALSE_MATCHES: "false_match_rate", MISSES: "miss_rate", INCONCLUSIVE: "inconclusive_rate"}
+AT_CEILING = "all right: these items cannot show how high the ability is"
 CANNOT_DECIDE = "this form cannot decide: even a perfect score would not pass"
 
 
@@ -42,7 +54,7 @@ class Scores:
 
     @cached_property
     def tally(self) -> Tally:
-        return Tally.of(self.responses.answers)
+        return Tally.of(self.parameters.marked(self.responses.answers))
 
     @cached_property
     def answers(self) -> Answers:
@@ -70,13 +82,29 @@ class Scores:
         return self.bank.occasion_sd if given is None else given
 
     @cached_property
-    def cannot_pass(self) -> Bools:
-        """Who is undecided on items too easy, or too few, for even a perfect score to pass."""
-        rows = np.flatnonzero(self._verdicts["verdict"] == "undecided")
-        best = self._estimate(np.where(self.answers[rows] == UNANSWERED, UNANSWERED, np.int8(1)))
-        cannot = np.zeros(len(self.answers), np.bool_)
-        cannot[rows] = self._judge(best, self._beyond_sitting[rows]) != "pass"
-        return cannot
+    def verdicts(self) -> Verdicts | None:
+        if self.options.pass_mark is None and not self.options.rules:
+            return None
+        readings = [(each.answers, each.unshrunk) for each in filter(None, (self, self.if_skipped))]
+        return Verdicts(self.bank, self.responses, self.options, self.occasion_sd, readings)
+
+    @cached_property
+    def rules(self) -> pl.DataFrame | None:
+        """With how often luck would break each, on the items that most people answered."""
+        if not self.options.rules:
+            return None
+        examples, kinds = distinct_rows(item_sets(self.answers))
+        answered = (
+            self.answers[examples[np.bincount(kinds, self.tally.answered > 0).argmax()]]
+            != UNANSWERED
+        )
+        items = self.bank.locate(self.responses.items, self.responses.origin)[answered]
+        table = failures_by_luck(self.bank, {"": items}, self.options)
+        if table is None or self.verdicts is None:
+            return None
+        broken = self.verdicts.broken[0]
+        counts = [*broken.sum(axis=1), broken.any(axis=0).sum()][: table.height]
+        return table.drop("form").insert_column(2, pl.Series("n_failed", counts))
 
     @cached_property
     def people(self) -> pl.DataFrame:
@@ -91,10 +119,19 @@ class Scores:
             "upper": np.maximum(estimates.upper, other.upper),
             "percentile": self._percentiles(),
         }
-        too_easy = np.zeros(len(answered), np.bool_)
-        if self.options.pass_mark is not None:
-            verdict, too_easy = pl.Series(self._verdicts["verdict"]), self.cannot_pass
-            columns |= self._verdicts | {"verdict": verdict.replace("", None)}
+        too_easy, broke = np.zeros(len(answered), np.bool_), pl.lit(None, pl.String)
+        if verdicts := self.verdicts:
+            verdict, too_easy = pl.Series(verdicts.columns["verdict"]), verdicts.cannot_pass
+            columns |= verdicts.columns | {"verdict": verdict.replace("", None)}
+            rules = zip(self.options.rules, verdicts.broken[0], strict=True)
+            notes = (
+                pl.when(pl.Series(own)).then(pl.lit(f"too many {name.replace('_', ' ')}"))
+                for name, own in rules
+            )
+            broke = pl.concat_str(broke, *notes, separator="; ", ignore_nulls=True).replace(
+                "", None
+            )
+        columns |= self._in_lab_terms(columns["lower"], columns["upper"])
         omitted = count_omissions(self.responses.omitted, len(answered))
         columns |= {name: counts for name, counts in omitted.items() if counts.any()}
         if self.if_skipped:
@@ -104,16 +141,23 @@ class Scores:
             .then(pl.lit("not scored: answered no item"))
             .when(pl.col("ability").is_null())
             .then(pl.lit("not scored: the items answered say nothing about ability"))
+            .when(broke.is_not_null())
+            .then(broke)
             .when(pl.Series(too_easy))
             .then(pl.lit(CANNOT_DECIDE))
             .when(pl.Series(estimates.unbounded))
             .then(pl.lit("ML is infinite for these answers; the WLE is shown"))
-            .when(pl.Series(omitted["n_skipped"] + omitted["n_blank"] == 0), proportion_correct=1)
-            .then(pl.lit("all right: these items cannot show how high the ability is"))
-            .when(pl.col("proportion_correct") == 0)
+            .when(
+                pl.Series((omitted["n_skipped"] + omitted["n_blank"] == 0) & self._at_ceiling),
+                proportion_correct=1,
+            )
+            .then(pl.lit(AT_CEILING))
+            .when(pl.lit(not self.bank.pairs), proportion_correct=0)
             .then(pl.lit("all wrong: these items cannot show how low the ability is"))
         )
-        figures = pl.DataFrame(columns, nan_to_null=True).with_columns(note=note)
+        figures = pl.DataFrame(columns, nan_to_null=True).with_columns(
+            pl.col("^more_items$").cast(pl.Int64), note=note
+        )
         return self.responses.row_labels().hstack(figures)
 
     @cached_property
@@ -123,7 +167,7 @@ class Scores:
     @property
     def summary(self) -> dict[str, Any]:
         scored = self.people.drop_nulls("ability")
-        summary = {
+        summary: dict[str, Any] = {
             "method": self.options.method,
             "mismatch": self.mismatch and self.mismatch.kind,
             "n_people": self.people["person"].n_unique(),
@@ -133,55 +177,51 @@ class Scores:
             "mean_ability": scored["ability"].mean(),
             "median_se": scored["se"].median(),
         }
-        if self.options.pass_mark is not None:
+        if self.verdicts:
             summary |= {"pass_mark": self.options.pass_mark, "confidence": self.options.confidence}
-            summary |= {"occasion_sd": self.occasion_sd, "n_cannot_pass": self.cannot_pass.sum()}
+            summary |= {
+                "occasion_sd": self.occasion_sd,
+                "n_cannot_pass": self.verdicts.cannot_pass.sum(),
+            }
+            summary["criteria"] = stated(self.options)
             for verdict in ("pass", "fail", "undecided"):
                 summary[f"n_{verdict}"] = (scored["verdict"] == verdict).sum()
         omissions = (name for name in ("n_skipped", "n_blank") if name in scored.columns)
         return summary | {name: scored[name].sum() for name in omissions} | self.bank.summary
+
+    @property
+    def _at_ceiling(self) -> Bools:
+        answers = self.responses.answers
+        if not self.bank.pairs:
+            return np.asarray(self.tally.right == self.tally.answered)
+        return np.asarray(
+            ((answers == self.parameters.best_answers) | (answers == UNANSWERED)).all(axis=1)
+        )
 
     def _estimate(self, answers: Answers, method: str = "wle") -> Estimates:
         mean, sd = self.bank.ability_mean, self.bank.ability_sd
         tally = self.tally if answers is self.responses.answers else None
         return estimate_abilities(self.parameters, answers, method, mean, sd, tally)
 
-    @property
-    def _mark(self) -> float:
-        return self.options.pass_mark or 0.0
-
-    @cached_property
-    def _beyond_sitting(self) -> Floats:
-        """The SD that the day and the calibration add to a score, as a guide to lasting ability."""
-        items = self.bank.locate(self.responses.items, self.responses.origin)
-        variance = calibration_variance(self.bank, items, self.answers, self._mark)
-        return np.sqrt(self.occasion_sd**2 + variance)
-
-    def _judge(self, scores: Estimates, beyond_sitting: Floats) -> NDArray[np.str_]:
-        se = np.hypot(scores.se_towards(self._mark), beyond_sitting)
-        return judge(scores.ability, se, self._mark, self.options.confidence)
-
-    @cached_property
-    def _verdicts(self) -> dict[str, NDArray[Any]]:
-        """Each must hold whether the blanks were skipped or not given."""
-        from scipy.special import ndtri
-
-        z, readings = ndtri(self.options.confidence), []
-        for each in filter(None, (self, self.if_skipped)):
-            scores, beyond = each.unshrunk, each._beyond_sitting
-            down, up = (np.hypot(scores.se_towards(end), beyond) for end in (-np.inf, np.inf))
-            se = np.where(scores.ability >= self._mark, down, up)
-            below = chance_below(scores.ability, se, self._mark, self.bank)
-            wrong = np.where(self.unshrunk.ability >= self._mark, below, 1 - below)
-            ends = scores.ability - z * down, scores.ability + z * up
-            readings.append((self._judge(scores, beyond), wrong, *ends))
-        verdicts, wrong, lower, upper = map(np.array, zip(*readings, strict=True))
-        return {
-            "verdict": np.where((verdicts == verdicts[0]).all(axis=0), verdicts[0], "undecided"),
-            "chance_wrong": wrong.max(axis=0),
-            "lasting_lower": lower.min(axis=0),
-            "lasting_upper": upper.max(axis=0),
+    def _in_lab_terms(self, lower: Floats, upper: Floats) -> dict[str, Any]:
+        """For ratings: what to expect on the whole bank, the person's style, and their errors."""
+        bank, taken = self.bank.pairs, self.parameters
+        if bank is None or not isinstance(taken, RatingParameters):
+            return {}
+        people, errors = RatingEquations(taken).people(self.answers)
+        areas = auc_limits(bank, people, *np.nan_to_num([self.estimates.ability, lower, upper]))
+        rates = error_rates(bank, taken, self.answers, people)
+        figures = {"auc": tuple(areas)} | {RATES[name]: each for name, each in rates.items()}
+        columns = {
+            name + end: column
+            for name, own in figures.items()
+            for end, column in zip(("", "_lower", "_upper"), own, strict=True)
         }
+        columns |= {"leaning": people[:, LEANING], "leaning_se": errors[:, LEANING]}
+        if bank.thresholds.n_categories > 2:
+            columns["boldness"] = np.exp(people[:, BOLDNESS])
+        columns = {name: np.where(np.isnan(lower), np.nan, own) for name, own in columns.items()}
+        return columns | {f"n_{name}": n for name, n in count_errors(taken, self.answers).items()}
 
     def standard_scores(self) -> Floats:
         """Each WLE in units of the calibration group's spread on the same items.

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
-#: People by items: 1 right, 0 wrong, UNANSWERED otherwise. In scoring alone, −k stands for a guess
-#: among k choices, which earns 1/k.
+#: People by items: 1 right and 0 wrong, or a rating's category; UNANSWERED otherwise. In scoring
+#: alone, −k stands for a guess among k choices, which earns 1/k.
 Answers = NDArray[np.int8]
 
 UNANSWERED = -1

@@ -1,4 +1,4 @@
-"""The commands that measure people by their right and wrong answers."""
+"""The commands that measure people on a calibrated scale."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -13,11 +13,14 @@ from facegauge.options.shared import (
     MAKE,
     MEASURE,
     SEED,
+    AnswerOptions,
     BankFile,
     Confidence,
+    Criteria,
     FormsFile,
-    PassMark,
-    ResponseOptions,
+    ListErrors,
+    Mark,
+    Reference,
     Seed,
 )
 from facegauge.spelling import option
@@ -25,7 +28,12 @@ from facegauge.spelling import option
 MOST_PLANNED_ITEMS, MOST_PLANNED_PEOPLE = 2_000, 100_000
 
 ResponsesFile = Annotated[
-    Source, Option("Table of right and wrong answers.", label="Answers", parts=("responses",))
+    Source,
+    Option(
+        "Table of right and wrong answers, or of ratings.",
+        label="Answers",
+        parts=("rated", "responses"),
+    ),
 ]
 Scoring = Annotated[
     Literal["wle", "eap", "map", "ml"],
@@ -46,13 +54,16 @@ Order = Annotated[
 ]
 
 
-class CalibrateOptions(ResponseOptions, command="calibrate", chapter=MEASURE):
+class CalibrateOptions(AnswerOptions, command="calibrate", chapter=MEASURE):
     """Put items and people on one scale, and check that the test is sound."""
 
     responses: ResponsesFile
     model: Annotated[
-        Literal["auto", "rasch", "2pl", "3pl"],
-        Option("auto is Rasch, with one guessing floor where the answers support it."),
+        Literal["auto", "rasch", "2pl", "3pl", "rating"],
+        Option(
+            "auto is rating for pairs whose truth is given. Otherwise it is Rasch, with one "
+            "guessing floor where the answers support it."
+        ),
     ] = "auto"
     _: KW_ONLY
     guessing: Annotated[
@@ -107,11 +118,11 @@ class LinkOptions(Options, command="link", chapter=MEASURE):
     ]
 
 
-class FormsOptions(ResponseOptions, command="forms", chapter=MAKE):
+class FormsOptions(Criteria, AnswerOptions, command="forms", chapter=MAKE):
     """Make equal forms of a test, with no item in common.
 
-    With a pass mark, they take the items that decide best there. With answers to the bank's
-    items, they are tried out on those.
+    With a pass mark, they take the items that decide best there. Any criteria are stored in a copy
+    of the bank. With answers to the bank's items, the forms are tried out on those.
     """
 
     bank: BankFile
@@ -125,7 +136,7 @@ class FormsOptions(ResponseOptions, command="forms", chapter=MAKE):
     ability: Annotated[
         float | None, Option("Take the items that measure best at this ability.", LOGITS)
     ] = None
-    pass_mark: PassMark = None
+    reference: Reference = None
     method: Annotated[
         Literal["optimised", "random"],
         Option("random is the triad paper's draw from a median split."),
@@ -170,8 +181,9 @@ class FormsOptions(ResponseOptions, command="forms", chapter=MAKE):
         return tuple(f"{level[0].upper()}{number}" for level in self.levels for number in numbers)
 
     def check_together(self) -> None:
-        aims = ("aim", "ability", "pass_mark")
-        if sum(map(self.is_set, aims)) > 1:
+        super().check_together()
+        aims = [*filter(self.is_set, ("aim", "ability", *Mark.declared()))]
+        if len(aims) > 1:
             raise InputError(
                 "forms can have only one aim", f"Give one of {', '.join(map(option, aims))}."
             )
@@ -182,20 +194,22 @@ class FormsOptions(ResponseOptions, command="forms", chapter=MAKE):
             )
 
 
-class ScoreOptions(ResponseOptions, command="score", chapter=MEASURE):
+class ScoreOptions(Criteria, AnswerOptions, command="score", chapter=MEASURE):
     """Score people on any items of a bank, and judge them against a pass mark."""
 
     bank: BankFile
     responses: ResponsesFile
     method: Scoring = "wle"
     _: KW_ONLY
-    pass_mark: PassMark = None
+    reference: Reference = None
     confidence: Confidence = CONFIDENCE
     occasion_sd: OccasionSd = None
     sheets: Annotated[bool, Option("Also write a private one-page sheet for each person.")] = False
+    list_errors: ListErrors = False
+    order: Order = ()
 
 
-class ChangeOptions(ResponseOptions, command="change", chapter=MEASURE):
+class ChangeOptions(AnswerOptions, command="change", chapter=MEASURE):
     """Say whether a group, and each person in it, changed between two occasions.
 
     The answers need an occasion column, and may have a group column.
@@ -245,7 +259,7 @@ class ChangeOptions(ResponseOptions, command="change", chapter=MEASURE):
             )
 
 
-class CompareOptions(ResponseOptions, command="compare", chapter=MEASURE):
+class CompareOptions(AnswerOptions, command="compare", chapter=MEASURE):
     """Compare groups, forms, banks and other tests, and high with low ability.
 
     Each comparison is made if the inputs allow it. Groups come from a group column.
@@ -277,7 +291,7 @@ class CompareOptions(ResponseOptions, command="compare", chapter=MEASURE):
             )
 
 
-class PlanOptions(Options, command="plan", chapter=MAKE):
+class PlanOptions(Mark, command="plan", chapter=MAKE):
     """Say how many items and people it takes to show a gain, or to decide at a pass mark.
 
     Without a bank, the plan is for a test like the triad paper's.
@@ -286,7 +300,7 @@ class PlanOptions(Options, command="plan", chapter=MAKE):
     bank: BankFile = None
     _: KW_ONLY
     gain: Annotated[
-        float, Option("The change to detect, in logits; negative for a decline.", (-5, 5))
+        float, Option("The change to detect, in ability; negative for a decline.", (-5, 5))
     ] = 0.5
     length: Annotated[
         int | None,
@@ -297,12 +311,12 @@ class PlanOptions(Options, command="plan", chapter=MAKE):
     people: Annotated[
         int | None, Option("In each group, if that is settled.", (2, MOST_PLANNED_PEOPLE))
     ] = None
-    pass_mark: PassMark = None
+    reference: Reference = None
     margin: Annotated[
         float | None,
         Option(
-            "People this far from the mark should get a verdict. By default 1 logit, or more "
-            "where guessing stretches the scale.",
+            "People this far from the mark should get a verdict. By default 1, or more where "
+            "the scale is stretched.",
             (0.01, 5),
         ),
     ] = None
@@ -323,6 +337,7 @@ class PlanOptions(Options, command="plan", chapter=MAKE):
     seed: Seed = SEED
 
     def check_together(self) -> None:
+        super().check_together()
         score, guessing = option("proportion_correct"), option("guessing")
         if abs(self.gain) < 0.01:
             raise InputError(

@@ -6,7 +6,17 @@ from typing import Annotated, Any, Literal
 
 from facegauge.errors import InputError
 from facegauge.options.declaration import Option, Options, Source
-from facegauge.options.shared import MAKE, SEED, START, BankFile, FormsFile, Output, PassMark, Seed
+from facegauge.options.shared import (
+    MAKE,
+    SEED,
+    START,
+    BankFile,
+    Criteria,
+    FormsFile,
+    ListErrors,
+    Output,
+    Seed,
+)
 from facegauge.spelling import option
 
 DATABASE, PORT = "facegauge.db", 8000
@@ -26,11 +36,11 @@ DatabaseFile = Annotated[
 Port = Annotated[int, Option("Port to listen on; 0 takes any free one.", (0, 65535), _SERVER)]
 
 
-class Settings(Options):
+class Settings(Criteria):
     """Fixed when a test is created, so that everyone takes the same test."""
 
     _: KW_ONLY
-    pass_mark: PassMark = None
+    list_errors: ListErrors = False
     exposure: Annotated[
         float | None,
         Option(
@@ -125,6 +135,7 @@ class Settings(Options):
     ] = ""
 
     def check_together(self) -> None:
+        super().check_together()
         if not self.consent.strip():
             raise InputError("the consent text is empty", "Say what people are agreeing to.")
         if any(

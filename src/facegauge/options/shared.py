@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
 
+from facegauge.errors import InputError
 from facegauge.options.declaration import Option, Options, Source
+from facegauge.spelling import option
 
 START, MAKE, MEASURE, PARTNER = (
     "Start here",
@@ -24,13 +26,100 @@ Confidence = Annotated[
     ),
 ]
 LOGITS = (-10, 10)
-PassMark = Annotated[
-    float | None, Option("The ability needed to pass: in logits, not a percentage.", LOGITS)
+ListErrors = Annotated[
+    bool,
+    Option(
+        "For review. It gives away the key to those items.", label="List errors on people's sheets"
+    ),
 ]
 BankFile = Annotated[
     Source, Option("bank.json, or a table of item and difficulty.", parts=("bank",))
 ]
 FormsFile = Annotated[Source, Option("Table of form and item.", parts=("forms",))]
+
+_CRITERIA = "Criteria"
+
+
+class Mark(Options):
+    """A pass mark, in any one of four terms."""
+
+    _: KW_ONLY
+    pass_mark: Annotated[
+        float | None,
+        Option("The ability needed to pass: on the bank's scale, not a percentage.", LOGITS),
+    ] = None
+    pass_auc: Annotated[
+        float | None,
+        Option(
+            "For ratings: as the AUC to expect on the whole bank.",
+            (0.5, 0.999),
+            _CRITERIA,
+            "Mark as an AUC",
+        ),
+    ] = None
+    pass_correct: Annotated[
+        float | None,
+        Option("To expect on the whole bank.", (0.01, 0.999), _CRITERIA, "Mark as a share right"),
+    ] = None
+    pass_percentile: Annotated[
+        float | None,
+        Option("Of the calibration group.", (1, 99), _CRITERIA, "Mark as a percentile"),
+    ] = None
+
+    def check_together(self) -> None:
+        super().check_together()
+        if len(marks := [*filter(self.is_set, Mark.declared())]) > 1:
+            raise InputError(
+                "there can be only one pass mark", f"Give {' or '.join(map(option, marks))}."
+            )
+        if getattr(self, "reference", None) is not None and self.pass_percentile is None:
+            raise InputError(
+                f"{option('reference')} is the group for a mark that is a percentile",
+                f"Add {option('pass_percentile')}.",
+            )
+
+
+class Criteria(Mark):
+    """All that decides a verdict."""
+
+    _: KW_ONLY
+    most_false_matches: Annotated[
+        int | None,
+        Option(
+            "For ratings: more different pairs rated as the same is a fail.",
+            (0, 100_000),
+            _CRITERIA,
+        ),
+    ] = None
+    most_misses: Annotated[
+        int | None, Option("Likewise, same pairs rated as different.", (0, 100_000), _CRITERIA)
+    ] = None
+    most_inconclusive: Annotated[
+        int | None, Option("Likewise, 'cannot tell' and skips.", (0, 100_000), _CRITERIA)
+    ] = None
+    stages: Annotated[
+        Literal[1, 2],
+        Option("With 2, an undecided person's next sitting is combined with it.", group=_CRITERIA),
+    ] = 1
+
+    @property
+    def rules(self) -> dict[str, int]:
+        """The limit on each kind of error that has one."""
+        limits = {name: getattr(self, name) for name in Criteria.declared() if "most_" in name}
+        return {
+            name.removeprefix("most_"): most for name, most in limits.items() if most is not None
+        }
+
+
+Reference = Annotated[
+    Source,
+    Option(
+        "The people.csv of a group scored on this bank, to take the percentile from instead.",
+        group=_CRITERIA,
+        label="Reference group",
+        parts=("people",),
+    ),
+]
 
 Duplicates = Literal["refuse", "first", "last"]
 Program = Literal["auto", "psychopy", "jspsych", "gorilla", "qualtrics", "none"]
@@ -175,6 +264,10 @@ class RatingOptions(TableOptions):
         """The scale, which may also come as one text with commas between its steps."""
         steps = self.scale[0].split(",") if len(self.scale) == 1 else self.scale
         return tuple(step.strip() for step in steps)
+
+
+class AnswerOptions(ResponseOptions, RatingOptions):
+    """For a table that may hold either: its columns, or the bank, say which."""
 
 
 class Output(Options):

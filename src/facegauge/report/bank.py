@@ -5,8 +5,17 @@ from dataclasses import replace
 from facegauge.data import Bank
 from facegauge.data.bank import FEW_PEOPLE
 from facegauge.errors import name_some
-from facegauge.measure.mismatch import ALL_WRONG, ITEMS_REVERSED, REVERSED, UNRELATED, Mismatch
+from facegauge.measure.mismatch import (
+    ALL_WRONG,
+    BACKWARDS,
+    ITEMS_REVERSED,
+    OTHER_SCALE,
+    REVERSED,
+    UNRELATED,
+    Mismatch,
+)
 from facegauge.report.page import Findings
+from facegauge.spelling import option
 from facegauge.words import count
 
 _SLIPS = {
@@ -15,6 +24,9 @@ _SLIPS = {
     "easiness, with the sign flipped, or right and wrong may be swapped.",
     UNRELATED: "These answers do not follow the bank's difficulties. The bank may be of other "
     "items under the same ids, the key may be shifted, or the answers may be guesses.",
+    BACKWARDS: "Pairs of one identity have the lower ratings. If the scale runs the other way, "
+    f"give {option('reverse', True)}.",
+    OTHER_SCALE: "Nobody used one end of the bank's scale, so these ratings may be on another.",
     ITEMS_REVERSED: "Answers to {} run against the bank, as with a wrong key or a recoded column.",
 }
 
@@ -36,5 +48,6 @@ def on_bank(bank: Bank, findings: Findings, mismatch: Mismatch | None = None) ->
     elif bank.n_people:
         fit = "its fit was not checked" if bank.misfit is None else "no misfit was found"
         points.append(f"The bank {size}, and {fit}.")
+    points.append(f"Abilities and difficulties are in {bank.unit}.")
     cautions = list(dict.fromkeys([*bank.warnings, *findings.cautions]))
     return replace(findings, headline=lead + findings.headline, points=points, cautions=cautions)

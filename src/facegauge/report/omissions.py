@@ -4,10 +4,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from facegauge.data import Bank
 from facegauge.errors import name_some
 from facegauge.words import count
 
 CANNOT_TELL = "'cannot tell'"
+
+
+def skip_counts_as(bank: Bank) -> str:
+    return CANNOT_TELL if bank.pairs else "a guess"
 
 
 def omission_points(people: pl.DataFrame, held: str, counts_as: str = "a guess") -> Iterator[str]:

@@ -6,8 +6,9 @@ from typing import Any
 
 from facegauge.data import Bank
 from facegauge.files.bank import bank_fingerprint
+from facegauge.options.shared import Mark
+from facegauge.report import criteria
 from facegauge.version import __version__
-from facegauge.words import number
 
 _MOST_LISTED = 6
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -27,10 +28,11 @@ def of_sittings(rows: Sequence[Mapping[str, Any]], source: str) -> dict[str, str
 
 def of_scoring(bank: Bank | None, options: object) -> dict[str, str]:
     found = {"Bank": f"{bank_fingerprint(bank)}, on scale {bank.scale}"} if bank else {}
-    mark, confidence = (getattr(options, name, None) for name in ("pass_mark", "confidence"))
-    if confidence is not None and (mark is not None or not hasattr(options, "pass_mark")):
-        rule = "A change" if mark is None else f"An ability above or below {number(mark)}"
-        found["Criteria"] = f"{rule}, shown with {100 * confidence:g}% confidence"
+    rule = criteria.in_words(options) if isinstance(options, Mark) else "a change"
+    if rule and (confidence := getattr(options, "confidence", None)):
+        found["Criteria"] = (
+            f"{rule[0].upper()}{rule[1:]}. Verdicts need {100 * confidence:g}% confidence"
+        )
     return found | {"Version": f"facegauge {__version__}"}
 
 

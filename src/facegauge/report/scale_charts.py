@@ -8,7 +8,7 @@ from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.report.page import Chart, Figure
 from facegauge.report.palette import BLUE, GREY, INK, ORANGE, RAMP
 
-ABILITY_AXIS = "Ability (logits)"
+ABILITY_AXIS = "Ability"
 _MOST_CURVES, _MOST_DOTS = 80, 600
 
 
@@ -39,7 +39,7 @@ def person_item_map(ability: Floats, parameters: ItemParameters) -> Chart:
         axes.axhline(0, color=INK, linewidth=0.8)
         axes.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}%")
         axes.margins(y=0.15)
-        axes.set(xlim=(low, high), xlabel="Ability of people and difficulty of items (logits)")
+        axes.set(xlim=(low, high), xlabel="Ability of people and difficulty of items")
 
     return Chart(
         "person_item_map",

@@ -19,7 +19,7 @@ from facegauge.verbs.result import Files, Result, part, table, verb
 class ExportResult(Result[Export]):
     page = PAGE
     bank: Bank | None = part("test.bank")
-    responses: pl.DataFrame | None = table()
+    responses: pl.DataFrame = table()
     ratings: pl.DataFrame | None = table()
     trials: pl.DataFrame = table()
     key: pl.DataFrame = table()

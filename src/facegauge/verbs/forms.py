@@ -6,16 +6,18 @@ import polars as pl
 
 from facegauge.data import Bank, Origin
 from facegauge.errors import InputError, name_some
-from facegauge.files.bank import read_bank
+from facegauge.files.bank import bank_bytes, read_bank
 from facegauge.files.responses import read_responses_to
 from facegauge.files.table import InputTable, read_table
+from facegauge.measure.criteria import stated
 from facegauge.measure.forms.analysis import Forms, make_forms
 from facegauge.measure.forms.attributes import Attributes
 from facegauge.options.declaration import Source
 from facegauge.options.measure import FormsOptions
 from facegauge.report.pages.forms import PAGE
 from facegauge.spelling import option
-from facegauge.verbs.result import Result, part, table, verb
+from facegauge.verbs.criteria import read_criteria
+from facegauge.verbs.result import Files, Result, part, table, verb
 
 
 class FormsResult(Result[Forms]):
@@ -30,11 +32,19 @@ class FormsResult(Result[Forms]):
     people: pl.DataFrame | None = table("tryout.people")
     accuracy: pl.DataFrame | None = table("tryout.accuracy")
     correlations: pl.DataFrame | None = table("tryout.correlations")
+    rules: pl.DataFrame | None = table()
+
+    def data_files(self) -> Files:
+        yield from super().data_files()
+        if stated(self.analysis.options):
+            yield "bank.json", bank_bytes(self.bank)
 
 
 @verb(FormsOptions)
 def forms(options: FormsOptions) -> FormsResult:
     bank = read_bank(options.bank)
+    options, group = read_criteria(options, replace(bank, criteria={}), options.reference)
+    bank = replace(bank, criteria=stated(options)) if stated(options) else bank
     # A mistyped id would leave the unwanted item in, so it is refused.
     bank.locate(tuple(options.exclude), Origin(option("exclude")))
     listed = attributes = responses = None
@@ -48,7 +58,7 @@ def forms(options: FormsOptions) -> FormsResult:
     excluded = (*options.exclude, *(listed.frame["item"] if listed else ()))
     assembled = make_forms(bank, replace(options, exclude=excluded), attributes, responses)
     inputs = [each.origin for each in (bank, attributes, responses, listed) if each]
-    return FormsResult(assembled, options, inputs)
+    return FormsResult(assembled, options, [*inputs, *group])
 
 
 def _read_exclusions(bank: Bank, source: Source) -> InputTable:

@@ -7,6 +7,7 @@ from facegauge.files.bank import read_bank
 from facegauge.measure.plan.analysis import Plan, typical_bank
 from facegauge.options.measure import PlanOptions
 from facegauge.report.pages.plan import PAGE
+from facegauge.verbs.criteria import read_criteria
 from facegauge.verbs.result import Result, part, table, verb
 
 
@@ -19,8 +20,11 @@ class PlanResult(Result[Plan]):
 
 @verb(PlanOptions)
 def plan(options: PlanOptions) -> PlanResult:
-    if options.bank is None:
-        bank = typical_bank(options.proportion_correct, options.guessing)
-        return PlanResult(Plan(bank, options, typical=True), options)
-    bank = read_bank(options.bank)
-    return PlanResult(Plan(bank, options), options, [bank.origin])
+    typical = options.bank is None
+    bank = (
+        typical_bank(options.proportion_correct, options.guessing)
+        if typical
+        else read_bank(options.bank)
+    )
+    options, group = read_criteria(options, bank, options.reference)
+    return PlanResult(Plan(bank, options, typical), options, [bank.origin] * (not typical) + group)

@@ -61,7 +61,7 @@ def long_by_content(proposal: Proposal, role: Role) -> None:
     _forget_misleading_names(proposal, role)
     needed: set[Role] = {"person", "item", role}
     if not proposal.key and (role == "response" or proposal.need_truth):
-        needed.add("same" if role == "rating" else "answer")
+        needed.add("answer" if role == "response" else "same")
     if needed <= mapping.columns.keys():
         return
     if mapping.is_log and role not in mapping.columns:
@@ -190,7 +190,7 @@ def _ask_values(proposal: Proposal, role: Role, profile: Profile) -> None:
 def _no_values(proposal: Proposal, role: Role, profile: Profile) -> InputError:
     sheet, names = proposal.source, set(map(fold, proposal.source.names))
     if role == "correct" and "rating" in names:
-        remedy = "They suit accuracy, pair and fuse."
+        remedy = f"They need a bank made from ratings: calibrate without {option('model')}."
         return sheet.error("these are ratings, not right and wrong answers", remedy)
     if role == "response" and "correct" in names:
         return sheet.error("the answers are marked already", f"Leave out {option('key')}.")

@@ -60,6 +60,7 @@ def propose(proposal: Proposal) -> None:
         choose_items(proposal, role)
     if mapping.holds == "ratings":
         check_truth(proposal)
+    if role == "rating":
         check_scale(proposal)
     elif role == "response" and mapping.response_offset is None:
         check_offset(proposal)
@@ -184,7 +185,7 @@ def _key_columns(proposal: Proposal) -> None:
 def _value_role(proposal: Proposal) -> Role:
     mapping, sheet = proposal.mapping, proposal.sheet
     if mapping.holds == "ratings":
-        return "rating"
+        return "correct" if "correct" in mapping.columns else "rating"
     if proposal.key or "answer" in mapping.columns or "response" in mapping.columns:
         if "correct" in mapping.columns:
             remedy = f"Leave out {option('key' if proposal.key else 'answer_column')}."
@@ -229,7 +230,7 @@ def _long_by_name(proposal: Proposal, role: Role, preset: Preset) -> None:
     own = [name for name in proposal.sheet.names if name.endswith(preset.endings.get(role, ()))]
     _by_name(proposal, "item")
     _by_name(proposal, role, {fold(name) for name in own if len(own) == 1})
-    if role == "rating":
+    if mapping.holds == "ratings":
         _by_name(proposal, "same")
     elif role == "response" and not proposal.key:
         _by_name(proposal, "answer")

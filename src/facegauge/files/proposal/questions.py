@@ -30,6 +30,8 @@ class Proposal:
     #: The items of the key, or else of the bank.
     known: Ids
     need_truth: bool
+    #: The steps of the bank's scale.
+    words: Ids = ()
     questions: list[str] = field(default_factory=list)
     #: The options that answer the questions as proposed.
     answers: dict[str, Any] = field(default_factory=dict)

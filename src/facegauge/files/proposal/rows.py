@@ -16,6 +16,7 @@ from facegauge.files.proposal.words import COUNTER, PRACTICE
 from facegauge.files.reading.grid import cross, repeat_error
 from facegauge.files.reading.layouts import Trials, name_trial, row_sittings
 from facegauge.files.sheets.footer import find_totals
+from facegauge.options.shared import AnswerOptions
 from facegauge.spelling import option
 
 #: In a larger table with no other question, repeats are left for the reading to refuse.
@@ -65,11 +66,11 @@ def check_practice(proposal: Proposal) -> None:
 
 
 def check_sittings(proposal: Proposal) -> None:
-    """Each person has one group, and each item once on an occasion. Ratings have one occasion."""
+    """Each person has one group, and each item once on an occasion."""
     mapping = proposal.mapping
     if proposal.sheet.height > _QUICKLY_CHECKED and not proposal.questions:
         return
-    if mapping.holds == "ratings" and "occasion" in mapping.columns:
+    if not isinstance(proposal.options, AnswerOptions) and "occasion" in mapping.columns:
         _one_occasion(proposal)
     if proposal.questions and "group" in mapping.columns.keys() - proposal.given:
         person, group, *occasion = map(Column.of, proposal.columns(*SITTING_ROLES))
@@ -96,7 +97,7 @@ def _repeats(proposal: Proposal) -> None:
     error = repeat_error(sheet, keys, partial(name_trial, sittings, owners, items))
     found = f"In {error.source}, {error.place}: {error.cause}."
     role = "person" if mapping.names("person") == [FILE] else "occasion"
-    if times > 1.25 and (role == "person" or mapping.holds == "responses"):
+    if times > 1.25 and (role == "person" or isinstance(proposal.options, AnswerOptions)):
         rows = proposal.sheet.index_of(sheet)
         for column in (Column.of(each.gather(rows)) for each in proposal.free[:100]):
             is_few = column.filled == 1 and len(column.cells) <= 2 * times

@@ -98,7 +98,9 @@ def check_scale(proposal: Proposal) -> None:
     words = pl.Series([word for word in spellings if not NO_ANSWER.search(word)], dtype=pl.String)
     n_numbers = words.cast(pl.Float64, strict=False).count()
     are_words = n_numbers < len(words) / 2 and 1 < len(words) <= _MOST_WORDS
-    if are_words and unreadable(parser_for(proposal).parse(words)).any():
+    if len(words) > n_numbers and set(words) <= set(one_form(proposal.words)):
+        mapping.scale = list(proposal.words)
+    elif are_words and unreadable(parser_for(proposal).parse(words)).any():
         _order_of_words(proposal, {word: spellings[word] for word in words})
     elif proposal.questions and not mapping.reverse:
         _direction(proposal)

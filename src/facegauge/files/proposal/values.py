@@ -37,7 +37,7 @@ def parser_for(proposal: Proposal) -> CellParser:
         choices = Choices(mapping)
         choices.read_answers(some_cells(answer_columns(proposal)))
         return choices.parser()
-    is_rating = mapping.holds == "ratings"
+    is_rating = mapping.holds == "ratings" and "correct" not in mapping.columns
     return rating_parser(proposal.sheet, mapping) if is_rating else correct_parser(mapping)
 
 
@@ -124,8 +124,8 @@ def check_codes(proposal: Proposal) -> None:
         held = name_some(spellings_of(cells, mapping.missing).values(), 6)
         raise proposal.sheet.error(
             f"the answers are not marked right or wrong (1 or 0), but hold {held}",
-            f"Raw responses need {option('key')}, a table of item and answer. Ratings suit "
-            f"accuracy, pair and fuse. A code for no answer needs {option('missing')}.",
+            f"Raw responses need {option('key')}, a table of item and answer. Ratings need "
+            f"a key of item and same. A code for no answer needs {option('missing')}.",
         )
     if not stray:
         return

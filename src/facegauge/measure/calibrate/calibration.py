@@ -1,6 +1,6 @@
 """A fitted model with its bank, its people, and its items and what needs a second look."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,17 +14,17 @@ from facegauge.errors import InputError
 from facegauge.measure.calibrate.model_choice import (
     BACKWARDS_Z,
     anchored_model,
+    find_populations,
     fit_auto,
     named_model,
     opposed_slopes,
     require_enough,
     require_linked,
-    with_populations,
 )
 from facegauge.measure.calibrate.model_fit import ModelFit
 from facegauge.measure.link import drifted
 from facegauge.measure.score import Scores
-from facegauge.numerics.arrays import Floats
+from facegauge.numerics.arrays import Bools, Floats
 from facegauge.numerics.irt.fitting import Fit, displacement, fit_model
 from facegauge.numerics.irt.item_analysis import binomial_at_most, item_rest_correlations
 from facegauge.numerics.irt.model import SLOPE_WALL
@@ -138,28 +138,55 @@ class Calibration:
         return self.model_fit.misfit
 
     def _norms(self) -> Floats:
-        # Twenty thousand people fix a hundred quantiles well enough.
-        rows = np.flatnonzero(self.tally.answered)[:: self.fit.n_people // 20_000 + 1]
-        scores = Scores.by(self.bank, self.responses.take_rows(rows)).standard_scores()
-        return np.asarray(np.nanpercentile(scores, NORM_PERCENTILES, method="hazen")).round(5)
+        return norms_of(self.bank, self.responses, self.tally)
 
     def _cautions(self) -> tuple[str, ...]:
-        cautions = []
-        if self.model != "rasch" and opposed_slopes(self.fit, self.tally):
-            cautions.append(MIXED_SIGNS)
-        if not self.fit.converged:
-            cautions.append("The calibration did not converge. Try a simpler model.")
-        if self.anchor is None and self.fit.ability_sd < 0.1:
-            cautions.append(
-                "The calibration group differed no more than luck would make it, so there is no "
-                "evidence that these items measure a skill."
-            )
-        if self.fit.n_people < FEW_PEOPLE[self.model]:
-            cautions.append(
-                f"Item parameters rest on only {self.fit.n_people:,} people, so they are rough; "
-                f"this model wants at least {FEW_PEOPLE[self.model]}."
-            )
-        return tuple(cautions)
+        fit = self.fit
+        is_mixed = self.model != "rasch" and opposed_slopes(fit, self.tally)
+        sd = None if self.anchor else fit.ability_sd
+        return (
+            *[MIXED_SIGNS] * is_mixed,
+            *doubts(self.model, fit.n_people, sd, converged=fit.converged),
+        )
+
+
+def norms_of(bank: Bank, responses: Responses, tally: Tally) -> Floats:
+    # Twenty thousand people fix a hundred quantiles well enough.
+    rows = np.flatnonzero(tally.answered)
+    scores = Scores.by(
+        bank, responses.take_rows(rows[:: len(rows) // 20_000 + 1])
+    ).standard_scores()
+    return np.asarray(np.nanpercentile(scores, NORM_PERCENTILES, method="hazen")).round(5)
+
+
+def doubts(model: str, n_people: int, ability_sd: float | None, *, converged: bool) -> list[str]:
+    """For the bank. `ability_sd` is None where anchors have set the scale."""
+    cautions = []
+    if not converged:
+        cautions.append("The calibration did not converge. Try a simpler model.")
+    if ability_sd is not None and ability_sd < 0.1:
+        cautions.append(
+            "The calibration group differed no more than luck would make it, so there is no "
+            "evidence that these items measure a skill."
+        )
+    if n_people < FEW_PEOPLE[model]:
+        cautions.append(
+            f"Item parameters rest on only {n_people:,} people, so they are rough; "
+            f"this model wants at least {FEW_PEOPLE[model]}."
+        )
+    return cautions
+
+
+def with_all_items(
+    bank: Bank, columns: dict[str, Any], notes: dict[str, Bools], unanswered: Ids
+) -> pl.DataFrame:
+    """The whole bank in its order, then any items that nobody answered. The first note counts."""
+    note = pl.Series(np.select(list(notes.values()), list(notes), "")).replace("", None)
+    own = pl.DataFrame(columns | {"note": note}, nan_to_null=True)
+    table = bank.table().join(own, on="item", how="left", maintain_order="left")
+    left_out = pl.Series("item", sorted(set(unanswered) - set(bank.items)), pl.String)
+    rest = left_out.to_frame().with_columns(note=pl.lit(UNANSWERED))
+    return pl.concat([table, rest], how="diagonal").with_columns(pl.col("n_people").fill_null(0))
 
 
 def fit_calibration(
@@ -184,8 +211,8 @@ def fit_calibration(
             f"Leave out {option('model')} and {option('guessing')}.",
             source=anchor.origin.name,
         )
-    require_linked(responses, tally, chosen)
-    chosen = with_populations(chosen, responses, tally)
+    require_linked(responses, tally, chosen.anchored)
+    chosen = replace(chosen, populations=find_populations(responses, responses.answers))
     if model == "auto" and anchor is None and guessing is None:
         fit = fit_auto(responses.answers, tally, chosen, choices)
     else:
@@ -200,7 +227,6 @@ def fit_calibration(
 
 
 def item_table(calibration: Calibration) -> pl.DataFrame:
-    """The whole bank in its order, then any items that nobody answered."""
     responses, tally, fit = calibration.responses, calibration.tally, calibration.fit
     item_rest = item_rest_correlations(responses.answers, tally)
     by_luck = binomial_at_most(tally.item_right, tally.item_answered, 1.0 / calibration.choices)
@@ -228,12 +254,4 @@ def item_table(calibration: Calibration) -> pl.DataFrame:
         # An anchor's parameters are not estimated here, so nothing about it is regularised.
         notes = {note: where & ~anchored for note, where in notes.items()}
         notes[DRIFTED] = drifted(drift, np.hypot(se, np.nan_to_num(bank_se)))
-    columns["note"] = pl.Series(np.select(list(notes.values()), list(notes), "")).replace("", None)
-    table = bank.table().join(
-        pl.DataFrame(columns, nan_to_null=True), on="item", how="left", maintain_order="left"
-    )
-    left_out = sorted(set(calibration.unanswered) - set(bank.items))
-    rest = pl.DataFrame({"item": pl.Series(left_out, dtype=pl.String)}).with_columns(
-        note=pl.lit(UNANSWERED)
-    )
-    return pl.concat([table, rest], how="diagonal").with_columns(pl.col("n_people").fill_null(0))
+    return with_all_items(bank, columns, notes, calibration.unanswered)

@@ -8,10 +8,11 @@ import polars as pl
 from facegauge.data import Bank, Responses
 from facegauge.data.ids import positions
 from facegauge.errors import InputError, name_some
-from facegauge.numerics.arrays import UNANSWERED, Answers
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Ints
 from facegauge.numerics.design import populations
 from facegauge.numerics.irt.fitting import Fit, extreme_items, fit_model, score_test_for_guessing
 from facegauge.numerics.irt.model import Model, Role
+from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.tally import Tally, linked_items
 from facegauge.spelling import option
 
@@ -52,21 +53,25 @@ def fit_auto(answers: Answers, tally: Tally, model: Model, choices: int) -> Fit:
     return guessed if guessed.converged and is_placed and guessed.bic < rasch.bic else rasch
 
 
-def with_populations(model: Model, responses: Responses, tally: Tally) -> Model:
+def find_populations(responses: Responses, marked: Answers) -> Ints | None:
     """One population for groups on different items would put their gap down to the items."""
-    if tally.complete.all():
-        return model
+    if marked.min() > UNANSWERED:
+        return None
+    return populations(marked, marked != UNANSWERED, label_codes(responses))
+
+
+def label_codes(responses: Responses) -> Ints | None:
+    """A number for each row's group and occasion."""
     labels = responses.row_labels().drop("person")
-    codes = labels.select(pl.struct(pl.all()).rank("dense")).to_series() if labels.width else None
-    answers = responses.answers
-    groups = populations(
-        answers, answers != UNANSWERED, None if codes is None else codes.to_numpy()
+    return (
+        labels.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy()
+        if labels.width
+        else None
     )
-    return replace(model, populations=groups)
 
 
-def anchored_model(anchor: Bank, responses: Responses, choices: int) -> Model:
-    """The bank's own model, with its items held fixed."""
+def anchored_items(anchor: Bank, responses: Responses) -> tuple[Bools, ItemParameters]:
+    """Which of the items are in the bank, and their parameters."""
     places = positions(responses.items, anchor.items)
     if (places < 0).all():
         raise InputError(
@@ -74,12 +79,18 @@ def anchored_model(anchor: Bank, responses: Responses, choices: int) -> Model:
             f"Give some of its items ({name_some(anchor.items, 3)}) along with the new ones.",
             source=responses.origin.name,
         )
+    return places >= 0, anchor.parameters[places[places >= 0]]
+
+
+def anchored_model(anchor: Bank, responses: Responses, choices: int) -> Model:
+    """The bank's own model, with its items held fixed."""
+    anchored, anchors = anchored_items(anchor, responses)
     if anchor.model == "3pl":
         model = named_model("3pl", None, choices)
     else:
         slope: Role = "fixed" if anchor.model == "rasch" else "own"
         model = Model(slope, "fixed", float(anchor.parameters.guessing[0]))
-    return replace(model, anchored=places >= 0, anchors=anchor.parameters[places[places >= 0]])
+    return replace(model, anchored=anchored, anchors=anchors)
 
 
 def require_enough(responses: Responses, tally: Tally) -> None:
@@ -97,12 +108,12 @@ def require_enough(responses: Responses, tally: Tally) -> None:
     )
 
 
-def require_linked(responses: Responses, tally: Tally, model: Model) -> None:
+def require_linked(responses: Responses, tally: Tally, anchored: Bools | None) -> None:
     """Blocks of people with no item in common have no common scale."""
     if tally.complete.any():
         return
     first = np.arange(len(responses.items)) == tally.item_answered.argmax()
-    linked = linked_items(responses.answers, first if model.anchored is None else model.anchored)
+    linked = linked_items(responses.answers, first if anchored is None else anchored)
     if linked.all():
         return
     apart = np.flatnonzero(~linked)

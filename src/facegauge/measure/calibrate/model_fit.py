@@ -1,6 +1,7 @@
 """Does the model fit? Dimensionality, item and person fit, DIF and rival models, each on demand."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -102,13 +103,13 @@ class ModelFit:
 
     @cached_property
     def dif(self) -> pl.DataFrame | None:
-        return dif_table(self.responses, self._ability)
+        def contrast(reference: Bools, focal: Bools) -> tuple[Floats, Floats, Floats]:
+            rows = reference | focal
+            strata = ability_strata(self._ability[rows].round(6))
+            dif = mantel_haenszel(self.responses.answers[rows], focal[rows], strata)
+            return dif.logits, dif.se, dif.chi_square
 
-    @property
-    def untested_groups(self) -> list[str]:
-        groups = set(self.responses.groups or ()) - {""}
-        tested = set() if self.dif is None else {*self.dif["group"], *self.dif["reference"]}
-        return sorted(groups - tested) if len(groups) > 1 else []
+        return dif_table(self.responses, ~np.isnan(self._ability), contrast)
 
     @cached_property
     def is_adaptive(self) -> bool:
@@ -315,13 +316,20 @@ def _most_of(counts: Ints, most: int, rng: np.random.Generator) -> Ints:
     return np.sort(order[: min(most, np.count_nonzero(counts))])
 
 
-def dif_table(responses: Responses, ability: Floats) -> pl.DataFrame | None:
-    """Each large enough group against the largest. None unless two groups are large enough."""
+def dif_table(
+    responses: Responses,
+    scored: Bools,
+    contrast: Callable[[Bools, Bools], tuple[Floats, Floats, Floats]],
+) -> pl.DataFrame | None:
+    """Each large enough group against the largest. None unless two groups are large enough.
+
+    `contrast` gives how much harder each item is for the second rows, its error and chi-square.
+    """
     if responses.groups is None:
         return None
     # A person's later sittings are not new evidence about their group.
     first = responses.row_labels().select(pl.col("person").is_first_distinct()).to_series()
-    groups = np.where(first.to_numpy() & ~np.isnan(ability), np.array(responses.groups), "")
+    groups = np.where(first.to_numpy() & scored, np.array(responses.groups), "")
     sizes = Counter(groups[groups != ""].tolist())
     names = [
         name
@@ -336,12 +344,9 @@ def dif_table(responses: Responses, ability: Floats) -> pl.DataFrame | None:
 
     reference, parts = names[0], []
     for name in names[1:]:
-        rows = np.flatnonzero((groups == name) | (groups == reference))
-        dif = mantel_haenszel(
-            responses.answers[rows], groups[rows] == name, ability_strata(ability[rows].round(6))
-        )
+        harder_by, se, chi_square = contrast(groups == reference, groups == name)
         columns = {"item": responses.items, "group": name, "reference": reference}
-        numbers = {"harder_by": dif.logits, "se": dif.se, "p": chdtrc(1, dif.chi_square)}
+        numbers = {"harder_by": harder_by, "se": se, "p": chdtrc(1, chi_square)}
         parts.append(pl.DataFrame(columns | numbers))
     table = pl.concat(parts)
     adjusted = benjamini_hochberg(table["p"].to_numpy())
@@ -349,3 +354,9 @@ def dif_table(responses: Responses, ability: Floats) -> pl.DataFrame | None:
         table["harder_by"].abs().to_numpy() > NOTABLE_LOGITS
     )
     return table.with_columns(adjusted_p=adjusted, flagged=flagged).fill_nan(None)
+
+
+def untested_groups(responses: Responses, dif: pl.DataFrame | None) -> list[str]:
+    groups = set(responses.groups or ()) - {""}
+    tested = set() if dif is None else {*dif["group"], *dif["reference"]}
+    return sorted(groups - tested) if len(groups) > 1 else []

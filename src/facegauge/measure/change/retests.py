@@ -37,6 +37,7 @@ class ScoredSittings:
 
     @classmethod
     def of(cls, bank: Bank, responses: Responses, confidence: float) -> "ScoredSittings":
+        bank = bank.for_comparisons
         items = bank.locate(responses.items, responses.origin)
         parameters, z = bank.parameters[items], float(ndtri(confidence))
         answers, skipped = responses.with_guesses(bank.choices), responses.blanks_as_skips()

@@ -128,7 +128,7 @@ def split_variation(
 
 
 def _score(bank: Bank, responses: Responses, method: str) -> Estimates:
-    parameters = bank.parameters_for(responses)
+    parameters = bank.for_comparisons.parameters_for(responses)
     return estimate_abilities(
         parameters, responses.answers, method, bank.ability_mean, bank.ability_sd
     )

@@ -72,9 +72,11 @@ def make_comparisons(
     method, occasion = options.scoring, None if options.occasion is None else str(options.occasion)
     sittings = RepeatedMeasures.of(responses, occasion, options.order, pool=options.pool_occasions)
     answers = sittings.one_each
-    people = Scores.by(bank, answers, method).people
+    people = Scores.by(bank.for_comparisons, answers, method).people
     by_group = GroupScores.of(people, "ability")
-    by_form = None if forms is None else compare_forms(bank, sittings, forms, method)
+    by_form = (
+        None if forms is None else compare_forms(bank.for_comparisons, sittings, forms, method)
+    )
     by_bank = None if other_bank is None else compare_banks(bank, other_bank, answers, method)
     by_test = join_tests(people, scores, occasion, options.order) if scores else None
     transfer = try_transfer(bank, answers, people["ability"].to_numpy(), method)

@@ -13,6 +13,7 @@ from facegauge.data import Bank, Responses
 from facegauge.data.ids import pick, positions
 from facegauge.errors import InputError, name_some
 from facegauge.measure.calibrate.calibration import fit_calibration
+from facegauge.measure.calibrate.ratings import RatingCalibration
 from facegauge.measure.link import Linking, link_banks
 from facegauge.measure.score import Scores
 from facegauge.numerics.arrays import Floats
@@ -176,14 +177,21 @@ def try_transfer(
     # People picked for like scores cannot give slopes or floors, so only difficulties are fitted.
     guessing = float(np.median(bank.parameters.guessing))
     rasch = CalibrateOptions(None, "rasch", guessing=guessing)
+
+    def calibrated(half: Responses) -> Bank:
+        if bank.rating_scale is None:
+            return fit_calibration(half, rasch).bank
+        same = bank.parameters_for(half).kinds == 1
+        return RatingCalibration.fitted(half, same, bank.rating_scale, rasch).bank
+
     try:
-        on_low, on_high = (fit_calibration(half, rasch).bank for half in (low, high))
+        on_low, on_high = calibrated(low), calibrated(high)
         return Transfer(
             compare_banks(on_low, on_high, low, method),
             compare_banks(on_high, on_low, high, method),
             float(levels[last_low : last_low + 2].mean()),
             guessing,
-            bank.model != "rasch",
+            bank.model in ("2pl", "3pl"),
         )
     except InputError:
         return "the halves cannot each be calibrated and then linked"

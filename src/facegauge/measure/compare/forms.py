@@ -137,11 +137,12 @@ def _score_form(
     part, took = form_answers(sittings.pooled, items)
     if took.sum() < 2:
         return None
-    scores = Scores.by(bank, part, method).people
+    scored = Scores.by(bank, part, method)
+    scores, marked = scored.people, scored.parameters.marked(part.answers)
     turns = sittings.turn_of_answers[:, positions(part.items, sittings.pooled.items)]
     turn = share((turns * (part.answers != UNANSWERED)).sum(axis=1), scores["n_items"].to_numpy())
     figures = (*scores["proportion_correct", "ability"].to_numpy().T, turn)
-    return FormScores(len(items), part.answers, *(np.where(took, each, np.nan) for each in figures))
+    return FormScores(len(items), marked, *(np.where(took, each, np.nan) for each in figures))
 
 
 def _contrasts(a: FormScores, b: FormScores) -> Iterator[dict[str, Any]]:

@@ -12,6 +12,7 @@ import polars as pl
 from facegauge.data import Bank, Responses
 from facegauge.data.ids import Ids, pick
 from facegauge.errors import InputError
+from facegauge.measure.criteria import failures_by_luck
 from facegauge.measure.forms.assembly import Assembler, Gaps, abilities_around, gaps_between
 from facegauge.measure.forms.attributes import Attributes
 from facegauge.measure.forms.supply import (
@@ -183,7 +184,18 @@ class Forms:
             "expected_correct": parameters.probability(self.centre)[self.members].mean(axis=1),
             "ability_se": parameters.information(self.centre)[self.members].sum(axis=1) ** -0.5,
         }
+        if self.bank.pairs:
+            columns = {
+                "form": 0,
+                "n_items": 0,
+                "n_same": parameters.kinds[self.members].sum(axis=1),
+            } | columns
         return pl.DataFrame(columns, nan_to_null=True)
+
+    @cached_property
+    def rules(self) -> pl.DataFrame | None:
+        forms = dict(zip(self.options.names, self.members, strict=True))
+        return failures_by_luck(self.bank, forms, self.options)
 
     @cached_property
     def information(self) -> pl.DataFrame:

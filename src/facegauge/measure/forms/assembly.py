@@ -80,6 +80,11 @@ def matching_features(parameters: ItemParameters, members: Ints, centre: float) 
         information / (2 * INFORMATION_TOLERANCE * information[used].mean(axis=0)),
         parameters.probability(abilities).T / (2 * SCORE_TOLERANCE),
     ]
+    if parameters.kinds.any():
+        # Or else one form's errors would be misses, and another's false matches.
+        columns.append(
+            (parameters.kinds - 0.5) * parameters.difficulty / (5 * DIFFICULTY_TOLERANCE)
+        )
     return np.asarray(np.column_stack(columns) / members.shape[1])
 
 
@@ -105,6 +110,8 @@ class Assembler:
             items = pool.items if self.options.target is None else self._choose(pool, pool.items)
             halved = pool.level == "full" and self.options.target is None
             parts = np.split(items, [len(items) // 2] if halved else [])
+            kinds = self.bank.parameters.kinds
+            parts = [part[kinds[part] == kind] for kind in np.unique(kinds) for part in parts]
             shuffled = np.concatenate([part[np.argsort(lot[part])] for part in parts])
             turn = np.concatenate([np.arange(len(part)) for part in parts])
             forms.append(shuffled[np.argsort(turn, kind="stable")][:needed])
@@ -126,7 +133,7 @@ class Assembler:
         owner[dealt] = np.arange(len(dealt))[:, None]
         pool_of = np.full(len(parameters), -1, dtype=np.intp)
         for number, items in enumerate(offered):
-            pool_of[items] = number
+            pool_of[items] = number * (parameters.kinds.max() + 1) + parameters.kinds[items]
 
         def members(owner: Ints) -> Ints:
             return np.argsort(owner, kind="stable")[-dealt.size :].reshape(dealt.shape)
@@ -141,12 +148,25 @@ class Assembler:
     def _best_known(self, pool: ItemPool) -> Ints:
         """The pool without its imprecise items, but for the best of them that are needed."""
         doubt = np.where(is_imprecise(self.bank), self.bank.difficulty_se, 0.0)[pool.items]
-        keep = max(pool.count * self.options.length, int((doubt == 0).sum()))
-        return pool.items[np.sort(np.argsort(doubt, kind="stable")[:keep])]
+        order, needed = np.argsort(doubt, kind="stable"), pool.count * self.options.length
+        keep = np.arange(len(order)) < max(needed, int((doubt == 0).sum()))
+        if (kinds := self.bank.parameters.kinds[pool.items[order]]).any():
+            # Half of the forms' items are of each kind, however well those are known.
+            keep |= (
+                np.where(kinds, kinds.cumsum(), (1 - kinds).cumsum()) <= (needed + pool.count) // 2
+            )
+        return pool.items[np.sort(order[keep])]
 
     def _choose(self, pool: ItemPool, items: Ints) -> Ints:
-        """Just enough of the items, easiest first."""
-        needed, parameters = pool.count * self.options.length, self.bank.parameters[items]
+        """Just enough of the items: of each kind equally many if it can be, easiest first."""
+        needed, is_same = pool.count * self.options.length, self.bank.parameters.kinds[items] == 1
+        half = pool.count * (self.options.length // 2)
+        n_same = int(np.clip(half, needed - np.count_nonzero(~is_same), np.count_nonzero(is_same)))
+        shares = (items[is_same], n_same), (items[~is_same], needed - n_same)
+        return np.concatenate([self._spanning(own, n) for own, n in shares if n])
+
+    def _spanning(self, items: Ints, needed: int) -> Ints:
+        parameters = self.bank.parameters[items]
         if self.options.target is not None:
             telling = np.argsort(-parameters.information(self.options.target), kind="stable")
             return items[np.sort(telling[:needed])]

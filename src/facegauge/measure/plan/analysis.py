@@ -117,11 +117,7 @@ class Plan:
 
     def ideal_pass_form(self, length: int) -> ItemParameters:
         """A form of new items, each of one difficulty, written for the pass mark."""
-        slope, guessing = np.median([self.usable.discrimination, self.usable.guessing], axis=1)
-        # With guessing, an item tells most about people this far above its difficulty.
-        easier = np.log((1 + np.sqrt(1 + 8 * guessing)) / 2) / slope
-        difficulty = (self.options.pass_mark or 0.0) - easier
-        return ItemParameters(*(np.full(length, value) for value in (slope, difficulty, guessing)))
+        return self.usable.ideal_for(self.options.pass_mark or 0.0, length)
 
     @cached_property
     def lengths(self) -> pl.DataFrame:
@@ -240,9 +236,10 @@ class Plan:
         Past the end of the bank, further items are taken to be like those in it.
         """
         options = FormsOptions(None, 1, min(count * length, len(self.usable)), ability=ability)
-        chosen = self.bank.parameters[make_forms(self.bank, options).members[0]]
+        bank = self.bank.for_comparisons if count > 1 else self.bank
+        chosen = bank.parameters[make_forms(self.bank, options).members[0]]
         places = (np.arange(length) + 0.5) * len(chosen) / length
-        return chosen[np.argsort(chosen.difficulty, kind="stable")[places.astype(np.intp)]]
+        return chosen[np.lexsort((chosen.difficulty, chosen.kinds))[places.astype(np.intp)]]
 
 
 def _fewest(power_at: Callable[[int], float], power: float, least: int, most: int) -> int | None:

@@ -9,12 +9,13 @@ from scipy.special import nctdtr, ndtr, ndtri, stdtrit
 from facegauge.measure.pass_mark import judge
 from facegauge.numerics.arrays import Z95, Answers, Floats
 from facegauge.numerics.irt.parameters import ItemParameters, log_likelihood, normalise
+from facegauge.numerics.irt.ratings.parameters import RatingParameters
 from facegauge.numerics.irt.scoring import CONTINUITY, Estimates, estimate_abilities
 
 _SIMULATED_SITTINGS = 8_000
 
 _SHARES = (np.arange(41) + 0.5) / 41
-# In logits beyond the people: room for any gain that a plan considers.
+# Beyond the people: room for any gain that a plan considers.
 _REACH = 7.0
 # Where everyone gets everything right, scores have no variance at all.
 _TINY = 1e-12
@@ -24,7 +25,8 @@ _CUT_OFF = 3.0
 
 @dataclass(frozen=True, eq=False)
 class ScoreDistribution:
-    """Exact where only the number right matters, as under Rasch; otherwise simulated."""
+    """Exact where only the number right matters, as under Rasch; simulated for other right and
+    wrong answers; and from the information for ratings."""
 
     #: Sets of answers, scored as `score` and `change` score them.
     scores: Estimates
@@ -33,6 +35,8 @@ class ScoreDistribution:
 
     @classmethod
     def of(cls, form: ItemParameters, abilities: Floats, seed: int) -> "ScoreDistribution":
+        if isinstance(form, RatingParameters):
+            return cls(*_stabilised(form, abilities))
         if form.totals_suffice:
             answers, log_chances = _every_total(form, abilities)
         else:
@@ -53,6 +57,22 @@ class ScoreDistribution:
         se = np.sqrt(self.scores.se_towards(mark) ** 2 + variance)
         verdicts = judge(self.scores.ability, se, mark, confidence)
         return {each: (verdicts == each) @ self.chances for each in ("pass", "fail", "undecided")}
+
+
+def _stabilised(form: ItemParameters, abilities: Floats) -> tuple[Estimates, Floats]:
+    """A score is near normal, with an SD of 1, on the scale that adds up the root information."""
+    grid = np.linspace(abilities.min() - _REACH, abilities.max() + _REACH, 401)
+    root = np.sqrt(form.information(grid).sum(axis=1))
+    scale = np.cumsum(root * np.gradient(grid))
+    # A perfect score stands this far from the scale's end.
+    margin = min(1.4, 0.4 * scale[-1])
+    steps = np.linspace(margin, scale[-1] - margin, 301)
+    score, lower, upper = np.interp(steps + np.array([[0], [-Z95], [Z95]]), scale, grid)
+    below = ndtr(((steps[:-1] + steps[1:]) / 2)[:, None] - np.interp(abilities, grid, scale))
+    estimates = Estimates(
+        score, 1 / np.interp(score, grid, root), lower, upper, np.zeros(len(score), np.bool_)
+    )
+    return estimates, np.diff(below, axis=0, prepend=0.0, append=1.0)
 
 
 def _every_total(form: ItemParameters, abilities: Floats) -> tuple[Answers, Floats]:

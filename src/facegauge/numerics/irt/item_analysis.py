@@ -89,6 +89,18 @@ class FitStatistics:
     #: Drasgow's standardised log-likelihood. Far below 0, the answers are erratic.
     person_lz: Floats
 
+    @classmethod
+    def of(cls, by_item: Floats, by_person: Floats) -> "FitStatistics":
+        """Sums of squared residuals, variances, their ratios and answers; and for people, of the
+        log-likelihood's excess and its variance."""
+        return cls(
+            ratio(by_item[0], by_item[1]),
+            ratio(by_item[2], by_item[3]),
+            ratio(by_person[0], by_person[1]),
+            ratio(by_person[2], by_person[3]),
+            ratio(by_person[4], np.sqrt(by_person[5])),
+        )
+
 
 def fit_statistics(parameters: ItemParameters, answers: Answers, ability: Floats) -> FitStatistics:
     by_item, by_person = np.zeros((4, len(parameters))), np.empty((6, len(answers)))
@@ -104,13 +116,7 @@ def fit_statistics(parameters: ItemParameters, answers: Answers, ability: Floats
             by_person[at, rows] = term.sum(axis=1)
         by_person[4, rows] = np.einsum("ij,ij->i", residual, log_odds)
         by_person[5, rows] = np.einsum("ij,ij,ij->i", spread, log_odds, log_odds)
-    return FitStatistics(
-        ratio(by_item[0], by_item[1]),
-        ratio(by_item[2], by_item[3]),
-        ratio(by_person[0], by_person[1]),
-        ratio(by_person[2], by_person[3]),
-        ratio(by_person[4], np.sqrt(by_person[5])),
-    )
+    return FitStatistics.of(by_item, by_person)
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:

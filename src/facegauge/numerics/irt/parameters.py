@@ -86,6 +86,25 @@ class ItemParameters:
             return "3pl"
         return "rasch" if (self.discrimination == 1.0).all() else "2pl"
 
+    @property
+    def kinds(self) -> Ints:
+        """Items of different kinds are balanced in forms and adaptive tests. These are all one."""
+        return np.zeros(len(self), np.intp)
+
+    @property
+    def best_answers(self) -> Answers:
+        return np.ones(len(self), np.int8)
+
+    def marked(self, answers: Answers) -> Answers:
+        """The answers as right and wrong."""
+        return answers
+
+    def ideal_for(self, ability: float, length: int) -> "ItemParameters":
+        """New items like these, but of the one difficulty that tells most at this ability."""
+        slope, guessing = np.median([self.discrimination, self.guessing], axis=1)
+        difficulty = ability - np.log((1 + np.sqrt(1 + 8 * guessing)) / 2) / slope
+        return ItemParameters(*(np.full(length, value) for value in (slope, difficulty, guessing)))
+
     def logit(self, ability: ArrayLike) -> Floats:
         theta = np.asarray(ability, dtype=np.float64)[..., None]
         return self.discrimination * (theta - self.difficulty)
@@ -112,6 +131,16 @@ class ItemParameters:
         """Draw right (True) and wrong answers."""
         right = self.probability(ability)
         return rng.random(right.shape) < right
+
+    def draw_people(self, ability: ArrayLike, rng: np.random.Generator) -> Floats:
+        """All that decides how people of these abilities answer, which here is ability alone."""
+        return np.asarray(ability, np.float64)
+
+    def draw_answers(self, people: Floats, items: Ints, rng: np.random.Generator) -> Answers:
+        """`items` has a row for each person."""
+        difficulty = self.difficulty[items] - people[:, None]
+        moved = ItemParameters(self.discrimination[items], difficulty, self.guessing[items])
+        return moved.simulate(0.0, rng).astype(np.int8)
 
 
 def sum_answered(table: Floats, answers: Answers) -> Floats:

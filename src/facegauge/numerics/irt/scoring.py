@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from facegauge.numerics.arrays import UNANSWERED, Z95, Answers, Bools, Floats, Ints, row_blocks
 from facegauge.numerics.irt.lattice import Lattice, first_crossing
 from facegauge.numerics.irt.parameters import ItemParameters, posterior, sum_answered, sum_right
+from facegauge.numerics.irt.ratings.parameters import RatingParameters
+from facegauge.numerics.irt.ratings.scoring import RatingEquations
 from facegauge.numerics.irt.tally import Tally, alike_rows
 
 # Above this standard error the likelihood can be too lopsided for a symmetric interval.
@@ -58,12 +60,10 @@ def estimate_abilities(
         rows, back = alike_rows(answers, tally or Tally.of(answers))
     distinct = answers[rows]
     answered = (distinct != UNANSWERED).any(axis=1)
-    equations = EstimatingEquations(parameters, mean, sd)
-    columns = equations.solve(distinct, "map" if method == "eap" else method)
+    equations = _equations(parameters, mean, sd)
+    columns = equations.solve(distinct, method)
     unbounded = np.isnan(columns[0]) & answered & (method == "ml")
-    if method == "eap":
-        columns = _posterior_means(parameters, distinct, columns, mean, sd)
-    elif unbounded.any():
+    if unbounded.any():
         columns[:, unbounded] = equations.solve(distinct[unbounded], "wle")
     columns[:, ~answered] = np.nan
     ability, se, lower, upper = columns[:, back]
@@ -100,10 +100,24 @@ class EstimatingEquations:
 
     def solve(self, answers: Answers, method: str) -> Floats:
         """Rows of ability, standard error, lower and upper; NaN where there is no finite root."""
+        if method == "eap":
+            modes = self.solve(answers, "map")
+            return _posterior_means(self.parameters, answers, modes, self.mean, self.sd)
         columns = np.empty((4, len(answers)))
         for rows in self.blocks(len(answers)):
             columns[:, rows] = self._solve_block(answers[rows], method)
         return columns
+
+    def limits(self, answers: Answers, ability: Floats, z: float) -> tuple[Floats, Floats]:
+        nodes, worth = self.lattice.nodes, self.information * np.abs(self.gain)
+        lower, upper = np.empty((2, len(answers)))
+        for rows in self.blocks(len(answers)):
+            gain, loss, total = self.sums(answers[rows])
+            slope, one_answer = gain - loss, sum_answered(worth, answers[rows]) / total
+            bound = z * np.sqrt(total) + CONTINUITY * one_answer
+            upper[rows] = first_crossing(nodes, -slope / bound - 1, ability[rows])
+            lower[rows] = -first_crossing(-nodes[::-1], (slope / bound - 1)[::-1], -ability[rows])
+        return lower, upper
 
     def _solve_block(self, answers: Answers, method: str) -> Floats:
         gain, loss, information = self.sums(answers)
@@ -136,6 +150,14 @@ class EstimatingEquations:
                 least = np.where(np.isinf(inner), start, inner)
                 columns[row, wide] = side * np.clip(symmetric, least, outer)
         return columns
+
+
+def _equations(
+    parameters: ItemParameters, mean: float = 0.0, sd: float = 1.0
+) -> EstimatingEquations | RatingEquations:
+    if isinstance(parameters, RatingParameters):
+        return RatingEquations(parameters, mean, sd)
+    return EstimatingEquations(parameters, mean, sd)
 
 
 def _columns(values: Floats, people: Ints) -> Floats:
@@ -177,16 +199,7 @@ def score_limits(
     These are Wilson's limits for a test of unequal items. They follow the lopsided likelihood of
     a high score or of one near chance, and are infinite on a side that the answers do not bound.
     """
-    equations = EstimatingEquations(parameters)
-    nodes, worth = equations.lattice.nodes, equations.information * np.abs(equations.gain)
-    lower, upper = np.empty((2, len(answers)))
-    for rows in equations.blocks(len(answers)):
-        gain, loss, total = equations.sums(answers[rows])
-        slope, one_answer = gain - loss, sum_answered(worth, answers[rows]) / total
-        bound = z * np.sqrt(total) + CONTINUITY * one_answer
-        upper[rows] = first_crossing(nodes, -slope / bound - 1, ability[rows])
-        lower[rows] = -first_crossing(-nodes[::-1], (slope / bound - 1)[::-1], -ability[rows])
-    return lower, upper
+    return _equations(parameters).limits(answers, ability, z)
 
 
 def answered_information(parameters: ItemParameters, answers: Answers, ability: Floats) -> Floats:

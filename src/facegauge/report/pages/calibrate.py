@@ -17,11 +17,17 @@ from facegauge.measure.calibrate.calibration import (
     UNANSWERED,
     Calibration,
 )
-from facegauge.measure.calibrate.model_fit import FEWEST_IN_GROUP, FEWEST_M2_PEOPLE, GOOD_RMSEA
+from facegauge.measure.calibrate.model_fit import (
+    FEWEST_IN_GROUP,
+    FEWEST_M2_PEOPLE,
+    GOOD_RMSEA,
+    untested_groups,
+)
+from facegauge.measure.calibrate.ratings import MISLEADS, WRONG_KEY, RatingCalibration
 from facegauge.report import scale_charts
 from facegauge.report.omissions import omission_points
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
-from facegauge.report.pages.score import whole_percentiles
+from facegauge.report.pages.score import people_tables
 from facegauge.report.palette import BLUE, GREY, INK, VERMILION
 from facegauge.words import count, number, p_value, percent, span
 
@@ -52,8 +58,8 @@ def findings(calibration: Calibration) -> Findings:
         f"standard deviation of {number(fit.ability_sd)}, and a typical score is within "
         f"{number(1.96 * typical_se)} of the truth 95% of the time.",
         *_targeting(calibration),
-        *_anchoring(calibration),
-        *_item_notes(calibration),
+        *anchoring(calibration),
+        *item_notes(calibration),
         *omission_points(
             calibration.people, "Intervals hold either way, and difficulties ignore them"
         ),
@@ -78,9 +84,7 @@ def findings(calibration: Calibration) -> Findings:
         headline = (
             f"The model does not fit this test well, so treat its scores with care. {headline}"
         )
-    return Findings(
-        headline, points, [*calibration.bank.warnings, *_key_doubts(calibration)], tiles
-    )
+    return Findings(headline, points, [*calibration.bank.warnings, *key_doubts(calibration)], tiles)
 
 
 def full_findings(calibration: Calibration) -> Findings:
@@ -113,7 +117,7 @@ def _targeting(calibration: Calibration) -> list[str]:
     ]
 
 
-def _anchoring(calibration: Calibration) -> list[str]:
+def anchoring(calibration: Calibration | RatingCalibration) -> list[str]:
     if calibration.anchor is None:
         return []
     held = calibration.summary["n_anchors"]
@@ -121,19 +125,23 @@ def _anchoring(calibration: Calibration) -> list[str]:
     return [
         f"{count(held, 'anchor item')} held the scale of {calibration.anchor.origin.name}, and the "
         f"bank gained {count(added, 'item')}. This group's mean on that scale is "
-        f"{number(calibration.fit.point.mean)}; percentiles still refer to the bank's own group."
+        f"{number(calibration.summary['ability_mean'])}; percentiles still refer to the bank's "
+        "own group."
     ]
 
 
-def _noted(calibration: Calibration, *notes: str) -> list[str]:
+def _noted(calibration: Calibration | RatingCalibration, *notes: str) -> list[str]:
     return calibration.items.filter(pl.col("note").is_in(notes))["item"].to_list()
 
 
-def _item_notes(calibration: Calibration) -> list[str]:
+def item_notes(calibration: Calibration | RatingCalibration) -> list[str]:
     texts = {
         ALL_RIGHT: "Everyone got {} right ({}); only a rough difficulty can be given.",
         BELOW_CHANCE: "People did worse than chance on {} ({}). A convincing foil can do "
         "that, but so can a wrong key.",
+        MISLEADS: (
+            "More people were wrong than right on {} ({}). They mislead, and stay in the bank."
+        ),
         UNANSWERED: "Nobody answered {} ({}), so the bank leaves them out.",
     }
     return [
@@ -143,9 +151,9 @@ def _item_notes(calibration: Calibration) -> list[str]:
     ]
 
 
-def _key_doubts(calibration: Calibration) -> list[str]:
+def key_doubts(calibration: Calibration | RatingCalibration) -> list[str]:
     doubts = []
-    if names := _noted(calibration, BACKWARDS, ALL_WRONG):
+    if names := _noted(calibration, BACKWARDS, ALL_WRONG, WRONG_KEY):
         doubts.append(
             f"Check the key of {count(len(names), 'item')} that abler people, or all people, got "
             f"wrong: {name_some(names, 4)}."
@@ -166,7 +174,6 @@ def sections(calibration: Calibration) -> list[Section]:
     hidden = ["discrimination_se", "guessing_se"]
     hidden += ["discrimination", "guessing"] * (calibration.model == "rasch")
     item_table = item_table.select(pl.exclude(*hidden, "note"), "note").sort("difficulty", "item")
-    people = calibration.people.sort("ability", "person", descending=[True, False], nulls_last=True)
     return [
         Section(
             "The scale",
@@ -188,16 +195,16 @@ def sections(calibration: Calibration) -> list[Section]:
                     "items.csv",
                     decimals=2,
                 ),
-                Table(
-                    "People, ablest first",
-                    whole_percentiles(people),
-                    f"Scored by {calibration.options.scoring.upper()}, with 95% intervals.",
-                    "people.csv",
-                    decimals=2,
-                ),
+                *ranked_people(calibration),
             ],
         ),
     ]
+
+
+def ranked_people(calibration: Calibration | RatingCalibration) -> list[Table]:
+    people = calibration.people.sort("ability", "person", descending=[True, False], nulls_last=True)
+    note = f"Scored by {calibration.options.scoring.upper()}, with 95% intervals."
+    return people_tables(people, "People, ablest first", note)
 
 
 def _fit_verdict(calibration: Calibration) -> str:
@@ -208,9 +215,13 @@ def _fit_verdict(calibration: Calibration) -> str:
         return "This fit measures response bias, not skill."
     if checks.model_fits is False:
         return ""
-    if checks.reliability >= 0.8:
+    return reliability_in_words(checks.reliability)
+
+
+def reliability_in_words(reliability: float) -> str:
+    if reliability >= 0.8:
         return "This test tells people apart reliably."
-    if checks.reliability >= 0.6:
+    if reliability >= 0.6:
         return "This test can compare groups, but ranks individuals only roughly."
     return "This test cannot tell these people apart: it needs more, or better aimed, items."
 
@@ -233,6 +244,11 @@ def _fit_points(calibration: Calibration) -> list[str]:
         sentences.append("Nothing suggests that the items measure more than one ability.")
     elif checks.is_adaptive:
         sentences.append("Fit was not checked, because each person's answers chose their items.")
+    return sentences + people_and_groups(calibration)
+
+
+def people_and_groups(calibration: Calibration | RatingCalibration) -> list[str]:
+    checks, sentences = calibration.model_fit, []
     for column, text in (
         ("at_chance", "{} could not be told from someone guessing among {choices} choices: {}."),
         ("erratic", "{} answered erratically, missing easy items while getting hard ones: {}."),
@@ -243,7 +259,9 @@ def _fit_points(calibration: Calibration) -> list[str]:
             .to_list()
         ):
             people = count(len(names), "person")
-            sentences.append(text.format(people, name_some(names, 4), choices=calibration.choices))
+            sentences.append(
+                text.format(people, name_some(names, 4), choices=calibration.bank.choices)
+            )
     if checks.dif is not None:
         names = checks.dif.filter("flagged")["item"].unique(maintain_order=True).to_list()
         sentences.append(
@@ -251,7 +269,7 @@ def _fit_points(calibration: Calibration) -> list[str]:
             if names
             else "No item was shown to favour one group over another of equal ability."
         )
-    if untested := checks.untested_groups:
+    if untested := untested_groups(calibration.responses, checks.dif):
         if checks.dif is not None and not names:
             sentences[-1] = "Among the larger groups, no item was shown to favour one of them."
         sentences.append(
@@ -266,10 +284,17 @@ def _fit_section(calibration: Calibration) -> Section:
     blocks: list[Block] = [_overall(calibration)]
     if checks.scree is not None:
         blocks.append(_scree(checks.scree))
-    blocks.append(_item_fit(calibration))
+    blocks.append(item_fit_chart(calibration))
     if checks.models is not None:
         note = "Lower BIC is better. But a fit with mixed signs is not measuring one ability."
         blocks.append(Table("Models compared", checks.models, note, decimals=1))
+    return Section(
+        "Is the test sound?", [*blocks, *flagged_tables(calibration, "Mantel-Haenszel, in logits")]
+    )
+
+
+def flagged_tables(calibration: Calibration | RatingCalibration, dif_method: str) -> list[Table]:
+    checks = calibration.model_fit
     flagged = [
         ("Items that misfit", checks.item_fit.filter("misfits").drop("misfits"), "item_fit", ""),
         (
@@ -281,13 +306,14 @@ def _fit_section(calibration: Calibration) -> Section:
         ),
     ]
     if checks.dif is not None:
-        note = "Mantel-Haenszel, in logits, with the false discovery rate held to 5%."
+        note = f"{dif_method}, with the false discovery rate held to 5%."
         unfair = checks.dif.filter("flagged").drop("flagged", "p")
         flagged.append(("Items that favour a group", unfair, "dif", note))
-    for title, frame, file, note in flagged:
-        if frame.height:
-            blocks.append(Table(title, frame, note, f"{file}.csv", most_rows=50))
-    return Section("Is the test sound?", blocks)
+    return [
+        Table(title, frame, note, f"{file}.csv", most_rows=50)
+        for title, frame, file, note in flagged
+        if frame.height
+    ]
 
 
 def _overall(calibration: Calibration) -> str:
@@ -335,7 +361,7 @@ def _scree(scree: pl.DataFrame) -> Chart:
     )
 
 
-def _item_fit(calibration: Calibration) -> Chart:
+def item_fit_chart(calibration: Calibration | RatingCalibration) -> Chart:
     def draw(figure: Figure) -> None:
         axes, table = figure.subplots(), calibration.model_fit.item_fit
         x, y = calibration.fit.parameters.difficulty.clip(-8, 8), table["infit"].to_numpy()
@@ -346,7 +372,7 @@ def _item_fit(calibration: Calibration) -> Chart:
         axes.plot(x[bad], y[bad], "x", color=VERMILION)
         axes.axhline(1, color=INK, linewidth=0.8)
         low, high = axes.get_ylim()
-        axes.set(xlabel="Difficulty (logits)", ylabel="Infit", ylim=(min(low, 0.7), max(high, 1.3)))
+        axes.set(xlabel="Difficulty", ylabel="Infit", ylim=(min(low, 0.7), max(high, 1.3)))
 
     return Chart(
         "item_fit",

@@ -16,7 +16,7 @@ from facegauge.measure.change.variance import ASSUMED, ESTIMATED, GIVEN, RAISED,
 from facegauge.measure.sittings import regrouped
 from facegauge.numerics.statistics import TTest
 from facegauge.report.bank import on_bank
-from facegauge.report.omissions import omission_points
+from facegauge.report.omissions import omission_points, skip_counts_as
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, GREY, INK, SERIES, VERMILION
 from facegauge.spelling import option
@@ -45,7 +45,9 @@ def findings(analysis: Change) -> Findings:
     responses = analysis.study.responses
     omitted = count_omissions(responses.omitted, len(responses.people))
     points += omission_points(
-        responses.row_labels().with_columns(**omitted), "Verdicts hold either way"
+        responses.row_labels().with_columns(**omitted),
+        "Verdicts hold either way",
+        skip_counts_as(analysis.bank),
     )
     cautions = [*_design_cautions(analysis), *_data_cautions(analysis)]
     headline = " ".join([_headline(analysis), *_swayed(analysis)])
@@ -55,7 +57,7 @@ def findings(analysis: Change) -> Findings:
 
 
 def _amount(test: TTest) -> str:
-    text = f"{number(test.estimate, signed=True)} logit"
+    text = f"{number(test.estimate, signed=True)}"
     return text if math.isnan(test.se) else f"{text} (95% interval {span(test.lower, test.upper)})"
 
 
@@ -129,7 +131,7 @@ def _one_person(analysis: Change) -> str:
     limit = row["smallest_detectable"]
     needed = "the forms cannot show more" if limit is None else f"a verdict needs {number(limit)}"
     moved = number(row["change"], signed=True)
-    return f"{row['person']!r} {outcome}: the score moved by {moved} logit, and {needed}"
+    return f"{row['person']!r} {outcome}: the score moved by {moved}, and {needed}"
 
 
 def _group_points(analysis: Change) -> Iterator[str]:
@@ -172,7 +174,7 @@ def _people_points(analysis: Change) -> Iterator[str]:
     if summary["smallest_detectable"] is not None:
         yield (
             f"A typical person's score must move by {number(summary['smallest_detectable'])} "
-            "logits for a verdict. Undecided does not mean unchanged: small gains show only in "
+            "for a verdict. Undecided does not mean unchanged: small gains show only in "
             "groups."
         )
 
@@ -250,7 +252,7 @@ def _tiles(analysis: Change) -> list[Tile]:
         Tile(
             label,
             number(test.estimate, signed=True),
-            "logits" if math.isnan(test.se) else span(test.lower, test.upper),
+            "" if math.isnan(test.se) else span(test.lower, test.upper),
         )
         for label, test in tests.items()
     ]
@@ -258,7 +260,7 @@ def _tiles(analysis: Change) -> list[Tile]:
         note = f"of {summary['n_people']:,}; {summary['n_declined']:,} declined"
         tiles.append(Tile("People who improved", f"{summary['n_improved']:,}", note))
     smallest = number(summary["smallest_detectable"])
-    return [*tiles, Tile("Smallest detectable change", smallest, "logits, for one person")]
+    return [*tiles, Tile("Smallest detectable change", smallest, "for one person")]
 
 
 def sections(analysis: Change) -> list[Section]:
@@ -274,7 +276,7 @@ def sections(analysis: Change) -> list[Section]:
 
 def _groups(analysis: Change) -> Section:
     table = analysis.groups.drop("se", "p", "picked")
-    note = "In logits, with the 95% interval of the change. The last two columns count people."
+    note = "With the 95% interval of the change. The last two columns count people."
     if analysis.groups["picked"].any():
         note += " Regression is allowed for in a group that was picked for its first scores."
     else:
@@ -330,7 +332,7 @@ def _people(analysis: Change) -> Section:
             Table(
                 "Verdicts, largest gain first",
                 table.sort("change", descending=True, maintain_order=True),
-                "In logits. people.csv adds p values that allow for the number of verdicts.",
+                "people.csv adds p values that allow for the number of verdicts.",
                 "people.csv",
                 decimals=2,
             ),
@@ -425,7 +427,7 @@ def draw_trajectories(analysis: Change, figure: Figure) -> None:
     step = 1 + len(study.occasions) // 12
     ticks = range(0, len(study.occasions), step)
     axes.set_xticks(ticks, [study.occasions[at][:20] for at in ticks])
-    axes.set(ylabel="Ability (logits)", xlim=(-0.25, len(study.occasions) - 0.75))
+    axes.set(ylabel="Ability", xlim=(-0.25, len(study.occasions) - 0.75))
     if len(shown) > 1:
         figure.legend(loc="outside upper right", ncols=len(shown))
 
@@ -445,7 +447,7 @@ def draw_people(analysis: Change, figure: Figure) -> None:
             axes.vlines(some["rank"], some["lower"], some["upper"], colour, linewidth=1, alpha=0.55)
             axes.plot(some["rank"], some["change"], marker, color=colour, ms=4.5, label=verdict)
     axes.axhline(0, color=INK, linewidth=1)
-    axes.set(ylabel="Change (logits)", ylim=(low, high))
+    axes.set(ylabel="Change", ylim=(low, high))
     axes.grid(False, axis="x")
     if people.height <= _MOST_NAMES:
         names = people["person"].str.slice(0, 16).to_list()
@@ -468,7 +470,7 @@ def draw_regression(analysis: Change, figure: Figure) -> None:
             ends = before[[0, -1]]
             axes.plot(ends, np.polyval(np.polyfit(before, expected, 1), ends), "--", color=colour)
     axes.axhline(0, color=INK, linewidth=1)
-    axes.set(xlabel=f"Ability on {analysis.study.before[:30]!r} (logits)", ylabel="Change (logits)")
+    axes.set(xlabel=f"Ability on {analysis.study.before[:30]!r}", ylabel="Change")
     if len(shown) > 1:
         figure.legend(loc="outside upper right", ncols=len(shown))
 

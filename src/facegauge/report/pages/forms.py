@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from facegauge.errors import name_some
+from facegauge.measure.criteria import stated
 from facegauge.measure.forms.analysis import FULL, Forms, Tryout
 from facegauge.measure.forms.assembly import (
     DIFFICULTY_TOLERANCE,
@@ -17,6 +18,7 @@ from facegauge.measure.forms.assembly import (
 )
 from facegauge.measure.forms.supply import BACKWARDS, EXCLUDED, NO_POOL, UNLISTED
 from facegauge.numerics.arrays import Floats
+from facegauge.report import criteria
 from facegauge.report.bank import on_bank
 from facegauge.report.page import Axes, Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import GREY, INK, SERIES
@@ -25,7 +27,7 @@ from facegauge.words import count, number, percent, span
 
 # Within this many tolerances, a gap is far below any one person's error of measurement.
 _CLOSE = 5
-# In logits. Forms drawn at random differ by about this much.
+# Forms drawn at random differ by about this much.
 _ROUGH = 0.1
 # An item this far from a person gives about 60% of the information that it could.
 _OFF_TARGET = 1.5
@@ -55,7 +57,7 @@ def _headline(assembly: Forms) -> str:
     if gaps.worst < _CLOSE and _doubt(assembly) > _ROUGH:
         return (
             f"Made {what}, with no item in common. {who} {grade} as far as a rough calibration can "
-            f"tell: their true difficulties may differ by about {number(_doubt(assembly))} logit."
+            f"tell: their true difficulties may differ by about {number(_doubt(assembly))}."
         )
     items = max(0.01, gaps.score * options.length)
     return (
@@ -72,7 +74,7 @@ def _tiles(assembly: Forms) -> list[Tile]:
             Tile(
                 "Gap in mean difficulty",
                 number(assembly.gaps.difficulty, 3),
-                "logits, as estimated",
+                "as estimated",
             ),
             Tile(
                 "Gap in information", percent(assembly.gaps.information, 1), f"at most, {abilities}"
@@ -94,17 +96,25 @@ def _precision(assembly: Forms) -> Iterator[str]:
     who = "An average person" if assembly.options.target is None else "A person of that ability"
     yield (
         f"{who} should get {_range(table['expected_correct'], 0, share=True)} right, and be "
-        f"measured with a standard error of {_range(table['ability_se'], 2)} logit."
+        f"measured with a standard error of {_range(table['ability_se'], 2)}."
     )
     if assembly.options.count > 1 and _doubt(assembly) > 0:
         yield (
             "Item difficulties are estimates, so two forms' true means may be about "
-            f"{number(_doubt(assembly))} logit further apart. In a training study, give half of "
+            f"{number(_doubt(assembly))} further apart. In a training study, give half of "
             "the people the forms in the other order, which cancels this."
         )
 
 
 def _contents(assembly: Forms) -> Iterator[str]:
+    if assembly.bank.pairs:
+        yield f"Each form has {_range(assembly.difficulty['n_same'], 0)} pairs of one identity."
+    if stated(assembly.options):
+        yield (
+            f"The criteria are stored in this result's bank.json, which score and serve will "
+            f"apply: {criteria.in_words(assembly.options)}."
+        )
+    yield from criteria.luck_points(assembly.rules)
     if assembly.balanced:
         yield f"The forms are balanced on {name_some(assembly.balanced)} as far as the items allow."
     if assembly.overlap is not None and not assembly.shared_identities:
@@ -176,7 +186,7 @@ def _cautions(assembly: Forms) -> Iterator[str]:
 
 def _excesses(gaps: Gaps) -> Iterator[str]:
     if gaps.difficulty >= DIFFICULTY_TOLERANCE:
-        yield f"{number(gaps.difficulty)} logit in mean difficulty"
+        yield f"{number(gaps.difficulty)} in mean difficulty"
     if gaps.information >= INFORMATION_TOLERANCE:
         yield f"{percent(gaps.information)} in information"
     if gaps.score >= SCORE_TOLERANCE:
@@ -214,6 +224,8 @@ def sections(assembly: Forms) -> list[Section]:
     parts = [_equality(assembly)]
     if assembly.tryout is not None:
         parts.append(_answers(assembly.tryout))
+    if assembly.rules is not None:
+        parts.append(criteria.rules_section(assembly.rules))
     if contents := _content_blocks(assembly):
         parts.append(Section("Faces and balance", contents))
     chosen = assembly.items.drop_nulls("form").sort("form", maintain_order=True)
@@ -246,13 +258,13 @@ def _equality(assembly: Forms) -> Section:
                 "difficulty",
                 "Item difficulty in each form",
                 "The dot is the mean, and the bar the median.",
-                lambda figure: _violins(figure.subplots(), difficulties, "Difficulty (logits)"),
+                lambda figure: _violins(figure.subplots(), difficulties, "Difficulty"),
                 height=2.6,
             ),
             Table(
                 "Item difficulty",
                 assembly.difficulty,
-                "Mean, SD and median are in logits; mean SE is the calibration's doubt about the "
+                "Mean SE is the calibration's doubt about the "
                 f"mean. The last two columns are for a person of ability {assembly.centre:z.2f}.",
             ),
         ],
@@ -280,7 +292,7 @@ def _answers(tryout: Tryout) -> Section:
         Table(
             "Proportion correct",
             tryout.accuracy,
-            "Mean ability and mean SE are in logits. If the bank was calibrated on these answers, "
+            "If the bank was calibrated on these answers, "
             "the forms will agree a little less well on new people.",
         ),
     ]
@@ -323,8 +335,8 @@ def _draw_curves(assembly: Forms, figure: Figure) -> None:
         for axes, column in ((score, "expected_correct"), (error, "se")):
             dash = dashes[at % len(dashes)]
             axes.plot(form["ability"], form[column], dash, color=_colour(name, at), label=name)
-    score.set(xlabel="Ability (logits)", ylabel="Expected proportion correct", ylim=(0, 1))
-    error.set(xlabel="Ability (logits)", ylabel="Standard error", ylim=(0, None))
+    score.set(xlabel="Ability", ylabel="Expected proportion correct", ylim=(0, 1))
+    error.set(xlabel="Ability", ylabel="Standard error", ylim=(0, None))
     if len(assembly.members) <= _MOST_SHOWN:
         score.legend(ncols=1 + len(assembly.members) // 4, loc="lower right")
 
@@ -355,7 +367,7 @@ def _draw_errors(tryout: Tryout, figure: Figure) -> None:
         dots = form.select(pl.col("ability", "se").round(2)).unique(maintain_order=True)
         dots = dots.gather_every(1 + dots.height // _MOST_DOTS)
         axes.plot(*dots, ".", color=_colour(name, at), label=name, alpha=0.7, rasterized=True)
-    axes.set(xlabel="Ability (logits)", ylabel="Standard error", ylim=(0, None))
+    axes.set(xlabel="Ability", ylabel="Standard error", ylim=(0, None))
     if len(forms) <= _MOST_SHOWN:
         figure.legend(loc="outside upper right", ncols=7, handletextpad=0, columnspacing=0.3)
 

@@ -47,7 +47,7 @@ def findings(linking: Linking) -> Findings:
     ]
     headline = (
         f"The two banks are now on one scale, tied by {count(steady, 'common item')} to within "
-        f"{number(1.96 * linking.shift_se)} logits."
+        f"{number(1.96 * linking.shift_se)}."
     )
     return on_bank(linking.bank, Findings(headline, points, cautions, tiles))
 
@@ -63,7 +63,7 @@ def sections(linking: Linking) -> list[Section]:
         for drifting, label, marker, colour in _KINDS
     ]
     caption = (
-        f"Steady items lie near the line. Crosses moved by over {DRIFT_LOGITS} logit, and by more "
+        f"Steady items lie near the line. Crosses moved by over {DRIFT_LOGITS}, and by more "
         "than chance allows."
     )
     by_drift = linking.items.sort(pl.col("drift").abs(), descending=True)

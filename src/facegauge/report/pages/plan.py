@@ -25,7 +25,7 @@ def findings(plan: Plan) -> Findings:
 
 def _change(plan: Plan) -> str:
     gain = plan.options.gain
-    return f"{'gain' if gain > 0 else 'decline'} of {number(abs(gain))} logit"
+    return f"{'gain' if gain > 0 else 'decline'} of {number(abs(gain))}"
 
 
 def _items(n: int | None) -> str:
@@ -53,7 +53,7 @@ def _pass_mark(plan: Plan) -> Iterator[str]:
     summary, options = plan.summary, plan.options
     if options.pass_mark is None:
         return
-    people = f"{percent(options.power)} of the people who are {number(plan.margin)} logit"
+    people = f"{percent(options.power)} of the people who are {number(plan.margin)}"
     if plan.margin < plan.least_margin:
         yield (
             f"No single sitting can give a verdict to {people} from the pass mark, because people "
@@ -98,7 +98,7 @@ def _person(plan: Plan) -> str:
             needed = f"No length reaches {power}, because people vary too much from day to day."
     if summary["person_gain"] is not None:
         size = number(summary["person_gain"])
-        needed += f" On {_items(plan.length)}, a change of {size} logits is detected that often."
+        needed += f" On {_items(plan.length)}, a change of {size} is detected that often."
     return (
         f"One person's {_change(plan)} would be detected {percent(summary['person_power'])} of the "
         f"time. {needed}"
@@ -205,7 +205,7 @@ def _change_section(plan: Plan) -> Section:
             Table(
                 "What each length gives",
                 plan.lengths.select(columns),
-                "SE and the smallest detectable change are an average person's, in logits. "
+                "SE and the smallest detectable change are an average person's. "
                 "People alone is the number needed with no control group.",
                 decimals=2,
             ),
@@ -228,7 +228,7 @@ def _pass_mark_section(plan: Plan) -> Section:
             Table(
                 "What each length gives",
                 plan.lengths.select(columns),
-                f"Power is the chance of the right verdict {plan.margin:g} logit from the "
+                f"Power is the chance of the right verdict {plan.margin:g} from the "
                 "mark. The cut falls on a whole score, so it rises unevenly with length.",
                 decimals=2,
             ),
@@ -261,7 +261,7 @@ def _draw_person(plan: Plan, figure: Figure) -> None:
         person = plan.person_retest(length)
         powers = [person.power(size * np.sign(plan.options.gain)) for size in sizes]
         axes.plot(sizes, powers, dash, color=colour, label=f"{length:,} items")
-    _finish(axes, plan, "Size of the true change (logits)")
+    _finish(axes, plan, "Size of the true change")
 
 
 def _draw_verdicts(plan: Plan, figure: Figure) -> None:
@@ -273,7 +273,7 @@ def _draw_verdicts(plan: Plan, figure: Figure) -> None:
     axes.plot(abilities, chances["fail"], "--", color=VERMILION, label="Fail")
     axes.plot(abilities, chances["undecided"], ":", color=GREY, label="Undecided")
     axes.axvline(mark, color=GREY, linewidth=1)
-    axes.set(xlabel="Lasting ability (logits)", ylabel="Chance", ylim=(0, 1.02))
+    axes.set(xlabel="Lasting ability", ylabel="Chance", ylim=(0, 1.02))
     axes.legend(loc="center right")
 
 

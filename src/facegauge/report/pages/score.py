@@ -1,33 +1,33 @@
-"""The report of `score`, and each person's own sheet, which shows nobody else's results."""
+"""The report of `score`."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from facegauge.errors import name_some
-from facegauge.measure.score import CANNOT_DECIDE, Scores
+from facegauge.measure.criteria import expected_score
+from facegauge.measure.score import AT_CEILING, RATES, Scores
+from facegauge.measure.stages import MOST_MORE_ITEMS
 from facegauge.numerics.arrays import spaced
-from facegauge.progress import track
-from facegauge.report import particulars, scale_charts
+from facegauge.report import criteria, scale_charts
 from facegauge.report.bank import on_bank
-from facegauge.report.omissions import omission_points
+from facegauge.report.omissions import omission_points, skip_counts_as
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, GREY, INK, VERMILION
+from facegauge.spelling import option
 from facegauge.words import count, number, percent, span
 
-#: A sitting on a sheet: its occasion, its findings, and the places along its ruler.
-SheetPart = tuple[str | None, Findings, dict[str, float] | None]
 _MOST_NAMED, _MOST_DRAWN = 40, 300
 _VERDICT_MARKS = {"pass": (BLUE, "^"), "undecided": (GREY, "o"), "fail": (VERMILION, "v")}
 
-_HEADLINES = {
-    "pass": "Pass: this result is above the pass mark.",
-    "fail": "Fail: this result is below the pass mark.",
-    "undecided": "Undecided: this result is too close to the pass mark to call.",
-}
+LAB_TERMS = (
+    "A false match is a pair of two people rated on the side of same, and a miss the reverse. "
+    "Leaning above 0 is towards same. Boldness above 1 uses the scale's ends more than the "
+    "calibration group does. Neither is part of ability."
+)
 
 
 def findings(scores: Scores) -> Findings:
@@ -41,7 +41,7 @@ def findings(scores: Scores) -> Findings:
     unit = "person" if scored["person"].n_unique() == scored.height else "sitting"
     who, margin = count(scored.height, unit), 1.96 * summary["median_se"]
     tiles = [Tile("Scored", f"{scored.height:,}", f"on up to {count(summary['n_items'], 'item')}")]
-    if scores.options.pass_mark is not None:
+    if scores.verdicts:
         headline = (
             f"Of {who}, {summary['n_pass']:,} passed, {summary['n_fail']:,} failed, and "
             f"{count(summary['n_undecided'], 'is', 'are')} undecided."
@@ -55,7 +55,12 @@ def findings(scores: Scores) -> Findings:
             Tile(name.capitalize(), f"{summary[f'n_{name}']:,}")
             for name in ("pass", "undecided", "fail")
         ]
-        points.insert(0, mark_in_words(scores))
+        points = [
+            *criteria_points(scores),
+            *criteria.luck_points(scores.rules),
+            *_second_stage(scores),
+            *points,
+        ]
     elif scored.height == 1:
         row = scored.row(0, named=True)
         headline = (
@@ -69,15 +74,13 @@ def findings(scores: Scores) -> Findings:
             f"{number(summary['mean_ability'])}, against {number(scores.bank.ability_mean)} for "
             "the group that the test was calibrated on."
         )
-        tiles.append(Tile("Mean ability", number(summary["mean_ability"]), "logits"))
-    tiles.append(Tile("Typical standard error", number(summary["median_se"]), "logits"))
+        tiles.append(Tile("Mean ability", number(summary["mean_ability"]), scores.bank.unit))
+    tiles.append(Tile("Typical standard error", number(summary["median_se"]), scores.bank.unit))
     points.append(
-        f"A typical score is within {number(margin)} logits of the truth 95% of the time, so two "
+        f"A typical score is within {number(margin)} of the truth 95% of the time, so two "
         f"people less than {number(margin * 2**0.5)} apart cannot be ranked with confidence."
     )
-    if perfect := scored.filter(
-        pl.all_horizontal(pl.col("^n_(skipped|blank)$") == 0, True), proportion_correct=1
-    ).height:
+    if perfect := scored.filter(note=AT_CEILING).height:
         points.append(f"{count(perfect, unit)} got everything right; a harder test would say more.")
     if scores.options.method in ("eap", "map"):
         cautions.append(
@@ -85,19 +88,56 @@ def findings(scores: Scores) -> Findings:
             "mean, which understates strong people and flatters weak ones. Percentiles and "
             "verdicts use WLE."
         )
-    points += omission_points(scores.people, "Intervals and verdicts hold either way")
+    points += omission_points(
+        scores.people, "Intervals and verdicts hold either way", skip_counts_as(scores.bank)
+    )
     return on_bank(scores.bank, Findings(headline, points, cautions, tiles), scores.mismatch)
 
 
-def mark_in_words(scores: Scores) -> str:
-    share = float(scores.bank.parameters.probability(scores.options.pass_mark or 0.0).mean())
-    return (
-        f"The pass mark is an ability of {number(scores.options.pass_mark)}, or about "
-        f"{percent(share)} right on the whole bank. Someone whose lasting ability is exactly at "
-        f"the mark fails at most {100 * (1 - scores.options.confidence):.3g}% of the time. That "
-        f"allows for the test's error, the bank's, and a day-to-day SD of "
+def criteria_points(scores: Scores) -> Iterator[str]:
+    options, bank = scores.options, scores.bank
+    if options.rules:
+        rules = criteria.in_words(replace(options, pass_mark=None))
+        yield f"Breaking a rule is a fail, whatever the ability: {rules}."
+    if options.pass_mark is None:
+        return
+    score = expected_score(bank, np.array([options.pass_mark]), auc=True)[0]
+    worth = f"an AUC of {number(score)}" if bank.pairs else f"{percent(score)} right"
+    worth = f", or about {worth}" * (options.pass_auc is None and options.pass_correct is None)
+    yield (
+        f"The pass mark is {criteria.mark_in_words(options)}{worth} on the whole bank. Someone "
+        f"whose lasting ability is exactly at the mark falls clearly below it at most "
+        f"{100 * (1 - options.confidence):.3g}% of the "
+        f"time{' over both stages' * (options.stages > 1)}. That "
+        "allows for the test's error, the bank's, and a day-to-day SD of "
         f"{number(scores.occasion_sd)}."
     )
+
+
+def _second_stage(scores: Scores) -> Iterator[str]:
+    people = scores.people
+    if "more_items" not in people.columns:
+        return
+    if scores.options.stages > 1:
+        people = people.filter(~pl.col("person").is_in(pl.col("person").filter(stage=2).implode()))
+    more = people.filter(verdict="undecided")["more_items"]
+    if more.is_empty():
+        return
+    text = (
+        f"Of {more.len():,} undecided, {more.null_count():,} seem too near the mark for "
+        f"{MOST_MORE_ITEMS} more items to settle it."
+    )
+    if more.count():
+        text += (
+            " For the rest, a second stage of typically "
+            f"{np.median(more.drop_nulls().to_numpy()):.0f} new items is likely to."
+        )
+    if scores.options.stages == 1:
+        text += (
+            f" A second try raises the risk of a wrong verdict, unless {option('stages', 2)} is "
+            "set before the first."
+        )
+    yield text
 
 
 def sections(scores: Scores) -> list[Section]:
@@ -112,9 +152,8 @@ def sections(scores: Scores) -> list[Section]:
             " A verdict needs the wider, lasting interval to clear the mark. Chance wrong is the "
             "chance that lasting ability lies on the mark's other side, among people like these."
         )
-    table = Section(
-        "People", [Table("Ablest first", whole_percentiles(ranked), note, "people.csv", decimals=2)]
-    )
+    table = Section("People", people_tables(ranked, "Ablest first", note))
+    rules = [] if scores.rules is None else [criteria.rules_section(scores.rules)]
     scored, ability = ranked.drop_nulls("ability"), scores.estimates.ability
     if scored.is_empty():
         return [table]
@@ -123,10 +162,39 @@ def sections(scores: Scores) -> list[Section]:
         scale_charts.item_curves(ability, scores.parameters),
         scale_charts.precision(ability, scores.parameters),
     ]
-    return [Section("Abilities", charts), table]
+    return [Section("Abilities", charts), *rules, table]
 
 
-def whole_percentiles(people: pl.DataFrame) -> pl.DataFrame:
+def people_tables(people: pl.DataFrame, title: str, note: str) -> list[Table]:
+    """For ratings, the lab's own terms make a second table."""
+    own = pl.selectors.matches(
+        "^(auc|.*_rate|leaning|boldness|n_(false_matches|misses|inconclusive))"
+    )
+    tables = [Table(title, _whole_percentiles(people.drop(own)), note, "people.csv", decimals=2)]
+    if "auc" in people.columns:
+        rows = [
+            {name: row[name] for name in ("person", "occasion") if name in row}
+            | {"AUC": f"{number(row['auc'])} ({span(row['auc_lower'], row['auc_upper'])})"}
+            | {
+                name: f"{percent(row[name])} ({rate_span(row, name)})"
+                for name in RATES.values()
+                if name in row
+            }
+            | {name: row[name] for name in ("leaning", "boldness") if name in row}
+            for row in people.drop_nulls("ability").head(Table.most_rows).iter_rows(named=True)
+        ]
+        note = (
+            f"With 95% intervals. {LAB_TERMS} people.csv has every row, and the counts of errors."
+        )
+        tables.append(Table("To expect on the whole bank", pl.DataFrame(rows), note, decimals=2))
+    return tables
+
+
+def rate_span(row: Mapping[str, Any], name: str) -> str:
+    return f"{percent(row[f'{name}_lower']).rstrip('%')} to {percent(row[f'{name}_upper'])}"
+
+
+def _whole_percentiles(people: pl.DataFrame) -> pl.DataFrame:
     """As a report shows them: no calibration group can place someone more finely."""
     return people.with_columns(pl.col("percentile").clip(1, 99).round().cast(pl.Int64))
 
@@ -175,115 +243,6 @@ def _intervals(scores: Scores, scored: pl.DataFrame) -> Chart:
         draw,
         height=1.4 + 0.17 * shown.height if named else 4.2,
     )
-
-
-def sheet_files(scores: Scores) -> Iterator[tuple[str, bytes]]:
-    origin, taken = scores.responses.origin, set[str]()
-    known = (
-        {} if origin.particulars is None else origin.particulars.rows_by_key("person", named=True)
-    )
-    scoring = particulars.of_scoring(scores.bank, scores.options)
-    by_person = scores.people.rows_by_key("person", named=True)
-    for person, rows in track(by_person.items(), "Writing sheets", len(by_person)):
-        own = particulars.of_sittings(known.get(person, ()), origin.name) | scoring
-        page = sheet_html(
-            person, [sheet_part(scores, row) for row in rows], sheet_notes(scores), own
-        )
-        yield f"sheets/{file_name(person, taken)}.html", page.encode()
-
-
-def sheet_part(scores: Scores, row: dict[str, Any]) -> SheetPart:
-    findings = on_bank(scores.bank, _own_findings(row), scores.mismatch)
-    return row.get("occasion"), findings, _ruler(row, scores)
-
-
-def sheet_notes(scores: Scores) -> list[str]:
-    ability = (
-        "Ability allows for how hard the items were, so it can be compared between forms of the "
-        "same test. Higher is better. The blue line is the range that the answers support. It is "
-        f"estimated by {scores.options.method.upper()}."
-    )
-    return [ability] if scores.options.pass_mark is None else [ability, mark_in_words(scores)]
-
-
-def sheet_html(
-    person: str,
-    sittings: Sequence[SheetPart],
-    notes: Sequence[str],
-    about: Mapping[str, str],
-    authorised_by: str = "",
-) -> str:
-    from facegauge.report.render import templates
-
-    return (
-        templates()
-        .get_template("sheet.html")
-        .render(
-            person=person,
-            sittings=sittings,
-            notes=notes,
-            particulars=about,
-            authorised_by=authorised_by,
-        )
-    )
-
-
-def file_name(person: str, taken: set[str]) -> str:
-    """Safe on any system, and distinct even where letter case is ignored."""
-    stem = name = "person-" + re.sub(r"[^\w-]", "_", person)[:50]
-    repeat = 1
-    while name.casefold() in taken:
-        repeat += 1
-        name = f"{stem}~{repeat}"
-    taken.add(name.casefold())
-    return name
-
-
-def _own_findings(row: dict[str, Any]) -> Findings:
-    if row["ability"] is None:
-        return Findings(f"{row['note'].capitalize()}.")
-    tiles = [
-        Tile("Ability", number(row["ability"]), f"95% interval {span(row['lower'], row['upper'])}"),
-        Tile(
-            "Right answers",
-            percent(row["proportion_correct"]),
-            f"of {count(row['n_items'], 'item')} answered",
-        ),
-        Tile(
-            "Percentile",
-            number(min(max(row["percentile"], 1), 99), 0),
-            "in the calibration group"
-            + ", if the blanks were not given" * bool(row.get("n_blank")),
-        ),
-    ]
-    if (verdict := row.get("verdict")) in ("pass", "fail"):
-        risk = row["chance_wrong"]
-        tiles.append(Tile("Chance of a wrong call", "under 1%" if risk < 0.01 else percent(risk)))
-    headline = _HEADLINES.get(verdict or "", f"The estimated ability is {number(row['ability'])}.")
-    points = [f"{row['note'].capitalize()}."] if row["note"] else []
-    if row["note"] == CANNOT_DECIDE:
-        headline = f"Undecided, because {points.pop().lower()}"
-    if row.get("n_skipped"):
-        points.append(f"Skipped, and counted as guesses: {count(row['n_skipped'], 'item')}.")
-    if row.get("n_blank"):
-        points.append(
-            f"Left blank: {count(row['n_blank'], 'item')}. If they were skipped, the ability is "
-            f"{number(row['ability_if_skipped'])}."
-        )
-    return Findings(headline, points, tiles=tiles)
-
-
-def _ruler(row: dict[str, Any], scores: Scores) -> dict[str, float] | None:
-    """Places along the sheet's ruler, in percent. Its ends depend on this person alone."""
-    if row["ability"] is None:
-        return None
-    mean, reach = scores.bank.ability_mean, 1.645 * scores.bank.ability_sd
-    marks = {end: row.get(f"lasting_{end}", row[end]) for end in ("ability", "lower", "upper")}
-    marks |= {"group_low": mean - reach, "group_high": mean + reach}
-    if scores.options.pass_mark is not None:
-        marks["mark"] = scores.options.pass_mark
-    low, high = min(marks.values()), max(marks.values())
-    return {name: round(8 + 84 * (at - low) / (high - low), 2) for name, at in marks.items()}
 
 
 PAGE = Page("Ability scores", findings, sections)

@@ -12,14 +12,17 @@ from PIL import Image, ImageOps
 from sqlalchemy import Connection, insert, select, update
 
 from facegauge.data import Bank, Origin
-from facegauge.data.ids import Ids
 from facegauge.data.item_kinds import ItemKind
 from facegauge.errors import InputError
 from facegauge.files.bank import bank_bytes, bank_fingerprint
 from facegauge.files.cells.text import plain_name
 from facegauge.files.images import BACKGROUND, UnusableImageError, decode
+from facegauge.measure.criteria import settled
+from facegauge.options.server import Settings
+from facegauge.options.shared import Criteria
 from facegauge.progress import track
-from facegauge.server.authoring.materials import Item, Materials
+from facegauge.report.criteria import in_words
+from facegauge.server.authoring.materials import Item, Materials, check_items, check_scoring
 from facegauge.server.store.catalogue import (
     StoredTest,
     checked_label,
@@ -117,7 +120,7 @@ def create_test(
             connection,
             "created a test",
             test=name,
-            new=_scoring(materials.bank, settings.pass_mark),
+            new=_scoring(materials.bank, settings),
         )
     return test_id
 
@@ -142,24 +145,25 @@ def ensure_test(database: Database, name: str, materials: Materials) -> StoredTe
 
 
 def set_scoring(
-    database: Database, test: StoredTest, bank: Bank, pass_mark: float | None, by: Actor
+    database: Database, test: StoredTest, bank: Bank, criteria: Criteria, by: Actor
 ) -> None:
     """Score a fixed test on this bank from now on. The answers themselves are untouched."""
-    if test.settings.adaptive or not test.has_right_answers:
-        raise InputError("only a fixed test of right and wrong answers can take a new bank")
-    names: Ids = tuple(item.name for item in test.items)
-    bank.locate(names, Origin(test.name))
-    settings = asdict(replace(test.settings, pass_mark=pass_mark))
+    if test.settings.adaptive:
+        raise InputError("only a fixed test can take a new bank")
+    settings = replace(test.settings, **criteria.values_of(Criteria))
+    check_scoring(test.kind, settings, bank)
+    check_items(bank, {item.name: item.answer for item in test.items}, Origin(test.name))
     with database.writing() as connection:
         change = update(tests).where(tests.c.id == test.id)
-        connection.execute(change.values(bank=bank_bytes(bank).decode(), settings=settings))
-        old, new = _scoring(test.bank, test.settings.pass_mark), _scoring(bank, pass_mark)
+        connection.execute(change.values(bank=bank_bytes(bank).decode(), settings=asdict(settings)))
+        old, new = _scoring(test.bank, test.settings), _scoring(bank, settings)
         by.amend(connection, "changed the scoring", test=test.name, old=old, new=new)
 
 
-def _scoring(bank: Bank | None, pass_mark: float | None) -> str:
-    mark = "no pass mark" if pass_mark is None else f"pass mark {pass_mark:g}"
-    return f"bank {bank_fingerprint(bank)}, {mark}" if bank else "no bank"
+def _scoring(bank: Bank | None, settings: Settings) -> str:
+    if bank is None:
+        return "no bank"
+    return f"bank {bank_fingerprint(bank)}, {in_words(settled(settings, bank)) or 'no pass mark'}"
 
 
 def _prepare(
@@ -225,7 +229,7 @@ def _difference(test: StoredTest, materials: Materials) -> str:
         return "forms"
     if materials.bank and bank_bytes(materials.bank) != (test.bank and bank_bytes(test.bank)):
         return "item difficulties"
-    settings = test.settings if materials.bank else replace(test.settings, pass_mark=None)
+    settings = test.settings if materials.bank else replace(test.settings, **vars(Criteria()))
     return "settings" if vars(settings) != vars(materials.settings) else ""
 
 

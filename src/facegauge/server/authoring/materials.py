@@ -20,6 +20,7 @@ from facegauge.files.cells.values import Values, same_or_different
 from facegauge.files.images import image_bytes
 from facegauge.files.table import read_table
 from facegauge.measure.adaptive import require_adaptable
+from facegauge.measure.criteria import settled, stated
 from facegauge.options.declaration import Source
 from facegauge.options.server import Settings
 from facegauge.spelling import option
@@ -82,7 +83,7 @@ def read_materials(
     members = {} if forms is None else _read_forms(forms, by_name, origin)
     practice = [by_name.pop(name) for name in members.pop(PRACTICE_FORM, ())]
     calibrated = None if bank is None else read_bank(bank)
-    _check_scoring(kind, settings, calibrated)
+    check_scoring(kind, settings, calibrated)
     if settings.adaptive and calibrated:
         known = set(calibrated.items)
         by_name = {name: item for name, item in by_name.items() if name in known}
@@ -97,7 +98,7 @@ def read_materials(
             source=origin.name,
         )
     if calibrated:
-        calibrated.locate(tuple(item.name for item in chosen), origin)
+        check_items(calibrated, {item.name: item.answer for item in chosen}, origin)
     _check_no_pattern(kind, chosen, settings, origin)
     if practice:
         settings = replace(settings, practice=min(settings.practice, len(practice)))
@@ -198,8 +199,8 @@ def _pools(items: Mapping[str, Item], settings: Settings, origin: Origin) -> dic
     )
 
 
-def _check_scoring(kind: ItemKind, settings: Settings, bank: Bank | None) -> None:
-    if bank is None and (settings.adaptive or settings.pass_mark is not None):
+def check_scoring(kind: ItemKind, settings: Settings, bank: Bank | None) -> None:
+    if bank is None and (settings.adaptive or stated(settings)):
         raise InputError(
             "an adaptive test or a pass mark needs a bank",
             "Give the bank.json that calibrate made from these items.",
@@ -209,13 +210,32 @@ def _check_scoring(kind: ItemKind, settings: Settings, bank: Bank | None) -> Non
             "a target standard error applies only to an adaptive test",
             "Make the test adaptive, or leave the target out.",
         )
-    if bank is not None and not kind.has_right_answers(settings.scale):
+    if bank is None:
+        return
+    if scale := bank.rating_scale:
+        if not (kind.is_rated and scale.has_points(settings.scale)):
+            raise InputError(
+                f"the bank scores ratings of {scale.in_words}, which this test would not give",
+                f"Give pairs, with the {option('scale')} of the pilot.",
+            )
+    elif not kind.has_right_answers(settings.scale):
         raise InputError(
-            f"a bank scores right and wrong answers, not ratings on {settings.scale} points",
-            "Use a rating scale of 2, or leave the bank out.",
+            f"the bank scores right and wrong answers, not ratings on {settings.scale} points",
+            "Use a rating scale of 2, or a bank that was made from these ratings.",
         )
-    if bank is not None and settings.adaptive:
+    if settled(settings, bank).rules and settings.adaptive:
+        raise InputError(
+            "a limit on errors needs a fixed test, for an adaptive one seeks pairs that are hard",
+            "Give a mark alone, or give forms.",
+        )
+    if settings.adaptive:
         require_adaptable(bank)
+
+
+def check_items(bank: Bank, keys: Mapping[str, int], origin: Origin) -> None:
+    bank.locate(tuple(keys), origin)
+    if bank.pairs:
+        bank.require_same_truth(tuple(keys), np.array(list(keys.values())) == 1, origin)
 
 
 def _check_no_pattern(

@@ -133,7 +133,7 @@ def adaptive_trial(
         place = index.places[item.fingerprint]
         allowed[place] = False
         if response is not None:
-            answers[place] = bool(test.is_right(item, response))
+            answers[place] = test.as_answer(item, response)
         elif outcome != IMAGE_FAULT:
             # The code for a guess, so that the item is not replaced.
             answers[place] = -test.n_choices

@@ -12,7 +12,7 @@ from facegauge.errors import InputError
 from facegauge.files.bank import bank_fingerprint
 from facegauge.report import particulars
 from facegauge.report.page import Findings, Tile
-from facegauge.report.pages.score import SheetPart, file_name, sheet_html, sheet_notes, sheet_part
+from facegauge.report.sheets import SheetPart, file_name, sheet_html, sheet_notes, sheet_part
 from facegauge.server.results import records, scores
 from facegauge.server.store.catalogue import NotFoundError, StoredTest, checked_label
 from facegauge.server.store.database import Database
@@ -43,7 +43,11 @@ def issue(
         raise InputError("there is no result to issue", "Only a finished sitting has one.")
     moment, measure = now(), scores.measure_of(test)
     scoring = particulars.of_scoring(test.bank, abilities.options if abilities else None)
-    own = abilities.people.rows_by_key("person", named=True, unique=True) if abilities else {}
+    own = (
+        abilities.people.with_row_index().rows_by_key("occasion", named=True, unique=True)
+        if abilities
+        else {}
+    )
     notes = sheet_notes(abilities) if abilities else [_WITHOUT_A_BANK]
     fingerprint, rows = test.bank and bank_fingerprint(test.bank), []
     for row in table.iter_rows(named=True):

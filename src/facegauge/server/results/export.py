@@ -59,16 +59,23 @@ class Export:
         return _without_blank(pl.DataFrame(rows, schema, orient="row"), "chosen_by")
 
     @cached_property
-    def responses(self) -> pl.DataFrame | None:
+    def responses(self) -> pl.DataFrame:
+        """For the commands that use a bank."""
         if not self.test.has_right_answers:
-            return None
+            return self._rated
         answers = self._given.rename({"rating": "response"}, strict=False)
-        return self._with_particulars(records.marked(answers, self.test).drop("response"))
+        marked = records.marked(answers, self.test).drop("response")
+        if self.test.kind.is_rated:
+            marked = marked.join(self.key["item", "same"], on="item", maintain_order="left")
+        return self._with_particulars(marked)
 
     @cached_property
     def ratings(self) -> pl.DataFrame | None:
-        if not self.test.kind.is_rated:
-            return None
+        """No item comes twice, so a person's occasions add up to one longer test."""
+        return self._rated.drop("occasion") if self.test.kind.is_rated else None
+
+    @cached_property
+    def _rated(self) -> pl.DataFrame:
         faces = pl.DataFrame(
             [
                 (item.name, item.identities[0], item.identities[-1])
@@ -79,10 +86,9 @@ class Export:
             orient="row",
         )
         key = self.key.join(faces, on="item", how="left") if faces.height else self.key
-        # No item comes twice, so a person's occasions add up to one longer test.
         rated = records.with_skips(self._given.join(key, on="item", maintain_order="left"))
         rated = rated.with_columns(scale_points=self.test.n_choices)
-        return self._with_particulars(rated).drop("occasion")
+        return self._with_particulars(rated)
 
     def _with_particulars(self, answers: pl.DataFrame) -> pl.DataFrame:
         known = _without_blank(self.particulars, "form")

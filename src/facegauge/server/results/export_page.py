@@ -19,9 +19,7 @@ def _findings(export: Export) -> Findings:
         f"“{summary['test']}” {'is' if summary['n_finished'] == 1 else 'are'} finished, and "
         f"{words.count(summary['n_answered'], 'answer')} saved."
     )
-    points = []
-    if export.responses is not None:
-        points.append("responses.csv is ready for calibrate, score and change.")
+    points = ["responses.csv is ready for calibrate, score and change."]
     if export.ratings is not None:
         points.append(
             "ratings.csv is ready for accuracy, pair and fuse. Ratings run from 1 (different) "

@@ -16,6 +16,7 @@ from facegauge.errors import InputError, name_some
 from facegauge.options import as_label
 from facegauge.options.server import ExportOptions
 from facegauge.server.exporting import export_test
+from facegauge.server.results.scores import scoring_options
 from facegauge.server.store.catalogue import NotFoundError, StoredTest, find_test
 from facegauge.server.store.database import Database, open_database
 from facegauge.spelling import spelt
@@ -47,7 +48,7 @@ def reports_for(test: StoredTest) -> dict[str, tuple[str, str]]:
         offered["score"] = ("Scores", "Each person's ability. The download has a sheet for each.")
     # Forms with no item in common cannot be put on one scale.
     linked = len(test.forms) < 2 or sum(map(len, test.forms.values())) > len(test.items)
-    if test.has_right_answers and linked and not test.settings.adaptive:
+    if linked and not test.settings.adaptive:
         offered["calibrate"] = ("Is the test sound?", "Item difficulties, and a bank to score on.")
     if test.kind.is_rated:
         offered["accuracy"] = ("Accuracy", "How well each person tells same from different.")
@@ -57,7 +58,7 @@ def reports_for(test: StoredTest) -> dict[str, tuple[str, str]]:
 
 def measures_change(test: StoredTest) -> bool:
     """Ending on a pass mark leans scores away from it, which would pass for change."""
-    ends_early = test.settings.adaptive and test.settings.pass_mark is not None
+    ends_early = test.settings.adaptive and test.criteria.pass_mark is not None
     return test.bank is not None and not ends_early
 
 
@@ -80,12 +81,12 @@ def _result(database: Database, test: StoredTest, order: ReportRequest) -> Resul
     exported = export_test(database, test, ExportOptions(finished_only=order.command != "export"))
     if order.command != "export" and not exported.summary["n_answered"]:
         raise InputError("nobody has finished this test yet", "Come back when someone has.")
+    # Occasions were added in the order of time, whatever their labels.
+    added = exported.analysis.particulars["occasion"].unique(maintain_order=True).to_list()
     match order.command:
         case "score":
-            return score(test.bank, exported, pass_mark=test.settings.pass_mark, sheets=True)
+            return score(test.bank, exported, **scoring_options(test), sheets=True, order=added)
         case "change":
-            # Occasions were added in the order of time, whatever their labels.
-            added = exported.analysis.particulars["occasion"].unique(maintain_order=True).to_list()
             named = order.before, order.after
             times = added if [each for each in added if each in named] == [*named] else named
             return change(test.bank, exported, before=order.before, after=order.after, order=times)

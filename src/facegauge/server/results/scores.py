@@ -1,10 +1,13 @@
 """Each sitting's score, for the administrator's pages."""
 
+from typing import Any
+
 import polars as pl
 from sqlalchemy import Connection
 
 from facegauge.measure.score import Scores
 from facegauge.numerics.delong import Aucs
+from facegauge.options.shared import Criteria
 from facegauge.server.results import records
 from facegauge.server.store.catalogue import StoredTest
 from facegauge.verbs.score import score
@@ -15,19 +18,30 @@ def scored(
 ) -> tuple[pl.DataFrame, Scores | None]:
     """The sittings with `score,lower,upper,verdict`, which are null until one is finished.
 
-    With a bank, also the whole analysis, in which each sitting's id stands for a person.
+    With a bank, also the whole analysis, in which each sitting's id stands for its occasion.
     """
-    finished = sittings.filter(status=records.FINISHED)["sitting_id"].to_list()
-    answers = records.answers_table(connection, finished)
-    answers = answers.with_columns(person=pl.col("sitting_id").cast(pl.String)).drop("sitting_id")
+    finished = sittings.filter(status=records.FINISHED)
+    if test.criteria.stages > 1:
+        # A second stage is judged with its first, which may not be among these.
+        others = records.sittings_table(connection, test.id).filter(status=records.FINISHED)
+        finished = others.filter(pl.col("person_id").is_in(finished["person_id"].implode()))
+    answers = records.answers_table(connection, finished["sitting_id"].to_list())
+    answers = answers.join(
+        finished["sitting_id", "person_id"], on="sitting_id", maintain_order="left"
+    )
+    answers = answers.rename({"sitting_id": "occasion", "person_id": "person"})
     numbers = dict.fromkeys(("score", "lower", "upper"), pl.Float64())
-    scores = pl.DataFrame(schema={"person": pl.String(), **numbers, "verdict": pl.String()})
+    scores = pl.DataFrame(schema={"occasion": pl.Int64(), **numbers, "verdict": pl.String()})
     abilities = None
     if answers["response"].count():
         found, abilities = _scores(test, answers)
-        scores = pl.concat([scores, found], how="diagonal")
-    scores = scores.rename({"person": "sitting_id"}).cast({"sitting_id": pl.Int64})
+        scores = pl.concat([scores, found.cast({"occasion": pl.Int64})], how="diagonal")
+    scores = scores.rename({"occasion": "sitting_id"})
     return sittings.join(scores, on="sitting_id", how="left", maintain_order="left"), abilities
+
+
+def scoring_options(test: StoredTest) -> dict[str, Any]:
+    return test.settings.values_of(Criteria) | {"list_errors": test.settings.list_errors}
 
 
 def measure_of(test: StoredTest) -> str:
@@ -36,14 +50,21 @@ def measure_of(test: StoredTest) -> str:
 
 
 def _scores(test: StoredTest, answers: pl.DataFrame) -> tuple[pl.DataFrame, Scores | None]:
-    if not test.has_right_answers:
+    if test.bank is None and not test.has_right_answers:
         return _aucs(test, answers), None
-    responses = records.marked(answers, test).drop("response")
+    responses = records.marked(answers, test)
     if test.bank is None:
         credit = pl.when(skipped=1).then(1 / test.n_choices).otherwise("correct")
-        return responses.group_by("person").agg(score=credit.mean()), None
-    result = score(test.bank, responses, pass_mark=test.settings.pass_mark)
-    people = result.people.select("person", "lower", "upper", "^verdict$", score="ability")
+        return responses.group_by("occasion").agg(score=credit.mean()), None
+    if test.bank.pairs:
+        responses = responses.drop("correct").rename(
+            {"response": "rating", "n_choices": "scale_points"}
+        )
+    order = responses["occasion"].unique().sort().to_list() if test.criteria.stages > 1 else ()
+    result = score(
+        test.bank, responses.drop("response", strict=False), **scoring_options(test), order=order
+    )
+    people = result.people.select("occasion", "lower", "upper", "^verdict$", score="ability")
     return people, result.analysis
 
 
@@ -51,9 +72,9 @@ def _aucs(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
     """Not through `accuracy`, which may refuse a group: the progress page must always open."""
     rating = pl.when(skipped=1).then((test.n_choices + 1) / 2).otherwise("response")
     rated = records.with_skips(answers).with_columns(response=rating)
-    wide = rated.pivot("person", index="item", values="response")
+    wide = rated.pivot("occasion", index="item", values="response")
     truth = {item.name: bool(item.answer) for item in test.items}
     ratings = wide.drop("item").cast(pl.Float64)
     areas = Aucs(ratings.to_numpy().T, wide["item"].replace_strict(truth).to_numpy())
     columns = {"score": areas.auc, "lower": areas.lower, "upper": areas.upper}
-    return pl.DataFrame({"person": ratings.columns, **columns}, nan_to_null=True)
+    return pl.DataFrame({"occasion": ratings.columns, **columns}, nan_to_null=True)

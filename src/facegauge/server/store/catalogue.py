@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from sqlalchemy import Connection, delete, insert, select
 
 from facegauge.data import Bank
@@ -12,7 +13,10 @@ from facegauge.errors import InputError
 from facegauge.files.bank import bank_from_bytes
 from facegauge.files.cells.text import plain_name
 from facegauge.measure.adaptive import StoppingRule
+from facegauge.measure.criteria import settled
+from facegauge.measure.stages import stage_confidence
 from facegauge.options.server import Settings
+from facegauge.options.shared import CONFIDENCE
 from facegauge.server.store.database import Database
 from facegauge.server.store.log import Actor
 from facegauge.server.store.schema import items, site, tests
@@ -74,9 +78,27 @@ class StoredTest:
         return {form: [named[name] for name in names] for form, names in self.forms.items()}
 
     @cached_property
+    def criteria(self) -> Settings:
+        """With the mark as an ability, and with any that the bank brought."""
+        return settled(self.settings, self.bank) if self.bank else self.settings
+
+    @property
+    def has_verdicts(self) -> bool:
+        return self.criteria.pass_mark is not None or bool(self.criteria.rules)
+
+    @cached_property
     def rule(self) -> StoppingRule:
-        given = self.settings
-        return StoppingRule(given.max_items, given.min_items, given.target_se, given.pass_mark)
+        given = self.criteria
+        confidence = stage_confidence(CONFIDENCE, given.stages)
+        return StoppingRule(
+            given.max_items, given.min_items, given.target_se, given.pass_mark, confidence
+        )
+
+    def as_answer(self, item: StoredItem, response: int) -> int:
+        """What the bank scores: a rating's category, or 1 for right and 0 for wrong."""
+        if self.bank and (scale := self.bank.rating_scale):
+            return int(scale.categories(np.array([scale.ends[0] + response - 1]))[0])
+        return bool(self.is_right(item, response))
 
     def is_right(self, item: StoredItem, response: int) -> bool | None:
         return self.kind.is_right(item.answer, response, self.settings.scale)

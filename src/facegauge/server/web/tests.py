@@ -9,7 +9,9 @@ from facegauge.errors import InputError
 from facegauge.files.bank import read_bank
 from facegauge.files.cells.text import plain_name
 from facegauge.options.server import Settings
+from facegauge.options.shared import Criteria
 from facegauge.report.bank import mismatch_in_words
+from facegauge.report.criteria import in_words
 from facegauge.server.authoring import creation
 from facegauge.server.giving import enrolment, links
 from facegauge.server.keeping import amendments, issuing
@@ -75,6 +77,8 @@ def progress(
         test=test,
         rows=rows.to_dicts(),
         mismatch=abilities and abilities.mismatch and mismatch_in_words(abilities.mismatch),
+        criteria=in_words(test.criteria),
+        criteria_options=Criteria.declared().values(),
         pager=pager,
         issued=issued,
         n_answers=everyone["n_answered"].sum(),
@@ -126,7 +130,7 @@ def set_scoring(database: Store, test: Chosen, form: Posted, by: By) -> Response
         bank = read_bank(path) if path else test.bank
     if bank is None:
         raise InputError("scores need a bank", "Choose the bank.json that calibrate made.")
-    creation.set_scoring(database, test, bank, uploads.settings_from(form).pass_mark, by)
+    creation.set_scoring(database, test, bank, uploads.settings_from(form), by)
     return go_to(f"/tests/{test.id}")
 
 

@@ -57,7 +57,7 @@ def sections(comparison: Comparison) -> list[Section]:
         other_tests.section(comparison.by_test) if comparison.by_test else None,
         banks.transfer_section(comparison.by_ability) if comparison.by_ability else None,
     ]
-    note = f"Abilities ({comparison.method.upper()}) in logits, with 95% intervals."
+    note = f"Abilities ({comparison.method.upper()}), with 95% intervals."
     people = Table(
         "The scores that were compared",
         comparison.people.drop("percentile"),

@@ -41,7 +41,7 @@ def bank_findings(agreement: Agreement) -> Findings:
     points = [
         f"Between the two banks, {on_difficulties(summary)}",
         f"Once the banks are linked, a person's two abilities differ by "
-        f"{number(summary['mean_absolute_difference'])} logits on average, against a standard "
+        f"{number(summary['mean_absolute_difference'])} on average, against a standard "
         f"error of {number(summary['median_se'])}. They correlate at "
         f"{number(summary['ability_r'], 4)}, but a figure near 1 is automatic and proves little.",
     ]
@@ -66,7 +66,7 @@ def bank_section(agreement: Agreement) -> Section:
         [(agreement.people.select("ability", "other_ability"), "", "o", BLUE)],
         ("By the bank", "By the other bank, linked"),
     )
-    note = "Drift is how much harder the item is in the other bank, in logits."
+    note = "Drift is how much harder the item is in the other bank."
     return Section(
         "Two banks",
         [
@@ -84,7 +84,7 @@ def transfer_findings(transfer: Transfer) -> Findings:
     point = (
         "Between calibrations on the weaker and the abler half, "
         f"{on_difficulties(low)} Scoring people by the other half's calibration moves "
-        f"the weaker by {number(low['mean_absolute_difference'])} logits on average, and the "
+        f"the weaker by {number(low['mean_absolute_difference'])} on average, and the "
         f"abler by {number(high['mean_absolute_difference'])}."
     )
     if transfer.bank_has_slopes and verdict(transfer.low) in ("mostly", "differ"):
@@ -95,9 +95,10 @@ def transfer_findings(transfer: Transfer) -> Findings:
 
 def transfer_section(transfer: Transfer) -> Section:
     guessing = f" with a guessing floor of {number(transfer.guessing)}" * (transfer.guessing > 0)
+    model = "the rating model" if transfer.low.linking.base.pairs else f"Rasch{guessing}"
     method = (
         f"People were parted at an ability of {number(transfer.cut)}. Each half was calibrated "
-        f"alone, by Rasch{guessing}, and linked to the other. Then each half was scored by both "
+        f"alone, by {model}, and linked to the other. Then each half was scored by both "
         "calibrations."
     )
     halves = {"weaker": transfer.low, "abler": transfer.high}
@@ -149,7 +150,7 @@ def verdict(agreement: Agreement) -> Literal["agree", "mostly", "differ", "unkno
 def on_difficulties(summary: Mapping[str, Any]) -> str:
     drifting = (
         f"Of {count(summary['n_common'], 'item')}, {summary['n_drifting'] or 'none'} clearly "
-        f"differ{'s' * (summary['n_drifting'] < 2)} by over {DRIFT_LOGITS} logit."
+        f"differ{'s' * (summary['n_drifting'] < 2)} by over {DRIFT_LOGITS}."
     )
     if (scatter := _clear_scatter(summary)) > DRIFT_LOGITS / 2:
         drifting += f" Beyond known sampling error, an item typically differs by {number(scatter)}."

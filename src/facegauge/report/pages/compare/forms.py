@@ -24,7 +24,7 @@ _TESTS = {
     ),
     "ability": (
         "Do the forms give different abilities?",
-        "The same test in logits. Abilities allow for difficulty, so they should agree even on "
+        "The same test on ability. Abilities allow for difficulty, so they should agree even on "
         "unequal forms.",
         ("df",),
     ),

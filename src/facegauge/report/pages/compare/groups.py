@@ -18,7 +18,7 @@ from facegauge.report.page import Findings, Section, Tile
 from facegauge.report.scale_charts import ABILITY_AXIS
 from facegauge.words import number, span
 
-ABILITY = Measure(ABILITY_AXIS, "logits", 2)
+ABILITY = Measure(ABILITY_AXIS, "in ability", 2)
 
 
 def findings(groups: GroupScores) -> Findings:
@@ -36,7 +36,7 @@ def findings(groups: GroupScores) -> Findings:
     tile = Tile(
         f"{label(lead['group_a'], 16)} less {label(lead['group_b'], 16)}",
         number(lead["difference"], signed=True),
-        f"logits{interval}",
+        f"in ability{interval}",
     )
     return Findings(_headline(groups, lead), group_points(groups, ABILITY), tiles=[tile])
 

@@ -91,7 +91,7 @@ def _scatters(tests: OtherTests, names: list[str]) -> Chart:
             slope = np.cov(x, y)[0, 1] / x.var(ddof=1)
             axes.plot(ends, y.mean() + slope * (ends - x.mean()), color=INK, linewidth=1.2)
             axes.set_xlabel(label(name, 34))
-        panels[0].set_ylabel("Ability on this test (logits)")
+        panels[0].set_ylabel("Ability on this test")
 
     caption = "Each dot is a person, and the line is the best straight fit."
     if tests.scores.height > _MOST_DOTS:

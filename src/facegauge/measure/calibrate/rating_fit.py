@@ -1,0 +1,139 @@
+"""Does the model fit the ratings? Reliability, split halves, item and person fit, and DIF."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from facegauge.data import Responses
+from facegauge.measure.calibrate.model_fit import ERRATIC_LZ, HIGHEST_INFIT, dif_table
+from facegauge.numerics.arrays import UNANSWERED, Bools, Floats, spaced
+from facegauge.numerics.irt.ratings.fitting import RatingFit
+from facegauge.numerics.irt.ratings.parameters import ABILITY
+from facegauge.numerics.irt.ratings.rates import FALSE_MATCHES, MISSES, count_errors
+from facegauge.numerics.irt.ratings.residuals import Residuals
+from facegauge.numerics.irt.scoring import estimate_abilities
+
+#: Halves of the test may disagree by this many times what their standard errors allow.
+HIGHEST_ERROR_RATIO = 1.2
+_SPLITS, _MOST_SPLIT, _FEWEST_SPLIT, _FEWEST_IN_HALF = 6, 1000, 20, 8
+
+
+@dataclass(frozen=True, eq=False)
+class RatingModelFit:
+    #: The rows that were fitted.
+    responses: Responses
+    fit: RatingFit
+    seed: int
+
+    # The checks that only right and wrong answers have.
+    scree = models = None
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        return Residuals.of(self.fit, self.responses.answers)
+
+    @cached_property
+    def item_fit(self) -> pl.DataFrame:
+        statistics = self.residuals.statistics
+        # A mean square swings widely where nearly everyone gives one rating.
+        noise = 3 * np.nan_to_num(self.residuals.drift_se, nan=np.inf)
+        misfits = statistics.item_infit > np.maximum(HIGHEST_INFIT, 1 + noise / 1.5)
+        columns = {
+            "infit": statistics.item_infit,
+            "outfit": statistics.item_outfit,
+            "misfits": misfits,
+        }
+        return pl.DataFrame({"item": self.responses.items, **columns}, nan_to_null=True)
+
+    @cached_property
+    def person_fit(self) -> pl.DataFrame:
+        statistics, parameters, answers = (
+            self.residuals.statistics,
+            self.fit.parameters,
+            self.responses.answers,
+        )
+        errors = count_errors(parameters, answers)
+        right, wrong = (
+            (parameters.marked(answers) == 1).sum(axis=1),
+            errors[FALSE_MATCHES] + errors[MISSES],
+        )
+        columns = {
+            "infit": statistics.person_infit,
+            "outfit": statistics.person_outfit,
+            "lz": statistics.person_lz,
+            "erratic": statistics.person_lz < ERRATIC_LZ,
+            "at_chance": right - wrong <= 1.645 * np.sqrt(right + wrong),
+        }
+        return self.responses.row_labels().hstack(pl.DataFrame(columns, nan_to_null=True))
+
+    @cached_property
+    def dif(self) -> pl.DataFrame | None:
+        def contrast(reference: Bools, focal: Bools) -> tuple[Floats, Floats, Floats]:
+            one, other = (
+                Residuals.of(self.fit, self.responses.answers, rows) for rows in (reference, focal)
+            )
+            gap, se = other.drift - one.drift, np.hypot(one.drift_se, other.drift_se)
+            return gap, se, (gap / se) ** 2
+
+        return dif_table(self.responses, np.ones(len(self.fit.people), np.bool_), contrast)
+
+    @property
+    def reliability(self) -> float:
+        """The share of the variance in ability that the scores recover (empirical)."""
+        explained = self.fit.people[:, ABILITY].var()
+        return float(explained / (explained + self.fit.covariance[:, ABILITY, ABILITY].mean()))
+
+    @cached_property
+    def split_halves(self) -> tuple[float, int] | None:
+        """How far scores on random halves of the items differ, over what their errors allow; and
+        on how many people. Anything that one ability leaves out of the ratings raises it."""
+        answers, parameters = self.responses.answers, self.fit.parameters
+        answers = answers[spaced(len(answers), _MOST_SPLIT)]
+        rng, squares = np.random.default_rng(self.seed), []
+        for _ in range(_SPLITS):
+            order = np.lexsort((rng.random(len(parameters)), parameters.kinds))
+            halves = order[::2], order[1::2]
+            enough = (
+                np.min([(answers[:, h] != UNANSWERED).sum(axis=1) for h in halves], axis=0)
+                >= _FEWEST_IN_HALF
+            )
+            if enough.sum() < _FEWEST_SPLIT:
+                return None
+            one, other = (estimate_abilities(parameters[h], answers[enough][:, h]) for h in halves)
+            se = np.hypot(one.se_towards(other.ability), other.se_towards(one.ability))
+            squares.append(np.mean(((one.ability - other.ability) / se) ** 2))
+        return float(np.sqrt(np.mean(squares))), int(enough.sum())
+
+    @property
+    def model_fits(self) -> bool | None:
+        if self.split_halves is None:
+            return None
+        ratio, n = self.split_halves
+        return bool(ratio <= max(HIGHEST_ERROR_RATIO, 1 + 1.5 / np.sqrt(n)))
+
+    @property
+    def misfit(self) -> tuple[str, ...] | None:
+        """What a bank records of `model_fits`."""
+        if self.split_halves is None or self.model_fits:
+            return self.split_halves and ()
+        return (
+            f"Scores on two halves of the test differ {self.split_halves[0]:.1f} times as much as "
+            "their errors allow, so the pairs measure more than one thing and intervals are "
+            "too narrow.",
+        )
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        flagged = None if self.dif is None else self.dif.filter("flagged")["item"].n_unique()
+        return {
+            "reliability": self.reliability,
+            "model_fits": self.model_fits,
+            "split_half_error_ratio": self.split_halves and self.split_halves[0],
+            "n_misfitting_items": self.item_fit["misfits"].sum(),
+            "n_erratic_people": self.person_fit["erratic"].sum(),
+            "n_people_at_chance": self.person_fit["at_chance"].sum(),
+            "n_dif_items": flagged,
+        }

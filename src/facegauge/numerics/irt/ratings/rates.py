@@ -1,0 +1,93 @@
+"""What ratings come to in a lab's terms: AUC, false matches, misses and inconclusives."""
+
+import numpy as np
+
+from facegauge.numerics.arrays import UNANSWERED, Z95, Answers, Floats, Ints, row_blocks
+from facegauge.numerics.irt.ratings.parameters import ABILITY, RatingParameters, chances
+from facegauge.numerics.irt.ratings.scoring import RatingEquations
+
+ERRORS = FALSE_MATCHES, MISSES, INCONCLUSIVE = "false_matches", "misses", "inconclusive"
+# The model's rate counts as so many more of the person's own ratings.
+_MODEL_RATINGS = 10
+
+
+def category_shares(
+    parameters: RatingParameters, people: Floats, answers: Answers | None = None
+) -> Floats:
+    """People by kinds by categories: the ratings to expect on all items, or on those answered."""
+    nodes = RatingEquations(parameters)
+    weights = np.bincount(nodes.places.ravel(), nodes.shares.ravel())[None, :, None]
+    parts = (
+        ((rows, weights) for rows in row_blocks(len(people), weights.size * 8))
+        if answers is None
+        else ((rows, counts.sum(axis=2, keepdims=True)) for rows, counts in nodes.counted(answers))
+    )
+    expected = np.empty((len(people), 2, parameters.thresholds.n_categories))
+    for rows, weight in parts:
+        bounds = parameters.thresholds.bounds(people[rows])[0][:, nodes.kinds]
+        expected[rows] = nodes.of_kind @ (weight * chances(bounds + nodes.offsets[:, None]))
+    return np.maximum(expected, 1e-9)
+
+
+def expected_auc(parameters: RatingParameters, people: Floats) -> Floats:
+    shares = category_shares(parameters, people)
+    different, same = (shares / shares.sum(axis=2, keepdims=True)).swapaxes(0, 1)
+    return np.asarray((same * (different.cumsum(axis=1) - different / 2)).sum(axis=1))
+
+
+def auc_limits(parameters: RatingParameters, people: Floats, *abilities: Floats) -> list[Floats]:
+    """The same people's AUC at other abilities."""
+    is_ability = np.arange(3) == ABILITY
+    return [
+        expected_auc(parameters, np.where(is_ability, each[:, None], people)) for each in abilities
+    ]
+
+
+def find_errors(parameters: RatingParameters, answers: Answers) -> dict[str, np.ndarray]:
+    """People by items, for each of ERRORS. A skip is inconclusive."""
+    sides = np.where(answers >= 0, parameters.thresholds.sides.astype(np.int8)[answers.clip(0)], 0)
+    return {
+        FALSE_MATCHES: (sides > 0) & ~parameters.same,
+        MISSES: (sides < 0) & parameters.same,
+        INCONCLUSIVE: (sides == 0) & (answers != UNANSWERED),
+    }
+
+
+def count_errors(parameters: RatingParameters, answers: Answers) -> dict[str, Ints]:
+    return {name: found.sum(axis=1) for name, found in find_errors(parameters, answers).items()}
+
+
+def error_rates(
+    bank: RatingParameters, taken: RatingParameters, answers: Answers, people: Floats
+) -> dict[str, tuple[Floats, Floats, Floats]]:
+    """Each rate to expect on the whole bank, with a 95% interval.
+
+    People use a scale in ways of their own, so a rate rests on their own count, with Wilson's
+    interval. The model moves both, in log odds, from the items that they met to the bank.
+    """
+    from scipy.special import expit, logit
+
+    sides, counts, rates = bank.thresholds.sides, count_errors(taken, answers), {}
+    on_bank, on_taken = category_shares(bank, people), category_shares(taken, people, answers)
+    cells = {
+        FALSE_MATCHES: ([0], sides > 0),
+        MISSES: ([1], sides < 0),
+        INCONCLUSIVE: ([0, 1], sides == 0),
+    }
+    for name, (kinds, categories) in cells.items():
+        if not categories.any():
+            continue
+        whole, own = (
+            (
+                each[:, kinds][..., categories].sum(axis=(1, 2)) / each[:, kinds].sum(axis=(1, 2))
+            ).clip(1e-5, 1 - 1e-5)
+            for each in (on_bank, on_taken)
+        )
+        met = (answers != UNANSWERED)[:, np.isin(taken.kinds, kinds)].sum(axis=1)
+        n, k = np.where(met > 0, met, np.nan), counts[name]
+        reach = Z95 * np.sqrt(k * (n - k) / n + Z95**2 / 4)
+        lower, upper = ((k + Z95**2 / 2 + way * reach) / (n + Z95**2) for way in (-1, 1))
+        rate = ((k + _MODEL_RATINGS * own) / (n + _MODEL_RATINGS)).clip(lower, upper)
+        moved = expit(logit(np.clip([rate, lower, upper], 0, 1)) + logit(whole) - logit(own))
+        rates[name] = moved[0], moved[1], moved[2]
+    return rates

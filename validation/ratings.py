@@ -1,0 +1,238 @@
+"""Rating tests on one scale: known truth in simulation, and held-out items of real data."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+import facegauge as fg
+from facegauge.numerics.delong import Aucs
+from facegauge.simulate.proficiency import MEAN, PairTest, examiners
+from validation.tables import REAL_DATA, markdown_table
+
+TRUTHS = {
+    "The model, 5 points": {},
+    "7 points": {"thresholds": (-1.8, -1.1, -0.35, 0.35, 1.1, 1.8)},
+    "0 to 100": {"thresholds": tuple(np.linspace(-2.5, 2.5, 100))},
+    "3 points": {"thresholds": (-0.5, 0.5)},
+    "2 points": {"thresholds": (0.0,)},
+    "Same pairs 1.3 times as noisy": {"sd_ratio": 1.3},
+    "3% blunders": {"blunders": 0.03},
+    "Skill counts unequally on pairs": {"slope_sd": 0.3},
+}
+SHIFTS = {
+    "nothing": (0, 0, 0),
+    "leaning": (0, 0.6, 0),
+    "boldness": (0, 0, np.log(1.6)),
+    "skill": (0.6, 0, 0),
+}
+SKILLS = (0.5, 1.8, 3.0)
+
+
+def pilot(rng, n_people=200, n_items=80, **truth):
+    """The test, its bank, and the d′ that the bank calls 0."""
+    test, people = PairTest.drawn(n_items, rng, **truth), examiners(n_people, rng)
+    table = test.table(people, rng).with_columns(scale_points=len(test.thresholds) + 1)
+    return test, fg.calibrate(table).bank, people[:, 0].mean()
+
+
+def recovery(truth, n_pilots=20, n_people=300, skills=SKILLS):
+    """Bias and coverage on the whole bank of 80, for each level of skill."""
+    rng, found = np.random.default_rng(1), []
+    for _ in range(n_pilots):
+        test, bank, origin = pilot(rng, **truth)
+        for skill in skills:
+            people = fg.score(bank, test.table(examiners(n_people, rng, skill), rng)).people
+            ability, lower, upper = people["ability", "lower", "upper"].to_numpy().T - (
+                skill - origin
+            )
+            found.append((ability.mean(), np.mean((lower < 0) & (upper > 0))))
+    return np.reshape(found, (n_pilots, -1, 2)).mean(axis=0)
+
+
+def change_rates(truth, n_studies=300, shifts=SHIFTS):
+    """For each shift: the share of groups of 30 with a verdict, and of people."""
+    rng, groups, people = np.random.default_rng(2), Counter(), Counter()
+    for study in range(n_studies):
+        if study % 10 == 0:
+            test, bank, _ = pilot(rng, **truth)
+            first, second = fg.forms(bank, 2, 40).forms.partition_by("form")
+        for name, shift in shifts.items():
+            staff = examiners(30, rng)
+            before = test.table(staff, rng, first["item"], occasion="before")
+            after = test.table(staff + shift, rng, second["item"], occasion="after")
+            summary = fg.change(bank, pl.concat([before, after])).summary
+            groups[name] += summary["verdict"] in ("improved", "declined")[: 1 + (name != "skill")]
+            people[name] += (summary["n_improved"] + summary["n_declined"]) / 30
+    return {name: (groups[name] / n_studies, people[name] / n_studies) for name in shifts}
+
+
+def verdict_rates(skill, n_pilots=20, n_people=300, answer=lambda table: table, **criteria):
+    """Shares that pass and that fail a mark of d′ 1.3 on 40 pairs, with a day-to-day SD of 0.26.
+
+    With two stages, the undecided rate 40 more.
+    """
+    rng, found = np.random.default_rng(3), Counter()
+    for _ in range(n_pilots):
+        test, bank, _ = pilot(rng)
+        staff, sittings = examiners(n_people, rng, skill), []
+        for stage in range(criteria.get("stages", 1)):
+            day = staff + rng.normal(0, [0.26, 0, 0], staff.shape)
+            sittings.append(
+                answer(test.table(day, rng, test.items[40 * stage :][:40], occasion=str(stage)))
+            )
+        people = fg.score(bank, pl.concat(sittings), pass_mark=1.3 - MEAN, **criteria).people
+        final = people.filter(pl.col("verdict") != "undecided").unique("person", keep="first")
+        found.update(final["verdict"])
+    return found["pass"] / (n_pilots * n_people), found["fail"] / (n_pilots * n_people)
+
+
+def skipping(table):
+    """Leaves out every rating that is not at an end of the scale."""
+    is_sure = pl.col("rating").is_in([1, 5])
+    return table.with_columns(rating=pl.when(is_sure).then("rating"), skipped=(~is_sure).cast(int))
+
+
+def only_the_ends(table):
+    return table.with_columns(pl.col("rating").replace({2: 1, 4: 5}))
+
+
+def rate_coverage(n_people=1000):
+    """How often each interval from a hard form of 40 holds the person's rate on the whole bank."""
+    rng = np.random.default_rng(4)
+    test, bank, _ = pilot(rng)
+    staff, hard = (
+        examiners(n_people, rng),
+        np.array(test.items)[test.difficulty > np.median(test.difficulty)],
+    )
+    people = fg.score(bank, test.table(staff, rng, hard)).people
+    long_run = np.concatenate([test.rate(staff, rng) for _ in range(100)], axis=1)
+    same, different = long_run[:, ::2], long_run[:, 1::2]
+    truths = {
+        "auc": Aucs(long_run * 1.0, np.arange(long_run.shape[1]) % 2 == 0).auc,
+        "false_match_rate": (different > 3).mean(axis=1),
+        "miss_rate": (same < 3).mean(axis=1),
+        "inconclusive_rate": (long_run == 3).mean(axis=1),
+    }
+    return {
+        name: np.mean(
+            (people[f"{name}_lower"].to_numpy() <= truth)
+            & (truth <= people[f"{name}_upper"].to_numpy())
+        )
+        for name, truth in truths.items()
+    }
+
+
+def _aucs(table):
+    rank, same = pl.col("rating").rank(), pl.col("same") == 1
+    area = (rank.filter(same).mean() - rank.filter(~same).mean()) / pl.len() + 0.5
+    return table.drop_nulls("rating").group_by("person").agg(raw=area)
+
+
+def foretelling(name, n_splits=100):
+    """Mean correlations with AUC on the other half of the items, of raw AUC, ability and the
+    expected AUC: on the same items for all, and then on an easy or a hard half of those."""
+    table = pl.read_csv(
+        REAL_DATA / "ratings" / f"{name}.csv", schema_overrides={"person": str, "item": str}
+    )
+    table, rng, found = (
+        table.drop("group", strict=False).drop_nulls("rating"),
+        np.random.default_rng(5),
+        [],
+    )
+    ease = (pl.col("rating") * (2 * pl.col("same") - 1)).mean()
+    items = table.group_by("item", "same").agg(ease=ease).sort("item")
+    everyone = table["person"].unique().sort()
+    for _ in range(n_splits):
+        half = items.with_columns(lot=rng.random(items.height)).filter(
+            pl.col("lot").rank().over("same") % 2 == 0
+        )
+        half = half.select(
+            "item", easy=pl.col("ease").rank("ordinal").over("same") > pl.len().over("same") / 2
+        )
+        target = _aucs(table.join(half, on="item", how="anti")).rename({"raw": "target"})
+        seen = table.join(half, on="item")
+        lucky = everyone.gather(rng.permutation(len(everyone))[: len(everyone) // 2])
+        unlike = seen.filter(pl.col("easy") == pl.col("person").is_in(lucky.implode())).drop("easy")
+        fit = fg.calibrate(seen := seen.drop("easy"))
+        cases = (seen, fit), (unlike, fg.score(fit, unlike)), (unlike, fg.calibrate(unlike))
+        for ratings, result in cases:
+            both = (
+                result.people.join(_aucs(ratings), on="person")
+                .join(target, on="person")
+                .drop_nulls(["raw", "target"])
+            )
+            found.append(
+                [both.select(pl.corr(each, "target")).item() for each in ("raw", "ability", "auc")]
+            )
+    return np.reshape(found, (n_splits, 3, 3)).mean(axis=0)
+
+
+def _real_data():
+    if not REAL_DATA.exists():
+        return ""
+    designs = (
+        "The same for all",
+        "Easy or hard; bank from a full pilot",
+        "Easy or hard; no pair in common",
+    )
+    rows = [
+        (name, design, *(f"{r:.2f}" for r in figures))
+        for name, n_splits in (
+            ("fingerprint-examiners", 100),
+            ("true-false", 100),
+            ("fingerprint-black-box", 30),
+        )
+        for design, figures in zip(designs, foretelling(name, n_splits), strict=True)
+    ]
+    return f"""### Held-out items of real data
+
+Each figure is the correlation with AUC on the other half of the items, averaged over 100 random
+halves (30 for the black-box study, which is 14% filled). With "easy or hard", half of the people
+have only the easier pairs and the rest only the harder. Data: Busey et al. 2022; Martinie, Wilkening
+and Howe 2020; Ulery et al. 2011.
+
+{markdown_table(["Data", "Items", "Raw AUC", "`ability`", "`auc`"], rows)}"""
+
+
+def section():
+    recovered = [
+        (name, *(f"{bias:+.2f}, {covered:.1%}" for bias, covered in recovery(truth)))
+        for name, truth in TRUTHS.items()
+    ]
+    changed = [
+        (name, *(f"{group:.1%} ({person:.1%})" for group, person in change_rates(truth).values()))
+        for name, truth in TRUTHS.items()
+    ]
+    cases = {
+        "At the mark": verdict_rates(1.3),
+        "At the mark, in two stages": verdict_rates(1.3, stages=2),
+        "At the mark, skipping all but sure ratings": verdict_rates(1.3, answer=skipping),
+        "At the mark, using only the scale's ends": verdict_rates(1.3, answer=only_the_ends),
+        "1 above it": verdict_rates(2.3),
+        "1 above it, in two stages": verdict_rates(2.3, stages=2),
+    }
+    verdicts = [
+        (name, f"{passed:.1%}", f"{failed:.1%}") for name, (passed, failed) in cases.items()
+    ]
+    covered = ", ".join(f"`{name}` {share:.1%}" for name, share in rate_coverage().items())
+    return f"""## Rating tests
+
+Simulated people have a d′ of {MEAN} ± 0.6, and SDs of 0.3 in leaning and in log boldness. Each bank
+comes from a pilot of 200 on 80 pairs. The plain model's agreement with R's `ordinal::clmm` is
+checked in `tests/irt/test_against_clmm.py`.
+
+Bias, and coverage of the 95% interval, on 6,000 people each. Blunders count against a person, so
+they shrink the scale below the d′ of that person's other ratings.
+
+{markdown_table(["Truth", *(f"d′ {skill}" for skill in SKILLS)], recovered)}
+The share of 300 groups of 30, on two forms of 40, that `change` gives a verdict; in brackets, the
+share of people. Only the last column has a real change in skill.
+
+{markdown_table(["Truth", "No change", "Leaning +0.6", "1.6 times as bold", "d′ +0.6"], changed)}
+Verdicts on 40 pairs, for 6,000 people each, whose days vary. A second stage has 40 more.
+
+{markdown_table(["Lasting ability", "Pass", "Fail"], verdicts)}
+From the harder half of a bank, the 95% intervals for the whole bank cover: {covered}.
+
+{_real_data()}"""
