@@ -16,6 +16,7 @@ from validation.tables import markdown_table
 PAGE = Path(__file__).parents[1] / "docs/speed.md"
 AREAS = {
     "calibration": "Calibration and scoring",
+    "ratings": "Rating tests",
     "pairing": "Dyads and pairing",
     "partnerships": "Partnerships",
     "forms": "Forms, change and plans",

@@ -56,15 +56,15 @@ def girth_rasch(answers, model, _limit, routine="onepl_mml"):
     return seconds, _curves(fit["Discrimination"], fit["Difficulty"])
 
 
-def in_r(task, answers, model, limit, extra=()):
-    """Runs `peers.R`, which times the call alone. Gives up after `limit` seconds."""
+def in_r(task, answers, model, limit, extra=(), script="peers.R"):
+    """Runs the script, which times the call alone. Gives up after `limit` seconds."""
     if RSCRIPT is None:
         return None
     with tempfile.TemporaryDirectory() as folder:
         data, out = Path(folder, "answers"), Path(folder, "out.json")
         coded(answers, -1).astype(np.int8).tofile(data)
         np.asarray(extra, float).tofile(Path(folder, "extra"))
-        script = Path(__file__).with_name("peers.R")
+        script = Path(__file__).with_name(script)
         words = [RSCRIPT, script, task, model, folder, len(answers), answers.shape[1]]
         try:
             subprocess.run(

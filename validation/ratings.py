@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 import facegauge as fg
+from facegauge.data import Ratings
 from facegauge.numerics.delong import Aucs
 from facegauge.simulate.proficiency import MEAN, PairTest, examiners
 from validation.tables import REAL_DATA, markdown_table
@@ -50,20 +51,22 @@ def recovery(truth, n_pilots=20, n_people=300, skills=SKILLS):
     return np.reshape(found, (n_pilots, -1, 2)).mean(axis=0)
 
 
-def change_rates(truth, n_studies=300, shifts=SHIFTS):
+def change_rates(truth, n_studies=200, shifts=SHIFTS):
     """For each shift: the share of groups of 30 with a verdict, and of people."""
     rng, groups, people = np.random.default_rng(2), Counter(), Counter()
+    ids, occasions = tuple(map(str, range(30))), ("before",) * 30 + ("after",) * 30
     for study in range(n_studies):
         if study % 10 == 0:
             test, bank, _ = pilot(rng, **truth)
-            first, second = fg.forms(bank, 2, 40).forms.partition_by("form")
+            on_first = (fg.forms(bank, 2, 40).items["form"] == "F1").to_numpy()
         for name, shift in shifts.items():
             staff = examiners(30, rng)
-            before = test.table(staff, rng, first["item"], occasion="before")
-            after = test.table(staff + shift, rng, second["item"], occasion="after")
-            summary = fg.change(bank, pl.concat([before, after])).summary
-            groups[name] += summary["verdict"] in ("improved", "declined")[: 1 + (name != "skill")]
-            people[name] += (summary["n_improved"] + summary["n_declined"]) / 30
+            values = test.rate(np.vstack([staff, staff + shift]), rng)
+            values = np.where(np.repeat([on_first, ~on_first], 30, axis=0), values, np.nan)
+            ratings = Ratings(ids * 2, test.items, values, None, occasions=occasions)
+            change = fg.change(bank, ratings).analysis
+            groups[name] += change.main.verdict in ("improved", "declined")[: 1 + (name != "skill")]
+            people[name] += (change.people["verdict"] != "undecided").mean()
     return {name: (groups[name] / n_studies, people[name] / n_studies) for name in shifts}
 
 
@@ -189,8 +192,8 @@ def _real_data():
 
 Each figure is the correlation with AUC on the other half of the items, averaged over 100 random
 halves (30 for the black-box study, which is 14% filled). With "easy or hard", half of the people
-have only the easier pairs and the rest only the harder. Data: Busey et al. 2022; Martinie, Wilkening
-and Howe 2020; Ulery et al. 2011.
+have only the easier pairs and the rest only the harder. Data: Busey et al. 2022; Martinie,
+Wilkening and Howe 2020; Ulery et al. 2011.
 
 {markdown_table(["Data", "Items", "Raw AUC", "`ability`", "`auc`"], rows)}"""
 
@@ -226,7 +229,7 @@ Bias, and coverage of the 95% interval, on 6,000 people each. Blunders count aga
 they shrink the scale below the d′ of that person's other ratings.
 
 {markdown_table(["Truth", *(f"d′ {skill}" for skill in SKILLS)], recovered)}
-The share of 300 groups of 30, on two forms of 40, that `change` gives a verdict; in brackets, the
+The share of 200 groups of 30, on two forms of 40, that `change` gives a verdict; in brackets, the
 share of people. Only the last column has a real change in skill.
 
 {markdown_table(["Truth", "No change", "Leaning +0.6", "1.6 times as bold", "d′ +0.6"], changed)}

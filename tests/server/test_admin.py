@@ -6,12 +6,15 @@ import re
 import zipfile
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
 import facegauge as fg
+from facegauge import words
 from facegauge.server.store import accounts
 from facegauge.server.web import login, people, site, tests
+from facegauge.simulate.proficiency import PairTest, examiners
 from tests.server import lab
 
 ROUTES = [
@@ -216,3 +219,50 @@ def test_a_refused_form_names_the_field_as_the_page_does(admin, triads):
     assert "holds no items.csv" in admin.post("/tests", 400, name="x").text
     admin.get("/tests/99", 404)
     admin.get(f"/people/{10**30}", 422)
+
+
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_a_rating_test_is_scored_on_its_bank_by_its_criteria(
+    admin, database, client, tmp_path, adaptive
+):
+    rng = np.random.default_rng(0)
+    pilot = PairTest.drawn(40, rng).table(examiners(80, rng), rng)
+    number = pl.col("item").str.slice(1).cast(int) % 40
+    bank = fg.calibrate(
+        pilot.with_columns(item=pl.format("I{}", number), rating=pl.col("rating") - 3)
+    ).bank
+    folder = lab.write_items(tmp_path / "items", 40, "pairs")
+    with pytest.raises(fg.InputError, match="would not give"):
+        lab.make_test(database, folder, bank=bank)
+    own = {"adaptive": True, "max_items": 20} if adaptive else {"most_false_matches": 0}
+    forms = (
+        None
+        if adaptive
+        else pl.DataFrame({"form": ["A"] * 20 + ["B"] * 20, "item": [f"I{n}" for n in range(40)]})
+    )
+    test = lab.make_test(
+        database,
+        folder,
+        forms=forms,
+        bank=bank,
+        scale=5,
+        pass_auc=0.6,
+        stages=2,
+        list_errors=True,
+        **own,
+    )
+    for occasion in "12":
+        lab.Person(client, lab.link_for(database, test, "A", occasion)).finish()
+        lab.Person(client, lab.link_for(database, test, "B", occasion)).finish(
+            lambda item: item % 4 > 1
+        )
+    people = pl.read_csv(admin.get("/tests/1/score/people.csv").content)
+    assert people["verdict"][0] == "pass"
+    assert "pass" not in people.filter(person="B")["verdict"]
+    assert adaptive or people.filter(person="B")["n_false_matches"].to_list() == [5, 5]
+    page = admin.get("/tests/1").text
+    assert "an expected AUC of 0.6" in page
+    assert all(words.number(ability) in page for ability in people["ability"])
+    admin.post("/tests/1/issue", occasion="2", authorised_by="the manager")
+    sheets = "".join(admin.get(f"/issued/{number}").text for number in (1, 2))
+    assert sheets.count("False matches, for review") == 1

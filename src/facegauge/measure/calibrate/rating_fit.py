@@ -13,12 +13,12 @@ from facegauge.numerics.arrays import UNANSWERED, Bools, Floats, spaced
 from facegauge.numerics.irt.ratings.fitting import RatingFit
 from facegauge.numerics.irt.ratings.parameters import ABILITY
 from facegauge.numerics.irt.ratings.rates import FALSE_MATCHES, MISSES, count_errors
-from facegauge.numerics.irt.ratings.residuals import Residuals
+from facegauge.numerics.irt.ratings.residuals import Residuals, towards_truth
 from facegauge.numerics.irt.scoring import estimate_abilities
 
 #: Halves of the test may disagree by this many times what their standard errors allow.
 HIGHEST_ERROR_RATIO = 1.2
-_SPLITS, _MOST_SPLIT, _FEWEST_SPLIT, _FEWEST_IN_HALF = 6, 1000, 20, 8
+_MOST_SPLIT, _FEWEST_SPLIT, _FEWEST_IN_HALF = 1000, 20, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,6 @@ class RatingModelFit:
     #: The rows that were fitted.
     responses: Responses
     fit: RatingFit
-    seed: int
 
     # The checks that only right and wrong answers have.
     scree = models = None
@@ -88,31 +87,34 @@ class RatingModelFit:
 
     @cached_property
     def split_halves(self) -> tuple[float, int] | None:
-        """How far scores on random halves of the items differ, over what their errors allow; and
-        on how many people. Anything that one ability leaves out of the ratings raises it."""
-        answers, parameters = self.responses.answers, self.fit.parameters
-        answers = answers[spaced(len(answers), _MOST_SPLIT)]
-        rng, squares = np.random.default_rng(self.seed), []
-        for _ in range(_SPLITS):
-            order = np.lexsort((rng.random(len(parameters)), parameters.kinds))
-            halves = order[::2], order[1::2]
-            enough = (
-                np.min([(answers[:, h] != UNANSWERED).sum(axis=1) for h in halves], axis=0)
-                >= _FEWEST_IN_HALF
-            )
-            if enough.sum() < _FEWEST_SPLIT:
-                return None
-            one, other = (estimate_abilities(parameters[h], answers[enough][:, h]) for h in halves)
+        """How far scores on two halves of the items differ, over what their errors allow; and on
+        how many people. The halves are the least alike by the residuals of the other people."""
+        rows, parameters = spaced(len(self.fit.people), _MOST_SPLIT), self.fit.parameters
+        answers, gaps = self.responses.answers[rows], []
+        residuals = towards_truth(parameters, self.fit.people[rows], answers)
+        for own in (0, 1):
+            others = residuals[1 - own :: 2]
+            loadings = np.linalg.eigh(others @ others.T)[1][:, -1] @ others
+            is_high = np.zeros(len(parameters), np.bool_)
+            for kind in np.unique(parameters.kinds):
+                of_kind = parameters.kinds == kind
+                is_high[of_kind] = loadings[of_kind] > np.median(loadings[of_kind])
+            halves = [(parameters[h], answers[own::2, h]) for h in (is_high, ~is_high)]
+            counts = [(given != UNANSWERED).sum(axis=1) for _, given in halves]
+            enough = np.min(counts, axis=0) >= _FEWEST_IN_HALF
+            one, other = (estimate_abilities(items, given[enough]) for items, given in halves)
             se = np.hypot(one.se_towards(other.ability), other.se_towards(one.ability))
-            squares.append(np.mean(((one.ability - other.ability) / se) ** 2))
-        return float(np.sqrt(np.mean(squares))), int(enough.sum())
+            gaps += ((one.ability - other.ability) / se).tolist()
+        if len(gaps) < _FEWEST_SPLIT:
+            return None
+        return float(np.sqrt(np.mean(np.square(gaps)))), len(gaps)
 
     @property
     def model_fits(self) -> bool | None:
         if self.split_halves is None:
             return None
         ratio, n = self.split_halves
-        return bool(ratio <= max(HIGHEST_ERROR_RATIO, 1 + 1.5 / np.sqrt(n)))
+        return bool(ratio <= max(HIGHEST_ERROR_RATIO, 1 + 2 / np.sqrt(n)))
 
     @property
     def misfit(self) -> tuple[str, ...] | None:

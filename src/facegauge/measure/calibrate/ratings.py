@@ -172,7 +172,7 @@ class RatingCalibration:
 
     @cached_property
     def model_fit(self) -> RatingModelFit:
-        return RatingModelFit(self.responses.take_rows(self.rows), self.fit, self.options.seed)
+        return RatingModelFit(self.responses.take_rows(self.rows), self.fit)
 
     @cached_property
     def items(self) -> pl.DataFrame:

@@ -135,7 +135,7 @@ def _overall(calibration: RatingCalibration) -> str:
     halves = "There are too few ratings to check scores on halves of the test."
     if checks.split_halves:
         halves = (
-            f"Scores on random halves of the pairs differ {number(checks.split_halves[0])} "
+            f"Scores on the least alike halves differ {number(checks.split_halves[0])} "
             "times as "
             f"much as their errors allow; up to {HIGHEST_ERROR_RATIO} counts as good."
         )

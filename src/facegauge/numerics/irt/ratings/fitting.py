@@ -24,6 +24,8 @@ _TOLERANCE, _MOST_CYCLES, _MEMORY = 1e-3, 200, 6
 # SDs of ability, leaning, log boldness and item offsets. Each counts as one more person or item.
 _TYPICAL_SDS = np.array([0.5, 0.3, 0.3, 0.5])
 _LOG_SD_RATIO_SD = 0.25
+# Widens the items' prior. Shrinking hard and easy sets each to its own mean would bias a link.
+_ITEM_SLACK = 0.75
 # A second-order average fails beyond this, as for a pair that everyone rates alike.
 _MOST_VARIANCE = 0.25
 
@@ -58,7 +60,7 @@ def fit_ratings(
 ) -> RatingFit:
     """Every row must have a rating. Anchors fix the thresholds too.
 
-    The `plain` model has no boldness and no unequal noise, as R's ordinal::clmm fits it.
+    The `plain` model has no boldness, unequal noise or slack, as R's ordinal::clmm fits it.
     """
     model = _Model(answers, same, n_categories, middle, populations, anchors, plain)
     point = model.start()
@@ -209,12 +211,13 @@ class _Model:
         step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1.0)
         people, means = people + step, means + shift[..., 0]
 
-        item_precision = by_item[1] + sds[3] ** -2
+        item_prior = sds[3] ** 2 + (0.0 if self.plain else _ITEM_SLACK**2)
+        item_precision = by_item[1] + 1 / item_prior
         self.item_variance = self.free / item_precision
-        item_step = (by_item[0] - self._centred(offsets) / sds[3] ** 2) * self.item_variance
+        item_step = (by_item[0] - self._centred(offsets) / item_prior) * self.item_variance
         self.log_likelihood = fitted - 0.5 * float(
             (apart**2 @ precision - np.log(np.linalg.det(follow))).sum()
-            + (self._centred(offsets) ** 2 / sds[3] ** 2 + np.log(item_precision * sds[3] ** 2))
+            + (self._centred(offsets) ** 2 / item_prior + np.log(item_precision * item_prior))
             @ self.free
         )
         offsets = offsets + item_step.clip(-1, 1)
@@ -228,7 +231,7 @@ class _Model:
         apart, centred = people - means[self.population], self._centred(offsets)
         squares = np.append((apart**2).sum(axis=0), centred @ centred)
         used = len(people) - follow.diagonal(0, 1, 2).sum(axis=0)
-        used = np.append(used, len(offsets) - self.item_variance.sum() / sds[3] ** 2)
+        used = np.append(used, len(offsets) - self.item_variance.sum() / item_prior)
         log_sds = 0.5 * np.log((squares + _TYPICAL_SDS**2) / (used + 1))
         return np.concatenate(
             [people.ravel(), offsets, means.ravel(), log_sds, values, [log_ratio]]

@@ -21,7 +21,8 @@ ABILITY, LEANING, BOLDNESS = range(3)
 SIGNS = np.array([-1.0, 1.0])
 #: The slope, in logits for each unit of d′, of the logistic curve nearest to an item's.
 _AS_LOGISTIC = 0.85
-_LEAST_STYLE_SDS, _FREE_STYLE_SDS = (0.3, 0.15), (3.0, 1.2)
+# Of leaning and log boldness. Leaning is well measured, and shrinking it would understate experts.
+_LEAST_STYLE_SDS, _FREE_STYLE_SDS = (1.0, 0.15), (3.0, 1.2)
 #: No rating is less likely than this, so that one slip has a bounded effect.
 LEAST_CHANCE = 1e-6
 _LOG_ROOT_TWO_PI = float(np.log(2 * np.pi)) / 2

@@ -7,7 +7,14 @@ import numpy as np
 from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, row_blocks
 from facegauge.numerics.irt.item_analysis import FitStatistics, ratio
 from facegauge.numerics.irt.ratings.fitting import RatingFit
-from facegauge.numerics.irt.ratings.parameters import ABILITY, SIGNS, between, chances, density
+from facegauge.numerics.irt.ratings.parameters import (
+    ABILITY,
+    SIGNS,
+    RatingParameters,
+    between,
+    chances,
+    density,
+)
 
 # So that one slip on a pair that everyone else rates alike does not swamp a mean square.
 _LEAST_VARIANCE = 0.01
@@ -67,6 +74,17 @@ class Residuals:
             1 + ratio(product - score * centre, on_slope),
             np.sqrt(ratio(np.ones_like(score), on_slope)),
         )
+
+
+def towards_truth(parameters: RatingParameters, people: Floats, answers: Answers) -> Floats:
+    """People by items: standardised residuals, + for better than expected and 0 for unanswered."""
+    scores, residuals = np.arange(parameters.thresholds.n_categories), np.empty(answers.shape)
+    for rows in row_blocks(len(answers), len(parameters) * len(scores)):
+        chance = parameters.chances(people[rows])
+        mean = chance @ scores
+        spread = np.sqrt(np.maximum(chance @ scores**2 - mean**2, _LEAST_VARIANCE))
+        residuals[rows] = (answers[rows] > UNANSWERED) * (answers[rows] - mean) / spread
+    return np.asarray(residuals.clip(-3, 3) * SIGNS[parameters.kinds])
 
 
 def shrunk_slopes(residuals: Residuals, ease: Floats) -> Floats:
