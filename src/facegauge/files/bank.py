@@ -173,11 +173,7 @@ def _from_table(source: Source) -> Bank:
         keep_others=True,
     )
     frame = table.frame
-    if (
-        "same" in frame.columns
-        and "difficulty_se" in frame.columns
-        and "guessing" not in frame.columns
-    ):
+    if {"same", "difficulty_se", "note"} <= {*frame.columns} and "guessing" not in frame.columns:
         raise InputError(
             "these are a rating test's items, without its scale",
             "Give the bank.json that calibrate wrote.",

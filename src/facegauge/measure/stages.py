@@ -17,6 +17,8 @@ from facegauge.numerics.arrays import Bools, Floats, Ints
 NO_FIRST_STAGE = -1
 #: A longer second stage than this is not suggested.
 MOST_MORE_ITEMS = 300
+# In SDs of the second stage's score: a chance of 70%.
+_LIKELY = 0.52
 
 
 def stage_confidence(confidence: float, stages: int) -> float:
@@ -77,11 +79,11 @@ def first_stages(
 def more_items(
     lasting: Lasting, item_variance: Floats, beyond: Floats, mark: float, z: float
 ) -> Floats:
-    """The length at which a second stage would more likely than not give a verdict, if lasting
-    ability is as it seems. NaN where the day and the calibration leave no length enough."""
+    """The length at which a second stage is likely to give a verdict, if lasting ability is as it
+    seems. NaN where the day and the calibration leave the longest less than an even chance."""
     apart = np.abs(lasting.ability - mark)
     correlation = (lasting.shared / lasting.se_towards(mark)) ** 2
     needed = z * np.sqrt(2 + 2 * correlation) - apart / lasting.se_towards(mark)
-    room = (apart / np.maximum(needed, 1e-6)) ** 2 - beyond**2
-    items = 5 * np.ceil(item_variance / np.where(room > 0, room, np.nan) / 5)
-    return np.where(items <= MOST_MORE_ITEMS, np.maximum(items, 10), np.nan)
+    room = (apart / (np.maximum(needed, 1e-6) + np.array([[0.0], [_LIKELY]]))) ** 2 - beyond**2
+    even, likely = 5 * np.ceil(item_variance / np.maximum(room, 1e-9) / 5)
+    return np.where(even <= MOST_MORE_ITEMS, likely.clip(10, MOST_MORE_ITEMS), np.nan)

@@ -29,7 +29,9 @@ LOGITS = (-10, 10)
 ListErrors = Annotated[
     bool,
     Option(
-        "For review. It gives away the key to those items.", label="List errors on people's sheets"
+        "For review. It gives away the key to those items.",
+        label="List errors on people's sheets",
+        group="Sheets",
     ),
 ]
 BankFile = Annotated[
@@ -37,7 +39,7 @@ BankFile = Annotated[
 ]
 FormsFile = Annotated[Source, Option("Table of form and item.", parts=("forms",))]
 
-_CRITERIA = "Criteria"
+_CRITERIA = "Pass mark and rules"
 
 
 class Mark(Options):
@@ -46,7 +48,9 @@ class Mark(Options):
     _: KW_ONLY
     pass_mark: Annotated[
         float | None,
-        Option("The ability needed to pass: on the bank's scale, not a percentage.", LOGITS),
+        Option(
+            "The ability needed to pass: on the bank's scale, not a percentage.", LOGITS, _CRITERIA
+        ),
     ] = None
     pass_auc: Annotated[
         float | None,

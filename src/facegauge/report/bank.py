@@ -15,7 +15,7 @@ from facegauge.measure.mismatch import (
     Mismatch,
 )
 from facegauge.report.page import Findings
-from facegauge.spelling import option
+from facegauge.spelling import option, spell
 from facegauge.words import count
 
 _SLIPS = {
@@ -32,7 +32,7 @@ _SLIPS = {
 
 
 def mismatch_in_words(mismatch: Mismatch) -> str:
-    return _SLIPS[mismatch.kind].format(name_some(mismatch.items))
+    return spell(_SLIPS[mismatch.kind].format(name_some(mismatch.items)))
 
 
 def on_bank(bank: Bank, findings: Findings, mismatch: Mismatch | None = None) -> Findings:

@@ -29,7 +29,7 @@ def mark_in_words(options: Mark) -> str:
 
 def in_words(options: Mark) -> str:
     """Empty where there are none."""
-    parts = [f"a mark of {mark_in_words(options)}"] * (options.pass_mark is not None)
+    parts = [f"a pass mark at {mark_in_words(options)}"] * (options.pass_mark is not None)
     if isinstance(options, Criteria):
         if parts and options.stages > 1:
             parts[0] += ", in up to two stages"

@@ -139,9 +139,7 @@ def item_notes(calibration: Calibration | RatingCalibration) -> list[str]:
         ALL_RIGHT: "Everyone got {} right ({}); only a rough difficulty can be given.",
         BELOW_CHANCE: "People did worse than chance on {} ({}). A convincing foil can do "
         "that, but so can a wrong key.",
-        MISLEADS: (
-            "More people were wrong than right on {} ({}). They mislead, and stay in the bank."
-        ),
+        MISLEADS: "More people were wrong than right on {} ({}), which the bank keeps as hard.",
         UNANSWERED: "Nobody answered {} ({}), so the bank leaves them out.",
     }
     return [
@@ -232,8 +230,8 @@ def _fit_cautions(calibration: Calibration) -> list[str]:
     if two_sided and MIXED_SIGNS not in calibration.bank.cautions:
         sentences.append(
             "Doing well on some items goes with doing badly on others. On two-choice items that "
-            "is response bias, a leaning to one answer. Rasch scores, which count every item "
-            "alike, are the safest here; a 2PL would measure the bias."
+            "is response bias, a leaning to one answer. A 2PL would measure the bias. For "
+            "pairs, add a `same` column, and the rating model will take it out."
         )
     return sentences
 

@@ -168,6 +168,8 @@ def _signal_and_pull(calibration: RatingCalibration) -> Chart:
             axes.plot(x, y, marker, color=colour, markersize=3.5, alpha=0.8, mew=0, label=label)
         axes.axvline(0, color=INK, linewidth=0.8)
         axes.set(xlabel="Pull, from different to same", ylabel="Signal")
+        axes.update_datalim([(0, 0)])
+        axes.autoscale_view()
         figure.legend(loc="outside upper right", ncols=2)
 
     caption = "A pair is hard if skill finds little in it, or if it pulls to the wrong side."
