@@ -229,6 +229,11 @@ def test_two_choice_answers_with_a_truth_take_this_route(pilot):
     assert fit.summary["model"] == "rating"
     for other in (fg.calibrate(chosen), fg.score(fit, marked.drop("same"))):
         assert other.people["ability"].to_list() == pytest.approx(fit.people["ability"])
+    assert "mean same and different?" in refusal(
+        fg.score, fit, marked.pivot("item", index="person", values="correct")
+    )
+    wide = fg.score(fit, chosen.pivot("item", index="person", values="rating"), scale="0..1")
+    assert wide.people["ability"].to_list() == pytest.approx(fit.people["ability"])
     rasch = fg.calibrate(marked, "rasch")
     assert fg.score(rasch, marked).people["ability"].equals(rasch.people["ability"])
 

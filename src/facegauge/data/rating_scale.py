@@ -70,20 +70,19 @@ class RatingScale:
     def coded(self, ratings: Ratings) -> Responses:
         values, (low, high) = ratings.values, self.ends
         declared = _declared_ends(ratings)
-        is_alike = declared is not None and np.isclose(declared[1] - declared[0], high - low)
-        if declared and is_alike:
+        wider = declared[1] - declared[0] - (high - low) if declared else 0.0
+        if declared and np.isclose(wider, 0):
             values = values - declared[0] + low
         elif ratings.reversed != self.reversed:
             values = values + low + high
         # A long scale's very ends may not have been used in the pilot.
         slack = (high - low) * (0.2 if self.is_binned else 1e-9)
-        is_other = declared and not (is_alike or self.is_binned)
-        if is_other or np.nanmin(values) < low - slack or np.nanmax(values) > high + slack:
+        if max(abs(wider), low - np.nanmin(values), np.nanmax(values) - high) > slack:
             raise InputError(
                 f"these ratings are not on the bank's scale, which is {self.in_words}",
                 "If they have as many steps, give their own ends with "
-                f"{option('scale', 'LOW..HIGH')}. If the "
-                "pilot had steps that nobody chose, calibrate again with its ends.",
+                f"{option('scale', 'LOW..HIGH')}. If the pilot had steps that nobody chose, "
+                "calibrate again with its ends.",
                 source=ratings.origin.name,
             )
         labels = ratings.groups, ratings.occasions, ratings.origin, ratings.omitted

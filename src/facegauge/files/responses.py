@@ -68,12 +68,11 @@ def read_answers(
 
 def read_responses_to(bank: Bank, source: Source, options: AnswerOptions = _AS_USUAL) -> Responses:
     """Responses whose items are all in the bank."""
-    if bank.rating_scale is None:
-        responses = _in_bank(bank, read_responses(source, options, bank.items))
-    else:
+    if bank.rating_scale:
         ratings = read_answers(source, options, "ratings", bank.items, bank.rating_scale.words)
         assert isinstance(ratings, Ratings)
         return _in_bank(bank, bank.rating_scale.coded(with_truth(bank, ratings)))
+    responses = _in_bank(bank, read_responses(source, options, bank.items))
     if isinstance(source, np.ndarray) and len(responses.items) < len(bank.items):
         raise InputError(
             f"its {len(responses.items):,} columns have no names, so they could be any of the "

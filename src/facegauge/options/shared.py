@@ -83,9 +83,7 @@ class Mark(Options):
             )
 
 
-class Criteria(Mark):
-    """All that decides a verdict."""
-
+class _Rules(Options):
     _: KW_ONLY
     most_false_matches: Annotated[
         int | None,
@@ -105,6 +103,10 @@ class Criteria(Mark):
         Literal[1, 2],
         Option("With 2, an undecided person's next sitting is combined with it.", group=_CRITERIA),
     ] = 1
+
+
+class Criteria(Mark, _Rules):
+    """All that decides a verdict."""
 
     @property
     def rules(self) -> dict[str, int]:

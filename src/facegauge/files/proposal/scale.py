@@ -100,6 +100,14 @@ def check_scale(proposal: Proposal) -> None:
     are_words = n_numbers < len(words) / 2 and 1 < len(words) <= _MOST_WORDS
     if len(words) > n_numbers and set(words) <= set(one_form(proposal.words)):
         mapping.scale = list(proposal.words)
+    elif (
+        set(words) == {"0", "1"}
+        and mapping.layout == "wide"
+        and proposal.known
+        and not proposal.key
+    ):
+        question = "Do 1 and 0 mean same and different? Right and wrong need a long table."
+        proposal.ask(question, scale=["0..1"])
     elif are_words and unreadable(parser_for(proposal).parse(words)).any():
         _order_of_words(proposal, {word: spellings[word] for word in words})
     elif proposal.questions and not mapping.reverse:

@@ -1,5 +1,6 @@
 """The administrator's pages for tests: create, add people, watch, score, issue and download."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request
@@ -8,6 +9,7 @@ from fastapi.responses import Response
 from facegauge.errors import InputError
 from facegauge.files.bank import read_bank
 from facegauge.files.cells.text import plain_name
+from facegauge.measure.criteria import stated
 from facegauge.options.server import Settings
 from facegauge.options.shared import Criteria
 from facegauge.report.bank import mismatch_in_words
@@ -78,6 +80,7 @@ def progress(
         rows=rows.to_dicts(),
         mismatch=abilities and abilities.mismatch and mismatch_in_words(abilities.mismatch),
         criteria=in_words(test.criteria),
+        stated=stated(test.criteria),
         criteria_options=Criteria.declared().values(),
         pager=pager,
         issued=issued,
@@ -127,7 +130,7 @@ def replace_unused_links(
 @router.post("/tests/{test_id}/scoring")
 def set_scoring(database: Store, test: Chosen, form: Posted, by: By) -> Response:
     with uploads.on_disk(form.get("bank")) as path:
-        bank = read_bank(path) if path else test.bank
+        bank = read_bank(path) if path else test.bank and replace(test.bank, criteria={})
     if bank is None:
         raise InputError("scores need a bank", "Choose the bank.json that calibrate made.")
     creation.set_scoring(database, test, bank, uploads.settings_from(form), by)
