@@ -200,7 +200,7 @@ Wilkening and Howe 2020; Ulery et al. 2011.
 
 def section():
     recovered = [
-        (name, *(f"{bias:+.2f}, {covered:.1%}" for bias, covered in recovery(truth)))
+        (name, *(f"{bias:+z.2f}, {covered:.1%}" for bias, covered in recovery(truth)))
         for name, truth in TRUTHS.items()
     ]
     changed = [

@@ -267,7 +267,7 @@ def test_an_array_of_the_wrong_kind(refusal, array):
 
 def test_no_option_is_ignored(refusal):
     assert "no option 'person_col'" in refusal(read_responses, wide(), person_col="x")
-    assert "no option 'scale'" in refusal(read_responses, wide(), scale="1..5")
+    assert "scale does not apply" in refusal(read_responses, wide(), scale="1..5")
     assert "refuse, first, last" in refusal(read_responses, wide(), duplicates="mean")
     assert "not a workbook" in refusal(read_responses, wide(), sheet="Data")
     assert "--key does not apply" in refusal(read_responses, np.eye(2), key=KEY)

@@ -336,7 +336,7 @@ def test_a_reload_gives_no_more_time(room):
     room.until("asking")
     page.evaluate("localStorage.clear()")
     page.reload()
-    page.wait_for_timeout(2200)
+    page.wait_for_timeout(3000)
     room.press("Carry on")
     page.keyboard.press("1")
     room.sees("Done")

@@ -50,7 +50,8 @@ class PairTest:
         evidence = sign * (skill * self.slopes - self.difficulty) / 2 + leaning + noise
         ratings = np.searchsorted(self.thresholds, evidence * np.exp(boldness))
         anywhere = rng.integers(0, len(self.thresholds) + 1, ratings.shape)
-        return np.where(rng.random(ratings.shape) < self.blunders, anywhere, ratings) + 1
+        is_blunder = rng.random(ratings.shape) < self.blunders
+        return np.asarray(np.where(is_blunder, anywhere, ratings) + 1)
 
     def table(
         self,

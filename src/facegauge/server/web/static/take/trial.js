@@ -69,8 +69,11 @@ async function observe(mine, note) {
   const { seen } = note;
   let answer = null;
   const report = () => ({ ...mine, ...seen, resumed, outcome: answer ? "answered" : "timed out", ...answer });
+  const timeLeft = () => (test.answer_limit ? note.offset + test.answer_limit * 1000 - Date.now() : Infinity);
   const answered = new Promise((resolve) => {
     listen((choice, device, at) => {
+      // A key can beat the timer of a deadline that passed during a reload.
+      if (resumed && timeLeft() < 0) return;
       answer = { choice, device, response_ms: tenth(at - onset) };
       memory.write({ ...mine, stage: "answered", report: report() });
       // A triad stays up after its answer, which must not be lost if the tab closes meanwhile.
@@ -88,7 +91,7 @@ async function observe(mine, note) {
   }
   phase("asking");
   if (mine.number > 0) for (const canvas of canvases()) canvas.width = 1;
-  const deadline = test.answer_limit && sleep(note.offset + test.answer_limit * 1000 - Date.now());
+  const deadline = test.answer_limit && sleep(timeLeft());
   await Promise.race(deadline ? [answered, deadline] : [answered]);
   until.abort();
   return report();
