@@ -27,6 +27,12 @@ SHIFTS = {
     "boldness": (0, 0, np.log(1.6)),
     "skill": (0.6, 0, 0),
 }
+#: What becomes of the ratings 1 to 5.
+HABITS = {
+    "Never the ends": [2, 2, 3, 4, 4],
+    "Always the ends, or the middle": [1, 1, 3, 5, 5],
+    "The middle unless sure": [1, 3, 3, 3, 5],
+}
 SKILLS = (0.5, 1.8, 3.0)
 
 
@@ -37,13 +43,16 @@ def pilot(rng, n_people=200, n_items=80, **truth):
     return test, fg.calibrate(table).bank, people[:, 0].mean()
 
 
-def recovery(truth, n_pilots=20, n_people=300, skills=SKILLS):
+def recovery(truth, n_pilots=20, n_people=300, habit=(1, 2, 3, 4, 5)):
     """Bias and coverage on the whole bank of 80, for each level of skill."""
     rng, found = np.random.default_rng(1), []
     for _ in range(n_pilots):
         test, bank, origin = pilot(rng, **truth)
-        for skill in skills:
-            people = fg.score(bank, test.table(examiners(n_people, rng, skill), rng)).people
+        for skill in SKILLS:
+            table = test.table(examiners(n_people, rng, skill), rng)
+            people = fg.score(
+                bank, table.with_columns(pl.col("rating").replace([1, 2, 3, 4, 5], list(habit)))
+            ).people
             ability, lower, upper = people["ability", "lower", "upper"].to_numpy().T - (
                 skill - origin
             )
@@ -199,9 +208,11 @@ Wilkening and Howe 2020; Ulery et al. 2011.
 
 
 def section():
+    figures = {name: recovery(truth) for name, truth in TRUTHS.items()}
+    figures |= {name: recovery({}, habit=habit) for name, habit in HABITS.items()}
     recovered = [
-        (name, *(f"{bias:+z.2f}, {covered:.1%}" for bias, covered in recovery(truth)))
-        for name, truth in TRUTHS.items()
+        (name, *(f"{bias:+z.2f}, {covered:.1%}" for bias, covered in own))
+        for name, own in figures.items()
     ]
     changed = [
         (name, *(f"{group:.1%} ({person:.1%})" for group, person in change_rates(truth).values()))
@@ -226,7 +237,8 @@ comes from a pilot of 200 on 80 pairs. The plain model's agreement with R's `ord
 checked in `tests/irt/test_against_clmm.py`.
 
 Bias, and coverage of the 95% interval, on 6,000 people each. Blunders count against a person, so
-they shrink the scale below the d′ of that person's other ratings.
+they shrink the scale below the d′ of that person's other ratings. The last three rows are of people
+who use the scale unlike the pilot. Experts who commit only when sure are understated.
 
 {markdown_table(["Truth", *(f"d′ {skill}" for skill in SKILLS)], recovered)}
 The share of 200 groups of 30, on two forms of 40, that `change` gives a verdict; in brackets, the

@@ -110,6 +110,13 @@ def test_a_change_of_style_is_no_change_of_skill(truth, gain, rng):
     assert result.summary["verdict"] == "improved"
 
 
+@pytest.mark.parametrize("habit", validation.HABITS)
+def test_intervals_hold_for_people_who_leave_steps_unused(habit):
+    bias, coverage = validation.recovery({}, 3, 400, validation.HABITS[habit]).T
+    assert coverage.min() > 0.93
+    assert bias.max() < 0.08
+
+
 @pytest.mark.parametrize("answer", [lambda table: table, validation.skipping])
 def test_two_stages_keep_the_error_rate_and_skipping_gains_nothing(answer):
     passed, failed = validation.verdict_rates(1.3, 4, 500, answer, stages=2)

@@ -25,6 +25,8 @@ _AS_LOGISTIC = 0.85
 _LEAST_STYLE_SDS, _FREE_STYLE_SDS = (1.0, 0.15), (3.0, 1.2)
 #: No rating is less likely than this, so that one slip has a bounded effect.
 LEAST_CHANCE = 1e-6
+# Ratings, before a step that was never chosen counts as one that the person does not use.
+_FEWEST_FOR_HABIT = 15
 _LOG_ROOT_TWO_PI = float(np.log(2 * np.pi)) / 2
 _GRID = np.linspace(-10.0, 10.0, 81)
 
@@ -74,11 +76,30 @@ class Thresholds:
         """People of these abilities, in the calibration group's average style."""
         return np.stack(np.broadcast_arrays(np.asarray(ability, float), self.leaning, 0.0), axis=-1)
 
-    def bounds(self, people: Floats) -> tuple[Floats, Floats]:
+    def as_used(self, counts: Floats) -> Floats:
+        """Each person's own thresholds, from their count in each category.
+
+        Some people never use an end of the scale, or a step on either side. Taken at face value
+        that would pass for very steady evidence, so such steps are left out of their scale.
+        """
+        steps, sides = np.arange(self.n_categories), self.sides
+        used = (counts > 0.25) | (counts.sum(axis=1, keepdims=True) < _FEWEST_FOR_HABIT)
+        for side in SIGNS:
+            innermost = np.flatnonzero(sides == side)[0 if side > 0 else -1]
+            used[:, innermost] |= ~used[:, sides == side].any(axis=1)
+        inside = (used.cumsum(axis=1) > 0) & (used[:, ::-1].cumsum(axis=1)[:, ::-1] > 0)
+        mirrored = used[:, (2 * self.middle - steps).astype(np.intp).clip(0, steps[-1])]
+        below = (inside & (used | mirrored | (sides == 0))).cumsum(axis=1)
+        together = below[:, :-1, None] == below[:, None, :-1]
+        values = together @ self.values / together.sum(axis=2)
+        return np.select([below[:, :-1] == 0, below[:, :-1] == below[:, -1:]], [-1e4, 1e4], values)
+
+    def bounds(self, people: Floats, values: Floats | None = None) -> tuple[Floats, Floats]:
         """People by kinds by thresholds: each one's distance above an average pair's evidence, in
         SDs of noise. Also its derivatives by the person's three parameters, on a last axis."""
         ability, leaning, boldness = (people[..., at, None, None] for at in range(3))
-        own, precision = self.values * np.exp(-boldness), self.precisions[:, None]
+        own = (self.values if values is None else values[:, None]) * np.exp(-boldness)
+        precision = self.precisions[:, None]
         bounds = precision * (own - leaning - SIGNS[:, None] * ability / 2)
         slopes = np.empty((*bounds.shape, 3))
         slopes[..., ABILITY], slopes[..., LEANING] = -precision * SIGNS[:, None] / 2, -precision

@@ -5,7 +5,7 @@ from the score test, with the person's style fitted again at each.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -131,13 +131,14 @@ class RatingEquations:
     def _iterate(self, counts: Floats, start: Floats, method: str, z: float) -> _Solution:
         """Fisher scoring, to where the score for ability is −z of its SDs and the others are 0."""
         people, covariance = start.copy(), np.empty((len(start), 3, 3))
+        own = self.thresholds.as_used(counts.sum(axis=1))
         rows: Ints = np.arange(len(start))
         last, moved = np.zeros((2, *start.shape))
         tolerance = _LIMIT_TOLERANCE if z else _TOLERANCE
         for _ in range(_MOST_STEPS):
             if not len(rows):
                 break
-            step, covariance[rows] = self._step(counts[rows], people[rows], method, z)
+            step, covariance[rows] = self._step(counts[rows], own[rows], people[rows], method, z)
             # The secant along the last move says whether full steps overshoot or creep.
             turned = ((last - step) * moved).sum(axis=1)
             length = (moved * moved).sum(axis=1) / np.maximum(turned, 1e-300)
@@ -148,9 +149,11 @@ class RatingEquations:
             rows, last, moved = rows[going], step[going], moved[going]
         return _Solution(people, covariance)
 
-    def _step(self, counts: Floats, people: Floats, method: str, z: float) -> tuple[Floats, Floats]:
+    def _step(
+        self, counts: Floats, values: Floats, people: Floats, method: str, z: float
+    ) -> tuple[Floats, Floats]:
         thresholds, total = self.thresholds, counts.sum(axis=2, keepdims=True)
-        bounds, slopes = thresholds.bounds(people)
+        bounds, slopes = thresholds.bounds(people, values)
         distance = bounds[:, self.kinds] + self.offsets[:, None]
         height = density(distance)
         inverse = 1 / chances(distance)
@@ -158,13 +161,12 @@ class RatingEquations:
         own = self.of_kind @ (weight * height * (inverse[..., :-1] + inverse[..., 1:]))
         shared = self.of_kind @ (weight[..., :-1] * height[..., 1:] * inverse[..., 1:-1])
         flat = slopes.reshape(len(people), -1, 3)
-        # The style's prior is Student's t, which lets go of someone who is plainly unusual.
-        apart = people - thresholds.usual(self.mean)
-        precision = (
-            (_TAIL_DF + 1)
-            / (_TAIL_DF + apart**2 * thresholds.style_precision)
-            * thresholds.style_precision
-        )
+        # The style's prior is Student's t, which lets go of someone who is plainly unusual. Nor
+        # does the group's boldness say much of a scale with fewer steps.
+        apart, free = people - thresholds.usual(self.mean), replace(thresholds, free_style=True)
+        is_own = ~np.isclose(values, thresholds.values).all(axis=1, keepdims=True)
+        precision = np.where(is_own, free.style_precision, thresholds.style_precision)
+        precision *= (_TAIL_DF + 1) / (_TAIL_DF + apart**2 * precision)
         precision[:, ABILITY] = self.sd**-2 if method == "map" else 1e-6
         information = flat.swapaxes(1, 2) @ tridiagonal(own, -shared, slopes).reshape(flat.shape)
         covariance = np.asarray(
