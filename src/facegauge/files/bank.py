@@ -19,7 +19,7 @@ from facegauge.files.sheets.content import sha256
 from facegauge.files.table import read_table
 from facegauge.numerics.arrays import Floats
 from facegauge.numerics.irt.parameters import ItemParameters
-from facegauge.numerics.irt.ratings.parameters import RatingParameters, Thresholds
+from facegauge.numerics.irt.ratings.parameters import FIGURES, RatingParameters, Thresholds
 from facegauge.options.declaration import Source
 from facegauge.options.shared import Criteria
 
@@ -29,7 +29,6 @@ _LOOKALIKES = {
     "discrimination": {"a", "a1", "alpha", "slope", "disc", "discrim", "dscrmn"},
     "guessing": {"c", "g", "guess", "gussng", "floor"},
 }
-_OF_THRESHOLDS = ("sd_ratio", "leaning", "leaning_sd", "boldness_sd")
 # So many difficulties in logits seldom all lie between 0 and 1.
 _TELLING = 10
 _PROPORTIONS = (
@@ -145,7 +144,7 @@ def bank_bytes(bank: Bank) -> bytes:
     if bank.rating_scale and bank.pairs:
         thresholds = bank.pairs.thresholds
         ratings = {"scale": asdict(bank.rating_scale), "thresholds": thresholds.values}
-        ratings |= {name: getattr(thresholds, name) for name in _OF_THRESHOLDS}
+        ratings |= {name: getattr(thresholds, name) for name in FIGURES}
     return _BankFile.write(
         model=bank.model,
         scale=bank.scale,
@@ -211,7 +210,7 @@ def _from_file(file: _BankFile, origin: Origin) -> Bank:
     scale = None
     if ratings := file.ratings:
         fields: Any = {name: tuple(v) if isinstance(v, list) else v for name, v in ratings.scale}
-        scale, figures = RatingScale(**fields), (getattr(ratings, name) for name in _OF_THRESHOLDS)
+        scale, figures = RatingScale(**fields), (getattr(ratings, name) for name in FIGURES)
         thresholds = Thresholds(np.array(ratings.thresholds), scale.middle, *figures)
         parameters = RatingParameters.of(column("difficulty"), column("same") == 1, thresholds)
     return Bank(

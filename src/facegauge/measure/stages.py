@@ -6,6 +6,7 @@ stage's result does not raise the chance of a wrong verdict.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cache
 
 import numpy as np
 
@@ -21,6 +22,7 @@ MOST_MORE_ITEMS = 300
 _LIKELY = 0.52
 
 
+@cache
 def stage_confidence(confidence: float, stages: int) -> float:
     """What each look needs, for all of them together to have this confidence."""
     if stages == 1:

@@ -38,13 +38,11 @@ def sheet_files(scores: Scores) -> Iterator[tuple[str, bytes]]:
     known = (
         {} if origin.particulars is None else origin.particulars.rows_by_key("person", named=True)
     )
-    scoring = particulars.of_scoring(scores.bank, scores.options)
+    scoring, notes = particulars.of_scoring(scores.bank, scores.options), sheet_notes(scores)
     by_person = scores.people.with_row_index().rows_by_key("person", named=True)
     for person, rows in track(by_person.items(), "Writing sheets", len(by_person)):
         own = particulars.of_sittings(known.get(person, ()), origin.name) | scoring
-        page = sheet_html(
-            person, [sheet_part(scores, row) for row in rows], sheet_notes(scores), own
-        )
+        page = sheet_html(person, [sheet_part(scores, row) for row in rows], notes, own)
         yield f"sheets/{file_name(person, taken)}.html", page.encode()
 
 

@@ -38,8 +38,8 @@ class RatingModelFit:
     def item_fit(self) -> pl.DataFrame:
         statistics = self.residuals.statistics
         # A mean square swings widely where nearly everyone gives one rating.
-        noise = 3 * np.nan_to_num(self.residuals.drift_se, nan=np.inf)
-        misfits = statistics.item_infit > np.maximum(HIGHEST_INFIT, 1 + noise / 1.5)
+        noise = 2 * np.nan_to_num(self.residuals.drift_se, nan=np.inf)
+        misfits = statistics.item_infit > np.maximum(HIGHEST_INFIT, 1 + noise)
         columns = {
             "infit": statistics.item_infit,
             "outfit": statistics.item_outfit,

@@ -23,7 +23,7 @@ from facegauge.measure.link import drifted
 from facegauge.measure.score import Scores
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints
 from facegauge.numerics.irt.ratings.fitting import RatingFit, fit_ratings
-from facegauge.numerics.irt.ratings.parameters import ABILITY, SIGNS
+from facegauge.numerics.irt.ratings.parameters import ABILITY, FIGURES, SIGNS
 from facegauge.numerics.irt.ratings.rates import FALSE_MATCHES, INCONCLUSIVE, MISSES, find_errors
 from facegauge.numerics.irt.ratings.residuals import shrunk_slopes
 from facegauge.numerics.irt.tally import Tally, linked_items
@@ -129,6 +129,10 @@ class RatingCalibration:
             options,
         )
 
+    @property
+    def ability_mean(self) -> float:
+        return float(self.fit.people[:, ABILITY].mean()) if self.anchor else 0.0
+
     @cached_property
     def ability_sd(self) -> float:
         means = self.fit.means[
@@ -149,7 +153,7 @@ class RatingCalibration:
             self.fit.parameters,
             self._difficulty_se,
             "rating",
-            ability_mean=0.0 if self.anchor is None else float(self.fit.people[:, ABILITY].mean()),
+            ability_mean=self.ability_mean,
             ability_sd=self.ability_sd,
             n_people=self.n_people,
             cautions=(*[UNLINKED] * (not self.is_linked), *cautions),
@@ -224,13 +228,10 @@ class RatingCalibration:
             "n_anchors": int((fit.difficulty_se == 0).sum()),
             "n_categories": thresholds.n_categories,
             "log_likelihood": fit.log_likelihood,
-            "ability_mean": float(fit.people[:, ABILITY].mean()) if self.anchor else 0.0,
+            "ability_mean": self.ability_mean,
             "ability_sd": self.ability_sd,
             "thresholds": thresholds.values,
-            **{
-                name: getattr(thresholds, name)
-                for name in ("sd_ratio", "leaning", "leaning_sd", "boldness_sd")
-            },
+            **{name: getattr(thresholds, name) for name in FIGURES},
             "n_populations": len(fit.means),
             "converged": fit.converged,
             "cycles": fit.cycles,

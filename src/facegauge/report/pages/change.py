@@ -57,7 +57,7 @@ def findings(analysis: Change) -> Findings:
 
 
 def _amount(test: TTest) -> str:
-    text = f"{number(test.estimate, signed=True)}"
+    text = number(test.estimate, signed=True)
     return text if math.isnan(test.se) else f"{text} (95% interval {span(test.lower, test.upper)})"
 
 

@@ -122,21 +122,19 @@ class _Model:
         self.log_likelihood = np.nan
         # The ways in which the thresholds and the SD ratio may move. The middle stays at 0.
         held = np.zeros((2, self.size))
-        held[0, :-1] = np.abs(np.arange(self.size - 1) + 0.5 - middle) < 1
+        held[0, :-1] = self.beside_middle = np.abs(np.arange(self.size - 1) + 0.5 - middle) < 1
         held[1, -1] = 1.0
         self.moves = np.linalg.svd(held[: 1 + plain])[2][1 + plain :].T
 
     def start(self) -> Floats:
         from scipy.special import ndtri
 
-        counts = 0.5 + sum(
-            np.bincount(place % (2 * self.size), minlength=2 * self.size)
-            for *_, place in self.blocks
-        ) * np.ones(1)
-        by_kind = counts.reshape(2, -1)
+        by_kind = np.full((2, self.size), 0.5)
+        for *_, place in self.blocks:
+            by_kind += np.bincount(place % by_kind.size, minlength=by_kind.size).reshape(2, -1)
         z = 1.25 * ndtri(by_kind.cumsum(axis=1)[:, :-1] / by_kind.sum(axis=1, keepdims=True))
         values, offsets = z.mean(axis=0), np.zeros(len(self.same))
-        centre = values[np.abs(np.arange(self.size - 1) + 0.5 - self.middle) < 1].mean()
+        centre = values[self.beside_middle].mean()
         mean, ratio = [(z[0] - z[1]).mean(), -centre, 0.0], 1.0
         values -= centre
         if self.anchors is not None:

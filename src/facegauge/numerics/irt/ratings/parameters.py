@@ -2,7 +2,7 @@
 
 A pair gives evidence ±(ability − difficulty) / 2 + leaning + noise, with + for one identity. It is
 cut into a rating at thresholds that everyone shares, divided by the person's boldness. The noise
-has an SD of 1, so ability is d′ on a pair of average difficulty.
+has an SD of 1, so ability is in units of d′.
 
 A person is a row of ability, leaning and log boldness. The last two are their response style.
 """
@@ -23,6 +23,8 @@ SIGNS = np.array([-1.0, 1.0])
 _AS_LOGISTIC = 0.85
 # Of leaning and log boldness. Leaning is well measured, and shrinking it would understate experts.
 _LEAST_STYLE_SDS, _FREE_STYLE_SDS = (1.0, 0.15), (3.0, 1.2)
+#: The figures of `Thresholds` that a calibration reports and a bank stores, in their order.
+FIGURES = ("sd_ratio", "leaning", "leaning_sd", "boldness_sd")
 #: No rating is less likely than this, so that one slip has a bounded effect.
 LEAST_CHANCE = 1e-6
 # Ratings, before a step that was never chosen counts as one that the person does not use.

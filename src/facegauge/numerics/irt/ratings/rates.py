@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from facegauge.numerics.arrays import UNANSWERED, Z95, Answers, Floats, Ints, row_blocks
+from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, Ints, row_blocks
 from facegauge.numerics.irt.ratings.parameters import ABILITY, RatingParameters, chances
 from facegauge.numerics.irt.ratings.scoring import RatingEquations
 
-ERRORS = FALSE_MATCHES, MISSES, INCONCLUSIVE = "false_matches", "misses", "inconclusive"
+FALSE_MATCHES, MISSES, INCONCLUSIVE = "false_matches", "misses", "inconclusive"
 # The model's rate counts as so many more of the person's own ratings.
 _MODEL_RATINGS = 10
 
@@ -44,7 +44,7 @@ def auc_limits(parameters: RatingParameters, people: Floats, *abilities: Floats)
 
 
 def find_errors(parameters: RatingParameters, answers: Answers) -> dict[str, np.ndarray]:
-    """People by items, for each of ERRORS. A skip is inconclusive."""
+    """People by items, for each kind of error. A skip is inconclusive."""
     sides = np.where(answers >= 0, parameters.thresholds.sides.astype(np.int8)[answers.clip(0)], 0)
     return {
         FALSE_MATCHES: (sides > 0) & ~parameters.same,
@@ -67,6 +67,8 @@ def error_rates(
     """
     from scipy.special import expit, logit
 
+    from facegauge.numerics.statistics import wilson
+
     sides, counts, rates = bank.thresholds.sides, count_errors(taken, answers), {}
     on_bank, on_taken = category_shares(bank, people), category_shares(taken, people, answers)
     cells = {
@@ -84,10 +86,8 @@ def error_rates(
             for each in (on_bank, on_taken)
         )
         met = (answers != UNANSWERED)[:, np.isin(taken.kinds, kinds)].sum(axis=1)
-        n, k = np.where(met > 0, met, np.nan), counts[name]
-        reach = Z95 * np.sqrt(k * (n - k) / n + Z95**2 / 4)
-        lower, upper = ((k + Z95**2 / 2 + way * reach) / (n + Z95**2) for way in (-1, 1))
-        rate = ((k + _MODEL_RATINGS * own) / (n + _MODEL_RATINGS)).clip(lower, upper)
+        lower, upper = wilson(counts[name].astype(float), met)
+        rate = ((counts[name] + _MODEL_RATINGS * own) / (met + _MODEL_RATINGS)).clip(lower, upper)
         moved = expit(logit(np.clip([rate, lower, upper], 0, 1)) + logit(whole) - logit(own))
         rates[name] = moved[0], moved[1], moved[2]
     return rates

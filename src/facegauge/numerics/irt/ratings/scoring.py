@@ -131,14 +131,20 @@ class RatingEquations:
     def _iterate(self, counts: Floats, start: Floats, method: str, z: float) -> _Solution:
         """Fisher scoring, to where the score for ability is −z of its SDs and the others are 0."""
         people, covariance = start.copy(), np.empty((len(start), 3, 3))
-        own = self.thresholds.as_used(counts.sum(axis=1))
+        thresholds, free = self.thresholds, replace(self.thresholds, free_style=True)
+        own = thresholds.as_used(counts.sum(axis=1))
+        # The group's style says little of a scale with fewer steps.
+        is_usual = np.isclose(own, thresholds.values).all(axis=1, keepdims=True)
+        prior = np.where(is_usual, thresholds.style_precision, free.style_precision)
         rows: Ints = np.arange(len(start))
         last, moved = np.zeros((2, *start.shape))
         tolerance = _LIMIT_TOLERANCE if z else _TOLERANCE
         for _ in range(_MOST_STEPS):
             if not len(rows):
                 break
-            step, covariance[rows] = self._step(counts[rows], own[rows], people[rows], method, z)
+            step, covariance[rows] = self._step(
+                counts[rows], own[rows], prior[rows], people[rows], method, z
+            )
             # The secant along the last move says whether full steps overshoot or creep.
             turned = ((last - step) * moved).sum(axis=1)
             length = (moved * moved).sum(axis=1) / np.maximum(turned, 1e-300)
@@ -150,7 +156,7 @@ class RatingEquations:
         return _Solution(people, covariance)
 
     def _step(
-        self, counts: Floats, values: Floats, people: Floats, method: str, z: float
+        self, counts: Floats, values: Floats, prior: Floats, people: Floats, method: str, z: float
     ) -> tuple[Floats, Floats]:
         thresholds, total = self.thresholds, counts.sum(axis=2, keepdims=True)
         bounds, slopes = thresholds.bounds(people, values)
@@ -161,12 +167,9 @@ class RatingEquations:
         own = self.of_kind @ (weight * height * (inverse[..., :-1] + inverse[..., 1:]))
         shared = self.of_kind @ (weight[..., :-1] * height[..., 1:] * inverse[..., 1:-1])
         flat = slopes.reshape(len(people), -1, 3)
-        # The style's prior is Student's t, which lets go of someone who is plainly unusual. Nor
-        # does the group's boldness say much of a scale with fewer steps.
-        apart, free = people - thresholds.usual(self.mean), replace(thresholds, free_style=True)
-        is_own = ~np.isclose(values, thresholds.values).all(axis=1, keepdims=True)
-        precision = np.where(is_own, free.style_precision, thresholds.style_precision)
-        precision *= (_TAIL_DF + 1) / (_TAIL_DF + apart**2 * precision)
+        # The style's prior is Student's t, which lets go of someone who is plainly unusual.
+        apart = people - thresholds.usual(self.mean)
+        precision = prior * ((_TAIL_DF + 1) / (_TAIL_DF + apart**2 * prior))
         precision[:, ABILITY] = self.sd**-2 if method == "map" else 1e-6
         information = flat.swapaxes(1, 2) @ tridiagonal(own, -shared, slopes).reshape(flat.shape)
         covariance = np.asarray(
