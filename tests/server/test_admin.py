@@ -64,7 +64,8 @@ def test_from_a_folder_to_links_scores_reports_and_erasure(admin, client, triads
     for page in (admin.get("/tests/1").text, admin.get("/people/1").text):
         assert all(f"{ability:.2f}".replace("-", "−") in page for ability in scores["ability"])
         assert "badge pass" in page
-    assert "P3" not in admin.get("/tests/1?find=007").text
+    assert ">P3<" in admin.get("/tests/1").text
+    assert ">P3<" not in admin.get("/tests/1?find=007").text
     assert "Annual" in admin.get("").text
     archive = zipfile.ZipFile(io.BytesIO(admin.get("/tests/1/export.zip").content))
     assert pl.read_csv(archive.read("responses.csv")).height == 36
@@ -72,7 +73,8 @@ def test_from_a_folder_to_links_scores_reports_and_erasure(admin, client, triads
     assert (pl.read_csv(change.content)["change"] > 0).all()
 
     admin.post("/people/1/delete", 400, confirm="7")
-    assert "007" not in admin.post("/people/1/delete", confirm="007").text
+    assert ">007<" in admin.get("/people").text
+    assert ">007<" not in admin.post("/people/1/delete", confirm="007").text
     assert set(fg.export(location).trials["person"]) == {"7", "P3"}
 
 
