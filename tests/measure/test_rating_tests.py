@@ -16,6 +16,7 @@ from facegauge.measure.adaptive import StoppingRule, simulate_adaptive
 from facegauge.measure.stages import stage_confidence
 from facegauge.numerics.irt.ratings.scoring import RatingEquations
 from facegauge.numerics.irt.scoring import estimate_abilities
+from facegauge.numerics.roc import auc
 from facegauge.simulate.proficiency import MEAN, PairTest, examiners
 from validation import ratings as validation
 
@@ -115,6 +116,24 @@ def test_intervals_hold_for_people_who_leave_steps_unused(habit):
     bias, coverage = validation.recovery({}, 3, 400, validation.HABITS[habit]).T
     assert coverage.min() > 0.93
     assert bias.max() < 0.08
+
+
+@pytest.mark.parametrize("habit", validation.HABITS)
+def test_the_auc_is_the_one_that_a_persons_own_steps_give(fit, test, rng, habit):
+    steps, people = validation.HABITS[habit], examiners(300, rng)
+    table = test.table(people, rng).with_columns(pl.col("rating").replace(range(1, 6), steps))
+    scored, same = fg.score(fit, table).people, np.arange(80 * 100) % 2 == 0
+    again = np.hstack([test.rate(people, rng) for _ in range(100)])
+    truth = auc(np.take(steps, again - 1).astype(float), same)
+    found, lower, upper = scored["auc", "auc_lower", "auc_upper"].to_numpy().T
+    assert abs((found - truth).mean()) < 0.012
+    assert ((lower < truth) & (truth < upper)).mean() > 0.92
+
+
+def test_boldness_shows_who_avoids_the_ends_of_the_scale(fit, test, rng):
+    table = test.table(examiners(50, rng), rng)
+    timid = table.with_columns(pl.col("rating").clip(2, 4))
+    assert fg.score(fit, timid).people["boldness"].median() < 0.7
 
 
 @pytest.mark.parametrize("answer", [lambda table: table, validation.skipping])
@@ -366,7 +385,7 @@ def test_any_ratings_get_finite_ordered_scores(fit, seed):
         *(np.full(len(pairs), k) for k in range(5)),
     )
     found, given = estimate_abilities(pairs, answers), (answers != -1).any(axis=1)
-    assert np.isfinite(RatingEquations(pairs).people(answers[given])).all()
+    assert np.isfinite(RatingEquations(pairs).people(answers[given]).values).all()
     assert ((found.lower < found.ability) & (found.ability < found.upper) & (found.se > 0))[
         given
     ].all()

@@ -11,7 +11,7 @@ from facegauge.data import Ratings
 from facegauge.data.ids import Ids, pick
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes
-from facegauge.files.cells.ids import Coded
+from facegauge.files.cells.ids import Coded, natural_order
 from facegauge.files.cells.text import as_text
 from facegauge.files.cells.values import CANNOT_TELL, one_form
 from facegauge.files.gate import Table, read_through_gate, refuse_options
@@ -112,7 +112,8 @@ def _neutral_word(steps: Sequence[str]) -> float | None:
 def _on_one_occasion(table: Table, need_truth: bool) -> Ratings:
     ratings = ratings_in(table, need_truth)
     if ratings.occasions and len(ratings.people) > len(set(ratings.people)):
-        name, labels = table.mapping.names("occasion")[0], sorted(set(ratings.occasions))
+        name, labels = table.mapping.names("occasion")[0], tuple(set(ratings.occasions))
+        labels = pick(labels, natural_order(labels))
         raise InputError(
             f"people have ratings on more than one of the occasions {name_some(labels)}",
             f"Choose one with {option('where', f'{name}={labels[-1]}')}, "

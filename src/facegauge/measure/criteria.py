@@ -12,7 +12,7 @@ from facegauge.data.bank import NORM_PERCENTILES
 from facegauge.errors import InputError
 from facegauge.files.table import InputTable
 from facegauge.numerics.arrays import Floats, Ints
-from facegauge.numerics.irt.ratings.rates import count_errors, expected_auc
+from facegauge.numerics.irt.ratings.rates import count_errors, usual_auc
 from facegauge.options.shared import LOGITS, Criteria, Mark
 from facegauge.spelling import option
 
@@ -59,7 +59,7 @@ def settled(options: M, bank: Bank, reference: InputTable | None = None) -> M:
 def expected_score(bank: Bank, ability: Floats, *, auc: bool) -> Floats:
     """On the whole bank, for someone of the calibration group's average style."""
     if auc and bank.pairs:
-        return expected_auc(bank.pairs, bank.pairs.thresholds.usual(ability))
+        return usual_auc(bank.pairs, ability)
     return np.array([bank.parameters.probability(each).mean() for each in ability])
 
 

@@ -86,7 +86,7 @@ def _fitted(
 ) -> Callable[[ItemParameters, Answers], Floats]:
     """For the people that these answers show: each item's log likelihood, under any parameters."""
     if isinstance(parameters, RatingParameters):
-        people = RatingEquations(parameters).people(answers)[0]
+        people = RatingEquations(parameters, whole_scale=True).people(answers).values
     else:
         people = np.nan_to_num(estimate_abilities(parameters, answers).ability)
 

@@ -20,9 +20,9 @@ from facegauge.numerics.irt.ratings.rates import (
     FALSE_MATCHES,
     INCONCLUSIVE,
     MISSES,
-    auc_limits,
     count_errors,
     error_rates,
+    expected_auc,
 )
 from facegauge.numerics.irt.ratings.scoring import RatingEquations
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities, information_at
@@ -208,8 +208,9 @@ class Scores:
         bank, taken = self.bank.pairs, self.parameters
         if bank is None or not isinstance(taken, RatingParameters):
             return {}
-        people, errors = RatingEquations(taken).people(self.answers)
-        areas = auc_limits(bank, people, *np.nan_to_num([self.estimates.ability, lower, upper]))
+        people = RatingEquations(taken).people(self.answers)
+        abilities = np.nan_to_num([self.estimates.ability, lower, upper])
+        areas = [expected_auc(bank, people.at(ability)) for ability in abilities]
         rates = error_rates(bank, taken, self.answers, people)
         figures = {"auc": tuple(areas)} | {RATES[name]: each for name, each in rates.items()}
         columns = {
@@ -217,9 +218,14 @@ class Scores:
             for name, own in figures.items()
             for end, column in zip(("", "_lower", "_upper"), own, strict=True)
         }
-        columns |= {"leaning": people[:, LEANING], "leaning_se": errors[:, LEANING]}
+        # To leave steps unused is itself a style, which shows only on the whole scale.
+        style = np.array([people.values, people.errors])
+        fewer = ~np.isclose(people.thresholds, bank.thresholds.values).all(axis=1)
+        whole = RatingEquations(taken, whole_scale=True).people(self.answers[fewer])
+        style[:, fewer] = whole.values, whole.errors
+        columns["leaning"], columns["leaning_se"] = style[..., LEANING]
         if bank.thresholds.n_categories > 2:
-            columns["boldness"] = np.exp(people[:, BOLDNESS])
+            columns["boldness"] = np.exp(style[0, :, BOLDNESS])
         columns = {name: np.where(np.isnan(lower), np.nan, own) for name, own in columns.items()}
         return columns | {f"n_{name}": n for name, n in count_errors(taken, self.answers).items()}
 

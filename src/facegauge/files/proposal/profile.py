@@ -15,7 +15,7 @@ from facegauge.files.cells.text import distinct
 from facegauge.files.cells.values import BLANKS, RIGHT, one_form, spelling
 from facegauge.files.columns import fold, series_of
 from facegauge.files.mapping import VALUE_ROLES, Role
-from facegauge.files.proposal.words import BOOKKEEPING, HINTS, PRACTICE, side
+from facegauge.files.proposal.words import BOOKKEEPING, FOLDERS, HINTS, PRACTICE, side
 from facegauge.numerics.arrays import Bools, Ints
 
 _RUNS, _RUN_LENGTH, _MOST_COLUMNS = 10, 3000, 400
@@ -148,13 +148,13 @@ class Profile(dict[str, Column]):
             images = [c for c in columns if c.hints(role) and len(c.cells) > 3 > len(c.numbers)]
             columns += [first.joined(second) for first, second in combinations(images[:5], 2)]
         truths = [c for c in self.two_valued() if c.has_sides or c.hints("same")]
-        stems = {re.sub(r".*[/\\]", "", item).casefold() for item in known}
+        stems = {re.sub(FOLDERS, "", item).casefold() for item in known}
         scored = []
         for c in columns:
             if len(c.cells) < 2 or c.filled < 0.9 or (c.numbers % 1 != 0).any() or c.is_flag:
                 continue
             fixes_truth = any(c is not truth and c.fixes(truth) for truth in truths)
-            is_known = np.mean([re.sub(r".*[/\\]", "", cell) in stems for cell in c.cells[:200]])
+            is_known = np.mean([re.sub(FOLDERS, "", cell) in stems for cell in c.cells[:200]])
             score = 3.0 * c.hints(role) + ("id" in c.name.lower()) + (len(c.numbers) == 0)
             score += min(3, sum(len(o.cells) > 1 and c.fixes(o) for o in self.values())) / 2
             score += (4 * fixes_truth + 8 * is_known) * (1 if role == "item" else -1)

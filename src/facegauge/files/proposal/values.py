@@ -22,7 +22,7 @@ from facegauge.files.cells.values import (
     unreadable,
 )
 from facegauge.files.proposal.questions import Proposal
-from facegauge.files.proposal.words import side
+from facegauge.files.proposal.words import FOLDERS, side
 from facegauge.files.reading.layouts import wide_items
 from facegauge.files.reading.parsers import Choices, correct_parser, rating_parser
 from facegauge.files.reading.rows import list_trials
@@ -66,7 +66,7 @@ def use_labels(proposal: Proposal, names: Sequence[str]) -> None:
 def check_folders(proposal: Proposal, items: Sequence[str]) -> None:
     if proposal.mapping.strip_folders or not set(proposal.known).isdisjoint(items):
         return
-    own, known = ({re.sub(r".*[/\\]", "", i) for i in each} for each in (items, proposal.known))
+    own, known = ({re.sub(FOLDERS, "", i) for i in each} for each in (items, proposal.known))
     if shared := sorted(filter(None, own & known)):
         question = f"Should items be matched by file name alone, as {name_some(shared[:1])}?"
         proposal.ask(question, strip_folders=True)
@@ -171,7 +171,7 @@ def sample_answers(proposal: Proposal) -> pl.DataFrame:
     if key is not None:
         keyed = code_ids(key, key.named(mapping.key_columns["item"], "key")).column()
         if mapping.strip_folders:
-            items, keyed = (each.str.replace(r".*[/\\]", "") for each in (items, keyed))
+            items, keyed = (each.str.replace(FOLDERS, "") for each in (items, keyed))
         answers = dict(zip(keyed, as_text(answer_columns(proposal)[0]), strict=True))
         due = tidy(items).replace_strict(answers, default=None, return_dtype=pl.String)
     if due is None:

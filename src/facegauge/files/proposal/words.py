@@ -57,3 +57,7 @@ def is_not_an_item(name: str) -> bool:
 
 def is_file(name: str) -> bool:
     return bool(re.search(r"(?i)\.(jpe?g|png|bmp|gif|tiff?|pgm|webp|wav|mp[34])$", name))
+
+
+#: What stands before a file's name in a path.
+FOLDERS = r".*[/\\]"

@@ -229,7 +229,7 @@ def _pass_mark_section(plan: Plan) -> Section:
                 "What each length gives",
                 plan.lengths.select(columns),
                 f"Power is the chance of the right verdict {plan.margin:g} from the "
-                "mark. The cut falls on a whole score, so it rises unevenly with length.",
+                "mark. It may rise unevenly with length.",
                 decimals=2,
             ),
         ],

@@ -3,8 +3,8 @@
 import numpy as np
 
 from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, Ints, row_blocks
-from facegauge.numerics.irt.ratings.parameters import ABILITY, RatingParameters, chances
-from facegauge.numerics.irt.ratings.scoring import RatingEquations
+from facegauge.numerics.irt.ratings.parameters import RatingParameters, chances
+from facegauge.numerics.irt.ratings.scoring import People, RatingEquations
 
 FALSE_MATCHES, MISSES, INCONCLUSIVE = "false_matches", "misses", "inconclusive"
 # The model's rate counts as so many more of the person's own ratings.
@@ -12,35 +12,34 @@ _MODEL_RATINGS = 10
 
 
 def category_shares(
-    parameters: RatingParameters, people: Floats, answers: Answers | None = None
+    parameters: RatingParameters, people: People, answers: Answers | None = None
 ) -> Floats:
     """People by kinds by categories: the ratings to expect on all items, or on those answered."""
     nodes = RatingEquations(parameters)
     weights = np.bincount(nodes.places.ravel(), nodes.shares.ravel())[None, :, None]
     parts = (
-        ((rows, weights) for rows in row_blocks(len(people), weights.size * 8))
+        ((rows, weights) for rows in row_blocks(len(people.values), weights.size * 8))
         if answers is None
         else ((rows, counts.sum(axis=2, keepdims=True)) for rows, counts in nodes.counted(answers))
     )
-    expected = np.empty((len(people), 2, parameters.thresholds.n_categories))
+    expected = np.empty((len(people.values), 2, parameters.thresholds.n_categories))
     for rows, weight in parts:
-        bounds = parameters.thresholds.bounds(people[rows])[0][:, nodes.kinds]
-        expected[rows] = nodes.of_kind @ (weight * chances(bounds + nodes.offsets[:, None]))
+        bounds = parameters.thresholds.bounds(people.values[rows], people.thresholds[rows])[0]
+        distance = bounds[:, nodes.kinds] + nodes.offsets[:, None]
+        expected[rows] = nodes.of_kind @ (weight * chances(distance))
     return np.maximum(expected, 1e-9)
 
 
-def expected_auc(parameters: RatingParameters, people: Floats) -> Floats:
+def expected_auc(parameters: RatingParameters, people: People) -> Floats:
     shares = category_shares(parameters, people)
     different, same = (shares / shares.sum(axis=2, keepdims=True)).swapaxes(0, 1)
     return np.asarray((same * (different.cumsum(axis=1) - different / 2)).sum(axis=1))
 
 
-def auc_limits(parameters: RatingParameters, people: Floats, *abilities: Floats) -> list[Floats]:
-    """The same people's AUC at other abilities."""
-    is_ability = np.arange(3) == ABILITY
-    return [
-        expected_auc(parameters, np.where(is_ability, each[:, None], people)) for each in abilities
-    ]
+def usual_auc(parameters: RatingParameters, ability: Floats) -> Floats:
+    """In the calibration group's average style."""
+    usual, values = parameters.thresholds.usual(ability), parameters.thresholds.values
+    return expected_auc(parameters, People(usual, 0 * usual, np.tile(values, (len(usual), 1))))
 
 
 def find_errors(parameters: RatingParameters, answers: Answers) -> dict[str, np.ndarray]:
@@ -58,7 +57,7 @@ def count_errors(parameters: RatingParameters, answers: Answers) -> dict[str, In
 
 
 def error_rates(
-    bank: RatingParameters, taken: RatingParameters, answers: Answers, people: Floats
+    bank: RatingParameters, taken: RatingParameters, answers: Answers, people: People
 ) -> dict[str, tuple[Floats, Floats, Floats]]:
     """Each rate to expect on the whole bank, with a 95% interval.
 

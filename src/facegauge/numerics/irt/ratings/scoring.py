@@ -35,19 +35,40 @@ _TAIL_DF = 5
 class _Solution:
     people: Floats
     covariance: Floats
+    thresholds: Floats
 
     @property
     def se(self) -> Floats:
         return np.sqrt(self.covariance[:, ABILITY, ABILITY])
 
 
+@dataclass(frozen=True, eq=False)
+class People:
+    """Rows of ability, leaning and log boldness, which hold on each person's own thresholds."""
+
+    values: Floats
+    errors: Floats
+    thresholds: Floats
+
+    def at(self, ability: Floats) -> "People":
+        return replace(self, values=np.column_stack([ability, self.values[:, ABILITY + 1 :]]))
+
+
 class RatingEquations:
     """A rating's log chance is nearly quadratic in its item's difficulty, so a person's ratings
     are counted onto a few nodes of difficulty. Iterating then costs the same for any length."""
 
-    def __init__(self, parameters: RatingParameters, mean: float = 0.0, sd: float = 1.0) -> None:
+    def __init__(
+        self,
+        parameters: RatingParameters,
+        mean: float = 0.0,
+        sd: float = 1.0,
+        *,
+        whole_scale: bool = False,
+    ) -> None:
+        """`whole_scale` keeps the steps that a person never uses, so that styles compare."""
         self.parameters, self.thresholds = parameters, parameters.thresholds
-        self.mean, self.sd = mean, sd
+        self.mean, self.sd, self.whole_scale = mean, sd, whole_scale
         nearest = np.round(parameters.offsets / _STEP)
         x = parameters.offsets / _STEP - nearest
         self.shares = np.array([x * (x - 1) / 2, 1 - x * x, x * (x + 1) / 2])
@@ -75,13 +96,15 @@ class RatingEquations:
             columns[:, rows] = ability, se, lower, upper
         return columns
 
-    def people(self, answers: Answers) -> tuple[Floats, Floats]:
-        """Each person's ability, leaning and log boldness by WLE, and their standard errors."""
-        people, errors = np.empty((2, len(answers), 3))
+    def people(self, answers: Answers) -> People:
+        """By WLE."""
+        values, errors = np.empty((2, len(answers), 3))
+        own = np.empty((len(answers), len(self.thresholds.values)))
         for rows, counts in self.counted(answers):
             found = self._estimate(counts, "wle")
-            people[rows], errors[rows] = found.people, np.sqrt(found.covariance.diagonal(0, 1, 2))
-        return people, errors
+            values[rows], own[rows] = found.people, found.thresholds
+            errors[rows] = np.sqrt(found.covariance.diagonal(0, 1, 2))
+        return People(values, errors, own)
 
     def limits(self, answers: Answers, ability: Floats, z: float) -> tuple[Floats, Floats]:
         lower, upper = np.empty((2, len(answers)))
@@ -132,7 +155,7 @@ class RatingEquations:
         """Fisher scoring, to where the score for ability is −z of its SDs and the others are 0."""
         people, covariance = start.copy(), np.empty((len(start), 3, 3))
         thresholds, free = self.thresholds, replace(self.thresholds, free_style=True)
-        own = thresholds.as_used(counts.sum(axis=1))
+        own = thresholds.as_used(counts.sum(axis=1) + self.whole_scale)
         # The group's style says little of a scale with fewer steps.
         is_usual = np.isclose(own, thresholds.values).all(axis=1, keepdims=True)
         prior = np.where(is_usual, thresholds.style_precision, free.style_precision)
@@ -153,7 +176,7 @@ class RatingEquations:
             people[rows] += moved
             going = (np.abs(step).max(axis=1) > tolerance) & ~self._is_far(people[rows, ABILITY])
             rows, last, moved = rows[going], step[going], moved[going]
-        return _Solution(people, covariance)
+        return _Solution(people, covariance, own)
 
     def _step(
         self, counts: Floats, values: Floats, prior: Floats, people: Floats, method: str, z: float
