@@ -133,7 +133,8 @@ def test_a_machine_is_expected_to_share_errors_as_far_as_people_do():
     for shared in (0.0, 1.0):
         evidence = same + shared * rng.normal(size=20) + rng.normal(size=(60, 20))
         people = fit_raters(evidence / evidence.std(), same)
-        found.append(fit_machines(2 * same + rng.normal(size=(1, 20)), same, people).correlation)
+        machine = fit_machines(2 * same + rng.normal(size=(1, 20)), same, people)
+        found.append(people.loadings @ machine.loadings / np.sqrt(people.variance))
     assert found[0].mean() < 0.1 < 0.2 < found[1].mean()
 
 

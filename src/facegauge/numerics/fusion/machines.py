@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from facegauge.numerics.arrays import Bools, Floats
 from facegauge.numerics.fusion.raters import RaterModel
-from facegauge.numerics.fusion.rule import Curve, score_curve, separate
+from facegauge.numerics.fusion.rule import Curve, joint_score, score_curve, separate
 
 #: Before the test, a machine is expected to be like a good rater: this far above the
 #: people's mean d', give or take `_PRIOR_SD`.
@@ -19,6 +19,7 @@ _SURPRISE, _SURPRISE_SD = 0.1, 2.0
 #: people have in common, and with another machine's. That counts for `_PRIOR_ITEMS` items.
 _WITH_PEOPLE, _WITH_MACHINES = 0.7, 0.5
 _PRIOR_ITEMS = 40
+_MOST_CORRELATION = 0.9
 #: So that a few items cannot make a machine look flawless, this many imaginary ones have errors
 #: of this share of its scores' variance.
 _ERROR_PRIOR_ITEMS, _ERROR_PRIOR = 1, 0.35
@@ -30,8 +31,11 @@ class MachineModel:
 
     curves: tuple[Curve, ...]
     separation: float
-    #: Of its errors with each person's.
-    correlation: Floats
+    #: On the factors of the people's shared errors.
+    loadings: Floats
+
+    def scores(self, machines: Floats) -> Floats:
+        return joint_score(self.curves, machines)
 
 
 def fit_machines(scores: Floats, same: Bools, people: RaterModel) -> MachineModel:
@@ -48,16 +52,24 @@ def fit_machines(scores: Floats, same: Bools, people: RaterModel) -> MachineMode
             curve.rescaled(share / sd, -middle) for curve, share in zip(curves, shares, strict=True)
         ),
         _expected_separation(gap / sd, same, people) if np.ptp(joint) else 0.0,
-        _correlations(errors / sd, people),
+        _loadings(errors / sd, people),
     )
 
 
 def person_shares(people: RaterModel, machine: MachineModel) -> Floats:
     """Each person's share of the linear discriminant of them and the machine, both with SD 1."""
-    skill = people.separation / np.sqrt(people.variance)
-    person = np.maximum(skill - machine.correlation * machine.separation, 0) * (skill > 0)
-    total = person + np.maximum(machine.separation - machine.correlation * skill, 0)
-    return np.asarray(person / np.where(total > 0, total, 1))
+    correlation = people.loadings @ machine.loadings / np.sqrt(people.variance)
+    person, other, _ = discriminant(people.skill, machine.separation, correlation)
+    return np.asarray(person / np.where(person + other > 0, person + other, 1))
+
+
+def discriminant(
+    people: Floats, machine: Floats | float, correlation: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """From two d′, weights that are never negative, and the correlation that they assume."""
+    correlation = np.clip(correlation, 0, _MOST_CORRELATION)
+    first = np.maximum(people - correlation * machine, 0) * (people > 0)
+    return first, np.maximum(machine - correlation * people, 0), correlation
 
 
 def _shares(evidence: Floats, same: Bools) -> Floats:
@@ -82,17 +94,16 @@ def _shares(evidence: Floats, same: Bools) -> Floats:
     return np.asarray(shares / shares.sum())
 
 
-def _correlations(errors: Floats, people: RaterModel) -> Floats:
+def _loadings(errors: Floats, people: RaterModel) -> Floats:
     """People who share many errors with each other are likely to share them with a machine."""
-    loadings = people.loadings / np.sqrt(people.variance)[:, None]
-    common = loadings.mean(axis=0)
+    common = (people.loadings / np.sqrt(people.variance)[:, None]).mean(axis=0)
     assumed = _WITH_PEOPLE * common / (np.linalg.norm(common) or 1)
     measured, trust = people.factors.T @ errors / len(errors), _trust(len(errors))
-    return np.asarray(np.clip(loadings @ (trust * measured + (1 - trust) * assumed), 0, 0.9))
+    return np.asarray(trust * measured + (1 - trust) * assumed)
 
 
 def _expected_separation(measured: float, same: Bools, people: RaterModel) -> float:
-    prior = float((people.separation / np.sqrt(people.variance)).mean()) + _PRIOR_LEAD
+    prior = float(people.skill.mean()) + _PRIOR_LEAD
     error = 1 / same.sum() + 1 / (~same).sum() + min(measured, 6) ** 2 / (2 * len(same))
     spreads = error + np.array([_PRIOR_SD, _SURPRISE_SD]) ** 2
     fits = np.log([1 - _SURPRISE, _SURPRISE] / np.sqrt(spreads)) - (measured - prior) ** 2 / (

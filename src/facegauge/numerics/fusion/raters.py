@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
+from facegauge.numerics.fusion.rule import towards_half
 
 _FACTORS = 2
 _CYCLES = 12
@@ -44,7 +45,15 @@ class RaterModel:
     @property
     def weights(self) -> Floats:
         """The slope of each person's log likelihood ratio. Nobody's rating is ever inverted."""
-        return np.asarray(np.maximum(self.separation, 0) / self.variance)
+        slopes = np.maximum(self.separation, 0) / self.variance
+        typical = slopes.mean() or 1.0
+        beside_typical = towards_half(slopes / (slopes + typical), len(slopes))
+        return np.asarray(typical * beside_typical / (1 - beside_typical))
+
+    @property
+    def skill(self) -> Floats:
+        """Each person's d′."""
+        return np.asarray(self.separation / np.sqrt(self.variance))
 
     def predict(self, weights: Floats, teams: Ints, joiners: Ints) -> Floats:
         """Teams by joiners: the AUC expected if that person joined. −1 is nobody."""

@@ -13,6 +13,14 @@ _MOST_LEVELS = 12
 _BINS = 10
 #: Each level is credited with this share of its ratings in both classes, to keep ratios finite.
 _SMOOTHING = 0.01
+#: With this many items, a curve is bent halfway to the log likelihood ratios, and no further.
+_ENOUGH_ITEMS = 50
+#: A group of this size says half as much about how raters differ as a very large one.
+_SMALL_GROUP = 14
+#: Ratings that reach this many SDs, as likelihood ratios do, have no plain average to fall back on.
+_LONG_TAIL = 4.0
+#: A share this far from a half is clear even in the smallest group.
+_CLEAR_SHARE = 0.35
 #: A chi-square on 4 df that two normal classes pass 1 time in 25.
 _MISFIT_BY_CHANCE = 10.0
 
@@ -50,8 +58,19 @@ class Curve:
 IDENTITY = Curve(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 
+def group_trust(n_people: int) -> float:
+    """How far what is learnt from a group should replace the plain average, from 0 to 1."""
+    return n_people**4 / (n_people**4 + _SMALL_GROUP**4)
+
+
+def towards_half(shares: Floats, n_people: int) -> Floats:
+    """In a small group, a slight difference in say is as likely to be luck as skill."""
+    doubt = np.maximum(1 - ((shares - 0.5) / _CLEAR_SHARE) ** 2, 0) ** 2
+    return np.asarray(shares - (shares - 0.5) * doubt * (1 - group_trust(n_people)))
+
+
 def rating_curve(ratings: Floats, same: Bools) -> Curve:
-    """Halfway between the scale as printed and the group's log likelihood ratio at each rating.
+    """Up to halfway from the scale as printed to the group's log likelihood ratio at each rating.
 
     One curve serves everyone: a person's own few ratings of each level only add noise.
     """
@@ -60,13 +79,18 @@ def rating_curve(ratings: Floats, same: Bools) -> Curve:
     levels = np.unique(values)
     if len(levels) < 2 or truth.all() or not truth.any():
         return IDENTITY
+    bend = min(len(same) / (len(same) + _ENOUGH_ITEMS), 0.5)
     if len(levels) <= _MOST_LEVELS:
-        return _calibrated(values, truth, levels)
-    # A long scale may be skewed, or crowded at its ends, as a machine's may.
-    evened = score_curve(values, truth)
-    values = evened(values)
-    edges = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
-    return evened.then(_calibrated(values, truth, edges)) if len(edges) > 1 else evened
+        curve = _calibrated(values, truth, levels, bend)
+    else:
+        # A long scale may be skewed, or crowded at its ends, as a machine's may.
+        curve = score_curve(values, truth)
+        evened = curve(values)
+        edges = np.unique(np.quantile(evened, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
+        curve = curve.then(_calibrated(evened, truth, edges, bend)) if len(edges) > 1 else curve
+    if np.abs(values - values.mean()).max() > _LONG_TAIL * values.std():
+        return curve
+    return _blend(curve.knots, curve.heights, group_trust(len(ratings)), values)
 
 
 def score_curve(scores: Floats, same: Bools) -> Curve:
@@ -99,7 +123,7 @@ def separate(scores: Floats, same: Bools) -> tuple[float, Floats]:
     return float(high - low), scores - np.where(same, high, low)
 
 
-def _calibrated(values: Floats, same: Bools, edges: Floats) -> Curve:
+def _calibrated(values: Floats, same: Bools, edges: Floats, bend: float) -> Curve:
     """`edges` holds the highest value of each level."""
     level = np.searchsorted(edges, values)
     of_same, of_different = (
@@ -107,7 +131,7 @@ def _calibrated(values: Floats, same: Bools, edges: Floats) -> Curve:
     )
     credit = 1 + _SMOOTHING * (of_same + of_different)
     ratio = np.log((of_same + credit) / (of_different + credit))
-    return _blend(np.bincount(level, values) / np.bincount(level), _rising(ratio), 0.5, values)
+    return _blend(np.bincount(level, values) / np.bincount(level), _rising(ratio), bend, values)
 
 
 def _rising(heights: Floats) -> Floats:
@@ -160,14 +184,18 @@ class FusionRule:
 
     def machine_scores(self, machines: Floats) -> Floats:
         """The machines' joint score on each item. `machines` is machines by items."""
-        total = np.zeros(machines.shape[1])
-        for curve, scores in zip(self.machine_curves, machines, strict=True):
-            total += curve(scores) if np.ptp(curve.heights) else curve.heights[0]
-        return total
+        return joint_score(self.machine_curves, machines)
 
     def _tidy(self, scores: Floats) -> Floats:
         size = float(np.abs(self.curve.heights).max())
         return np.asarray(np.round(scores, _DIGITS - int(np.ceil(np.log10(size)))) + 0.0)
+
+
+def joint_score(curves: tuple[Curve, ...], machines: Floats) -> Floats:
+    total = np.zeros(machines.shape[1])
+    for curve, scores in zip(curves, machines, strict=True):
+        total += curve(scores) if np.ptp(curve.heights) else curve.heights[0]
+    return total
 
 
 def as_given(ratings: Floats) -> Curve:

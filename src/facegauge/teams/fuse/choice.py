@@ -9,7 +9,7 @@ import polars as pl
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.fusion.machines import fit_machines, person_shares
 from facegauge.numerics.fusion.raters import fit_raters
-from facegauge.numerics.fusion.rule import Curve, FusionRule, as_given, rating_curve
+from facegauge.numerics.fusion.rule import Curve, FusionRule, as_given, rating_curve, towards_half
 from facegauge.numerics.roc import auc
 from facegauge.options.teams import FuseOptions
 
@@ -47,7 +47,7 @@ def _weigh(ratings: Floats, machines: Floats, same: Bools, least: float) -> Fusi
     shares, sd = person_shares(people, machine), np.sqrt(people.variance)
     # With the machine's errors as wide as a typical person's, a weight reads as a share of the say.
     typical = float(sd.mean())
-    weights = np.maximum(shares / (shares + (1 - shares) * sd / typical), least)
+    weights = towards_half(shares / (shares + (1 - shares) * sd / typical), len(sd)).clip(least)
     curves = tuple(each.rescaled(typical) for each in machine.curves)
     return FusionRule(curve, people.centre, np.arange(len(sd))[:, None], weights[:, None], curves)
 

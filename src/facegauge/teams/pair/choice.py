@@ -9,13 +9,21 @@ from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.dyads import dyad_auc
 from facegauge.numerics.fusion.grouping import Worth, fill_place, form_teams
 from facegauge.numerics.fusion.raters import fit_raters
-from facegauge.numerics.fusion.rule import IDENTITY, FusionRule, as_given, rating_curve, shares
+from facegauge.numerics.fusion.rule import (
+    IDENTITY,
+    FusionRule,
+    as_given,
+    group_trust,
+    rating_curve,
+    shares,
+)
 from facegauge.numerics.matching import best_pairs, best_weakest_pairs
 from facegauge.numerics.roc import auc
 from facegauge.options.teams import PairOptions
 from facegauge.teams.pair.constraints import Constraints
 
 _NOBODY = np.full(1, -1)
+_LONG_TEST, _NEGLIGIBLE = 100, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +85,7 @@ def _staff(
         teams = form_teams(worth, constraints.allowed, site, options.team_size, fixed)
     else:
         free = np.setdiff1d(site, fixed)
-        weighted = options.method == "weighted"
-        areas = predict(free[:, None], free) if weighted else dyad_auc(ratings[free], same)
+        areas = _pair_areas(free, ratings, same, predict, options)
         areas[~constraints.allowed[np.ix_(free, free)]] = np.nan
         pairs = (best_pairs if options.objective == "mean" else best_weakest_pairs)(areas)
         teams = np.vstack([fixed, free[np.array(pairs, np.intp).reshape(-1, 2)]])
@@ -86,6 +93,19 @@ def _staff(
     for place in range(options.team_size, width):
         fill_place(worth, constraints.allowed, teams, place, site)
     return teams
+
+
+def _pair_areas(
+    people: Ints, ratings: Floats, same: Bools, predict: Worth, options: PairOptions
+) -> Floats:
+    """In a small group with a long test, the pairs' own AUCs know more than the model does."""
+    if options.method == "average":
+        return dyad_auc(ratings[people], same)
+    areas = predict(people[:, None], people)
+    observed = (1 - group_trust(len(ratings))) * min(len(same) / _LONG_TEST, 1)
+    if observed > _NEGLIGIBLE:
+        areas += observed * np.nan_to_num(dyad_auc(ratings[people], same) - areas)
+    return areas
 
 
 def _in_order(teams: Ints) -> Ints:
