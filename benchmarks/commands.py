@@ -29,6 +29,7 @@ COMMANDS = (
     "accuracy ratings.csv",
     "pair ratings.csv",
     "fuse ratings.csv --machine machine.csv",
+    "route ratings.csv",
     "decide fuse/policy.json ratings.csv --machine machine.csv",
 )
 

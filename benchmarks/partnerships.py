@@ -1,4 +1,4 @@
-"""`pair`, `fuse` and `decide`, with their cross-validation and every file that they write.
+"""`pair`, `fuse`, `route` and `decide`, with their cross-validation and every file that they write.
 
 How accurate they are on fresh items is printed by `python -m validation.partnerships`.
 """
@@ -10,12 +10,14 @@ import numpy as np
 import facegauge as fg
 from benchmarks.timing import Row, best_time, peak_mb
 from facegauge.simulate.ratings import SEVEN_POINT, rating_test
+from validation.casework import work_through
 
 
 def rows():
     yield _against_the_papers_route()
     for n_people, n_items in ((73, 84), (400, 100), (730, 840)):
         yield from _whole_jobs(rating_test(n_people, n_items))
+    yield _rounds(400, 100_000)
     overall = rating_test(5000, 100).ratings
     seconds, written = best_time(lambda: dict(fg.pair(overall).files()))
     yield Row(
@@ -56,12 +58,31 @@ def _against_the_papers_route():
     )
 
 
+def _rounds(n_people, n_cases):
+    test = rating_test(n_people, 100)
+    policy, fresh = fg.route(test.ratings).policy, test.fresh(1000).ratings
+    last, ratings, _ = work_through(policy, fresh, n_cases)
+    cases = last.decisions.select("item")
+    sizes = (0, n_cases, 3 * n_cases // 2, ratings.height)
+    times = [
+        best_time(lambda n=n: dict(fg.decide(policy, ratings.head(n), cases=cases).files()))[0]
+        for n in sizes
+    ]
+    return Row(
+        f"`decide --cases` with its report, {n_cases:,} cases, {n_people} people: slowest round",
+        max(times),
+        agreement=f"The quickest takes {min(times):.2g} s.",
+        peak_mb=peak_mb(lambda: fg.decide(policy, ratings, cases=cases).decisions),
+    )
+
+
 def _whole_jobs(test):
     size = "{:,} × {:,}".format(*test.ratings.values.shape)
     fresh, fused = test.fresh(len(test.ratings.items)), fg.fuse(test.ratings, test.machine)
     jobs = {
         "pair": lambda: fg.pair(test.ratings),
         "fuse": lambda: fg.fuse(test.ratings, test.machine),
+        "route": lambda: fg.route(test.ratings),
         "decide": lambda: fg.decide(fused, fresh.ratings, fresh.machine, false_match_rate=0.05),
     }
     for name, job in jobs.items():

@@ -14,6 +14,7 @@ AREAS = (
     "ratings",
     "accuracy",
     "partnerships",
+    "casework",
 )
 OPENING = """# Validation
 

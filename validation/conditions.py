@@ -153,8 +153,7 @@ def recurring_faces(studies, known=True):
         )
         result = fg.pair(ratings, repeats=1)
         fresh, truth, _ = _with_faces(rng, skill, 8000, 8000, 0.7)
-        rows = [ratings.people.index(person) for person in result.policy.people]
-        actual = auc(result.policy.rule.scores(fresh[rows]), truth).mean()
+        actual = auc(result.policy.rule.scores(fresh), truth).mean()
         found = result.analysis.performance
         tally += (
             not found.expected.lower <= actual <= found.expected.upper,

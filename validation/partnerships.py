@@ -130,7 +130,7 @@ def _real_in_sample():
     return "### The paper's pairing on real data\n\n" + markdown_table(headers, rows)
 
 
-def _halves(ratings, seed):
+def halves(ratings, seed):
     rng = np.random.default_rng(seed)
     kinds = [rng.permutation(np.flatnonzero(kind)) for kind in (ratings.same, ~ratings.same)]
     dealt = np.concatenate(kinds)
@@ -154,7 +154,7 @@ def _real_pairing():
     for name, _, splits in REAL_SETS:
         ratings, found = read_ratings(RATINGS / f"{name}.csv"), []
         for seed in range(splits):
-            test, fresh = _halves(ratings, seed)
+            test, fresh = halves(ratings, seed)
             policies = (fg.pair(test, method=each, repeats=1) for each in ("average", "weighted"))
             areas = [fg.decide(policy, fresh).summary["auc"] for policy in policies]
             found.append([_random_pairs_auc(fresh), *areas])
@@ -247,7 +247,7 @@ def _radiologists():
     (machine,) = read_machines([RATINGS / "radiologists-machine.csv"])
     score_of, found = dict(zip(machine.items, machine.scores, strict=True)), []
     for seed in range(40):
-        test, fresh = _halves(ratings, seed)
+        test, fresh = halves(ratings, seed)
         policies = (fg.fuse(test, machine, method=m, repeats=1) for m in ("threshold", "weighted"))
         alone = auc(np.array([score_of[item] for item in fresh.items]), fresh.same)
         found.append(

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from facegauge.verbs.pair import pair as pair
     from facegauge.verbs.plan import plan as plan
     from facegauge.verbs.result import Result as Result
+    from facegauge.verbs.route import route as route
     from facegauge.verbs.score import score as score
     from facegauge.walkthrough import demo as demo
 
@@ -50,6 +51,7 @@ _HOMES = {
     "pair": "verbs.pair",
     "plan": "verbs.plan",
     "restore": "server.keeping.backups",
+    "route": "verbs.route",
     "score": "verbs.score",
     "serve": "server.serving",
 }

@@ -31,12 +31,13 @@ from facegauge.verbs.fuse import fuse
 from facegauge.verbs.pair import pair
 from facegauge.verbs.plan import plan
 from facegauge.verbs.result import Files, Result, part, table, verb
+from facegauge.verbs.route import route
 from facegauge.verbs.score import score
 
 _MAKE, _MEASURE, _PARTNER = "Make a test", "Measure people", "Choose partners"
 _RATING = "Measure people on a rating test"
 _PASS_MARK = -0.5
-_N_STEPS, _N_STEPS_TO_FORMS = 16, 4
+_N_STEPS, _N_STEPS_TO_FORMS = 18, 4
 
 N_TRIADS, N_PAIRS, N_NEW_CASES = 225, 84, 40
 
@@ -267,6 +268,15 @@ def _steps(given: Path, seed: int) -> Iterator[Step]:
         machine="inputs/new-machine.csv",
         false_match_rate=0.05,
     )
+    yield step(_PARTNER, "How should casework be staffed?", route, ratings, minutes=20)
+    yield step(
+        _PARTNER,
+        "Who should look first?",
+        decide,
+        "route/policy.json",
+        folder="route-decide",
+        cases="inputs/cases.csv",
+    )
 
 
 def write_gallery(folder: Path, seed: int) -> None:
@@ -329,6 +339,7 @@ def write_ratings(folder: Path, pairs: pl.DataFrame, seed: int) -> None:
     write_rating_test(folder, "", named)
     fresh = test.fresh(N_NEW_CASES, seed)
     write_rating_test(folder, "new-", replace(fresh, ratings=replace(fresh.ratings, same=None)))
+    pl.DataFrame({"item": fresh.ratings.items}).write_csv(folder / "cases.csv")
     people = test.ratings.people
     sites = [("north", "south")[at % 2] for at in range(len(people))]
     pl.DataFrame({"person": people, "site": sites}).write_csv(folder / "roster.csv")

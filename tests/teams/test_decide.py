@@ -8,6 +8,7 @@ from scipy.special import expit
 import facegauge as fg
 from facegauge.simulate.ratings import SEVEN_POINT, rating_test
 from tests.teams.frames import long_table, machine_table, ratings_of
+from validation.casework import random_teams
 
 TEST = rating_test(8, 84)
 FRESH = TEST.fresh(40)
@@ -72,7 +73,7 @@ def test_a_rate_that_the_test_cannot_support_is_refused(paired):
         fg.decide(paired, NEW, false_match_rate=0.01)
 
 
-def test_a_missing_partner_and_a_stranger_get_clear_outcomes(paired):
+def test_among_whole_teams_a_missing_partner_and_a_stranger_get_clear_outcomes(paired):
     first, team = paired.pairs.select("person_a", "team").row(0)
     new = NEW.filter((pl.col("person") != first) | (pl.col("item") != "N001"))
     new = pl.concat([new, pl.DataFrame({"person": ["P099"], "item": ["N001"], "rating": [3.0]})])
@@ -85,11 +86,107 @@ def test_a_missing_partner_and_a_stranger_get_clear_outcomes(paired):
         fg.decide(paired, NEW.with_columns(pl.col("person") + "x"))
 
 
-def test_a_case_without_a_machine_score_is_referred(fused):
+def test_a_case_without_a_machine_score_rests_on_its_people(fused, paired):
     decisions = fg.decide(fused, NEW, SCORES.slice(1), false_match_rate=0.1).decisions
-    assert decisions.filter(item="N001").select("score", "call", "note").unique().rows() == [
-        (None, "refer", "no machine score")
+    (row,) = decisions.filter(item="N001").rows(named=True)
+    assert (row["note"], row["call"]) == (
+        "no machine score",
+        ("different", "same")[int(FRESH.ratings.same[0])],
+    )
+    one = NEW.filter(person="P001")
+    without, by_pair = fg.decide(fused, one), fg.decide(paired, one)
+    assert "40 cases came without its score" in without.findings.cautions[0]
+    assert np.corrcoef(without.decisions["log10_lr"], by_pair.decisions["log10_lr"])[0, 1] > 0.99
+
+
+def rated(**ratings):
+    return pl.DataFrame({"person": list(ratings), "item": "x", "rating": list(ratings.values())})
+
+
+def test_any_raters_get_one_row_and_more_of_them_say_more():
+    paired = fg.pair(rating_test(8, 400, design=SEVEN_POINT).ratings, repeats=1)
+    firsts = paired.pairs["person_a"].to_list()
+    ratios = []
+    for size in (1, 2, 3):
+        (row,) = fg.decide(paired, rated(**dict.fromkeys(firsts[:size], 1))).decisions.rows(
+            named=True
+        )
+        assert row["team"] == "+".join(firsts[:size])
+        ratios.append(row["log10_lr"])
+    assert 0 < ratios[0] < ratios[1] < ratios[2] < 3 * ratios[0]
+    team = paired.pairs.row(0)[:2]
+    assert fg.decide(paired, rated(**dict.fromkeys([*team, firsts[1]], 1))).decisions.height == 1
+
+
+def test_several_teams_keep_their_rows_beside_the_ratio_from_everyone(paired):
+    decisions = fg.decide(paired, NEW).decisions
+    assert decisions.height == 4 * 40
+    assert decisions.select("item", "case_log10_lr").n_unique() == 40
+
+
+def test_a_newcomer_counts_as_an_average_member_and_is_named(paired):
+    result = fg.decide(paired, rated(Newcomer=5))
+    known = [
+        fg.decide(paired, rated(**{name: 5})).decisions["log10_lr"].item()
+        for name in TEST.ratings.people
     ]
+    assert min(known) < result.decisions["log10_lr"].item() < max(known)
+    assert "unknown member of the group: Newcomer" in result.decisions["note"].item()
+    assert "'Newcomer'" in result.findings.cautions[0]
+    with pytest.raises(fg.InputError, match="knows 'P001', but not 'p001'"):
+        fg.decide(paired, rated(p001=5))
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_calls_from_any_raters_keep_their_rate_and_their_ratios_hold(size):
+    found = []
+    for seed in range(6):
+        test, rng = rating_test(20, 120, seed), np.random.default_rng(seed)
+        table, _, same = random_teams(test.fresh(1500, seed).ratings, size, rng, 1500)
+        table = table.with_columns(same=np.repeat(same, size))
+        summary = fg.decide(fg.pair(test.ratings, repeats=1), table, false_match_rate=0.05).summary
+        found.append([summary["observed_false_match_rate"], summary["cllr"] - summary["cllr_min"]])
+        assert not summary["broken_promises"]
+    assert (np.mean(found, axis=0) < [0.055, 0.04]).all()
+
+
+def test_a_longer_test_supports_stronger_ratios():
+    sure = rated(**dict.fromkeys(TEST.ratings.people[:7], 5))
+    for n_items, low, high in ((12, 0.5, 1.5), (600, 2, 3.2)):
+        result = fg.decide(fg.pair(rating_test(40, n_items).ratings, repeats=1), sure)
+        assert low < result.decisions["log10_lr"].max() == result.summary["highest_log10_lr"] < high
+
+
+@pytest.mark.parametrize("options", [{}, {"false_match_rate": 0.05}])
+def test_a_base_rate_gives_the_share_of_calls_that_are_wrong(options):
+    errors = []
+    for seed in range(10):
+        test, rng = rating_test(20, 300, seed), np.random.default_rng(seed)
+        fresh = test.fresh(20_000, seed).ratings
+        rare = fresh.take_items(np.flatnonzero(~fresh.same | (rng.random(20_000) < 1 / 19)))
+        table, _, same = random_teams(rare, 2, rng, len(rare.items))
+        result = fg.decide(fg.pair(test.ratings, repeats=1), table, base_rate=0.05, **options)
+        wrong = 1 - same[result.decisions.filter(call="same")["item"].cast(int)].mean()
+        errors.append(result.summary["share_of_same_wrong"] - wrong)
+        assert "of the 'same' calls" in result.findings.headline
+    assert abs(np.mean(errors)) < 0.03
+
+
+def test_a_base_rate_makes_no_call_against_the_evidence(paired):
+    decisions = fg.decide(paired, NEW, base_rate=0.999999).decisions
+    assert set(decisions.filter(pl.col("log10_lr") < 0)["call"]) == {"refer"}
+
+
+def test_a_record_says_who_said_what_and_keeps_text_as_text(paired):
+    table = pl.concat(
+        [rated(P001=5, **{"<b>": 4}), rated(P002=1).with_columns(item=pl.lit("../y"))]
+    )
+    files = dict(fg.decide(paired, table, records=True).files(report=False))
+    page = files["records/case-x.html"].decode()
+    assert "more probable if the images show one person" in page
+    assert "&lt;b&gt;</td><td>4</td><td>did not take it" in page
+    assert "cases like the test" in page
+    assert "show two different people than" in files["records/case-___y.html"].decode()
 
 
 def test_a_policy_carries_its_direction_to_new_cases(fused):
@@ -133,7 +230,8 @@ def test_a_policy_carries_its_words_to_new_cases():
         (NEW, SCORES, {"reverse": True}, "`reverse=True` was given"),
         (NEW, SCORES, {"machine_reverse": True}, "`machine_reverse=True` was given"),
         (NEW, SCORES.with_columns(model=pl.lit("b")), {}, "needs scores from 'a'"),
-        (NEW, None, {}, "with `machine`"),
+        (NEW, SCORES, {"cases": ["a"]}, "asks nobody in turn"),
+        (NEW.clear(), SCORES, {}, "no ratings"),
         (NEW, SCORES, {"miss_rate": 0.1}, "Add `false_match_rate`"),
         (NEW, SCORES, {"false_match_rate": 5}, "`false_match_rate` cannot be"),
     ],

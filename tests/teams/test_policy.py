@@ -27,10 +27,18 @@ def test_a_version_1_policy_still_opens_and_decides_the_same():
     assert decisions["call"].to_list() == ["same", "different", "different"]
 
 
-def test_a_version_2_policy_opens_whole():
-    path = SAMPLE.with_name("policy-v2.json")
-    stored, written = json.loads(path.read_text()), json.loads(policy_bytes(read_policy(path)))
-    assert all(written[key] == stored[key] for key in ("teams", "usage", "chosen_by"))
+def test_a_version_1_policy_gives_no_ratios_and_says_so():
+    result = decide(SAMPLE)
+    assert result.decisions["log10_lr"].count() == 0
+    assert "gives no likelihood ratios" in " ".join(result.findings.points)
+    with pytest.raises(fg.InputError, match="needs likelihood ratios"):
+        fg.decide(SAMPLE, NEW, SCORES, base_rate=0.5)
+
+
+@pytest.mark.parametrize("name", ["policy-v2.json", "policy-v2-route.json"])
+def test_a_version_2_policy_opens_whole(name):
+    path = SAMPLE.with_name(name)
+    assert json.loads(policy_bytes(read_policy(path))) == json.loads(path.read_text())
 
 
 def test_a_newer_policy_is_refused(run, tmp_path):
@@ -78,16 +86,16 @@ def damaged(document, path, value):
     [..., None, "\ud800", True, -1e99, 0, 10**400, float("nan"), [], {}, [[]]],
     ids=lambda value: ascii(value)[:12],
 )
-def test_any_damage_is_refused_or_harmless(value, tmp_path):
-    document, refused = json.loads(SAMPLE.read_text()), 0
+@pytest.mark.parametrize("name", ["policy-v1.json", "policy-v2-route.json"])
+def test_any_damage_is_refused_or_harmless(name, value, tmp_path):
+    document, refused = json.loads(SAMPLE.with_name(name).read_text()), 0
     new = rating_test(2, 10)
+    options = {"cases": new.ratings.items} if "route" in name else {"false_match_rate": 0.1}
     for path in list(places(document))[1:]:
         (tmp_path / "policy.json").write_text(damaged(document, path, value))
         refused += 1
         with suppress(fg.InputError):
-            result = fg.decide(
-                tmp_path / "policy.json", new.ratings, new.machine, false_match_rate=0.1
-            )
+            result = fg.decide(tmp_path / "policy.json", new.ratings, new.machine, **options)
             refused -= 1
             assert result.decisions["score"].is_finite().all()
             assert repr(result)

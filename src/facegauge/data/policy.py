@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from facegauge.data.ids import IN_MEMORY, Ids, Origin
-from facegauge.numerics.arrays import Floats
+from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.fusion.ratios import RatioModel
+from facegauge.numerics.fusion.routing import Budget
 from facegauge.numerics.fusion.rule import FusionRule
 
 
@@ -52,13 +54,41 @@ class Usage:
 
 
 @dataclass(frozen=True, eq=False)
+class Ratios:
+    """Turns any raters' ratings into a calibrated likelihood ratio. Logarithms are natural."""
+
+    model: RatioModel
+    calibration: Floats
+    #: The least and the greatest log ratio that the test supports.
+    bounds: tuple[float, float]
+    #: The rating that favours neither side.
+    middle: float
+    #: Of log ratios before they are bounded.
+    different_tail: Tail
+    same_tail: Tail
+    #: Held out, for the kind of team that the policy uses.
+    cllr: float
+
+
+@dataclass(frozen=True, eq=False)
+class Routing:
+    budget: Budget
+    two_to_identify: bool
+    #: The roster's columns that make a site, and each person's site in those terms.
+    within: Ids
+    sites: tuple[Ids | None, ...]
+    is_available: Bools
+    forbidden: Ints
+
+
+@dataclass(frozen=True, eq=False)
 class Policy:
-    #: "pair" or "fuse", and that command's method.
+    #: "pair", "fuse" or "route", and that command's method.
     command: str
     method: str
-    #: `rule.members` and `rule.centres` refer to these.
+    #: Everyone whom the test measured; in a version 1 file, only the members of teams.
     people: Ids
-    #: The name of each of the rule's teams.
+    #: The name of each of the rule's teams. A policy from `route` has none.
     teams: Ids
     rule: FusionRule
     scale: Scale
@@ -72,5 +102,8 @@ class Policy:
     origin: Origin = IN_MEMORY
     #: The people's, then each machine's. A version 1 file has none.
     usage: tuple[Usage, ...] = ()
-    #: For `fuse`: the face models that chose the test's items for being hard.
+    #: With machines: the face models that chose the test's items for being hard.
     chosen_by: Ids = ()
+    #: None in a version 1 file, and if the test was too short to hold any item out.
+    ratios: Ratios | None = None
+    routing: Routing | None = None

@@ -110,6 +110,35 @@ class Ratings:
 
 
 @dataclass(frozen=True, eq=False)
+class RatingList:
+    """Ratings one by one, in their file's order. Casework is nearly all gaps."""
+
+    people: Ids
+    items: Ids
+    #: For each rating. Its value is NaN if the person had the item and gave no answer.
+    person: Ints
+    item: Ints
+    values: Floats
+    #: As in `Ratings`.
+    same: Bools | None = None
+    reversed: bool = False
+    origin: Origin = IN_MEMORY
+    clusters: Clusters | None = None
+
+    @classmethod
+    def of(cls, ratings: Ratings) -> "RatingList":
+        person, item = np.nonzero(~np.isnan(ratings.values))
+        about = ratings.same, ratings.reversed, ratings.origin, ratings.clusters
+        return cls(
+            ratings.people, ratings.items, person, item, ratings.values[person, item], *about
+        )
+
+    def take(self, kept: Bools) -> "RatingList":
+        person, item, values = self.person[kept], self.item[kept], self.values[kept]
+        return replace(self, person=person, item=item, values=values)
+
+
+@dataclass(frozen=True, eq=False)
 class Machine:
     """One algorithm's scores. Higher means "same"; NaN is no score."""
 

@@ -49,12 +49,15 @@ def read_through_gate(
     holds: Holds | None,
     words: Ids = (),
     need_truth: bool = False,
+    empty: Callable[[Origin], T] | None = None,
 ) -> T:
-    """Where `holds` is None, the table's columns decide it."""
+    """Where `holds` is None, the table's columns decide it. Only with `empty` may it lack rows."""
     mapping = Mapping.of(options, holds)
-    wanted, key = _wanted(mapping), None
+    wanted, key = replace(_wanted(mapping), may_be_empty=empty is not None), None
     files = list_tables(source, options.key, mapping.holds)
     sheet = open_folder(files, source, wanted) if files else open_sheet(source, wanted)
+    if empty and not sheet.height:
+        return empty(sheet.described("no rows"))
     if options.key is not None:
         anchors = [wanted.anchors[1], names_for("same") | names_for("answer")]
         key = open_sheet(options.key, Wanted("key", anchors))

@@ -9,6 +9,7 @@ import polars as pl
 
 from facegauge.data import Ratings
 from facegauge.data.ids import Ids, pick
+from facegauge.data.ratings import RatingList
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import Coded, natural_order
@@ -16,12 +17,12 @@ from facegauge.files.cells.text import as_text
 from facegauge.files.cells.values import CANNOT_TELL, one_form
 from facegauge.files.gate import Table, read_through_gate, refuse_options
 from facegauge.files.mapping import Mapping
-from facegauge.files.reading.grid import ids_of
+from facegauge.files.reading.grid import describe, ids_of
 from facegauge.files.reading.key import Key, chosen_by, for_each_item, require_all_known
 from facegauge.files.reading.layouts import Trials, read_wide
 from facegauge.files.reading.parsers import correct_parser, rating_parser, scale_ends, truth_parser
 from facegauge.files.reading.rows import Columns
-from facegauge.numerics.arrays import UNANSWERED
+from facegauge.numerics.arrays import UNANSWERED, Bools, Floats
 from facegauge.numerics.clusters import Clusters
 from facegauge.options.declaration import Source
 from facegauge.options.shared import RatingOptions
@@ -46,48 +47,103 @@ def read_ratings(
     return _reversed(source) if options.reverse and not source.reversed else source
 
 
+def read_rating_list(source: Source, options: RatingOptions) -> RatingList:
+    """As `read_ratings`, for new cases. A long table is never spread out, and may have no rows."""
+    if isinstance(source, Ratings):
+        return RatingList.of(read_ratings(source, options, need_truth=False))
+    nobody = np.zeros(0, np.intp)
+    none = RatingList((), (), nobody, nobody, np.zeros(0), reversed=options.reverse)
+    if source is None:
+        return none
+    return read_through_gate(
+        source, options, _listed, holds="ratings", empty=lambda origin: replace(none, origin=origin)
+    )
+
+
+def _listed(table: Table) -> RatingList:
+    sheet, mapping = table.sheet, table.mapping
+    if mapping.layout != "long" or mapping.is_log or "rating" not in mapping.columns:
+        return RatingList.of(_on_one_occasion(table, need_truth=False))
+    trials = Trials.of(sheet, mapping)
+    people, items = trials.sittings.people.each_row(), trials.items.ids
+    _require_one_occasion(table, people, ids_of(trials.sittings.occasions))
+    values, kept = trials.read("rating", rating_parser(sheet, mapping)), trials.without_repeats()
+    n_blank = int(np.isnan(values[kept]).sum())
+    # A wide table that was made long lists everyone for every item.
+    if len(kept) == len(people) * len(items) and n_blank > len(kept) / 2 and len(items) > 1:
+        kept = kept[~np.isnan(values[kept])]
+    same, _, faces = _about_items(table, trials, items, need_truth=False)
+    summary = describe(sheet, mapping, trials.sittings, trials.items, n_blank)
+    return RatingList(
+        people,
+        items,
+        trials.owners[kept].astype(np.intp),
+        trials.items.codes[kept].astype(np.intp),
+        0.0 - values[kept] if mapping.reverse else values[kept],
+        same,
+        mapping.reverse,
+        table.origin(summary + _range(values), trials),
+        faces,
+    )
+
+
 def ratings_in(table: Table, need_truth: bool) -> Ratings:
     sheet, mapping, key, source = table.sheet, table.mapping, table.key, table.sheet.origin.name
     if need_truth and not (key or "same" in mapping.columns):
         raise _no_truth(source)
     is_marked, ends = "correct" in mapping.columns, None
     parser = correct_parser(mapping) if is_marked else rating_parser(sheet, mapping)
-    same, chosen, faces = None, None, []
     if trials := Trials.of(sheet, mapping) if mapping.layout == "long" else None:
         grid = trials.spread(trials.read(mapping.value_role, parser))
         if points := trials.constant("scale_points"):
             ends = (1.0, float(points))
-        same = _own_truth(trials, complete=need_truth and not key)
-        chosen = ids_of(chosen_by(trials.sheet, trials.items, trials.columns.get("chosen_by")))
-        faces = _identities(trials.items, trials.columns)
     else:
         grid = read_wide(sheet, mapping, parser, key.items.ids if key else ())
     if is_marked:
         grid = replace(grid, values=np.where(grid.values == UNANSWERED, np.nan, grid.values))
     items, summary = grid.items.ids, grid.summary(sheet, mapping)
-    if key:
-        same = _keyed_truth(key, mapping, items, same, source)
-        chosen = _keyed_models(key, items, chosen, source)
-        keyed = _identities(key.items, key.columns)
-        faces = faces or [each.gather(key.locate(items, source)) for each in keyed]
-    low, high = np.fmin.reduce(grid.values, axis=None), np.fmax.reduce(grid.values, axis=None)
+    same, chosen, faces = _about_items(table, trials, items, need_truth)
     ratings = Ratings(
         grid.sittings.people.each_row(),
         items,
         grid.values,
-        None if same is None or (same == UNANSWERED).any() else same == 1,
+        same,
         ids_of(grid.sittings.groups),
         chosen,
-        origin=table.origin(f"{summary}, ratings from {low:g} to {high:g}", trials),
+        origin=table.origin(summary + _range(grid.values), trials),
         omitted=grid.omitted,
         steps=tuple(mapping.scale),
         ends=scale_ends(mapping.scale) if mapping.scale else ends,
         stated_neutral=_neutral_word(mapping.scale),
-        clusters=_recurring(faces),
+        clusters=faces,
         occasions=ids_of(grid.sittings.occasions),
         is_marked=is_marked,
     )
     return _reversed(ratings) if mapping.reverse and not is_marked else ratings
+
+
+def _about_items(
+    table: Table, trials: Trials | None, items: Ids, need_truth: bool
+) -> tuple[Bools | None, Ids | None, Clusters | None]:
+    """Their truth, the models that chose them, and the faces that they share."""
+    key, source = table.key, table.sheet.origin.name
+    same, chosen, faces = None, None, []
+    if trials:
+        same = _own_truth(trials, complete=need_truth and not key)
+        chosen = ids_of(chosen_by(trials.sheet, trials.items, trials.columns.get("chosen_by")))
+        faces = _identities(trials.items, trials.columns)
+    if key:
+        same = _keyed_truth(key, table.mapping, items, same, source)
+        chosen = _keyed_models(key, items, chosen, source)
+        keyed = _identities(key.items, key.columns)
+        faces = faces or [each.gather(key.locate(items, source)) for each in keyed]
+    truth = None if same is None or (same == UNANSWERED).any() else same == 1
+    return truth, chosen, _recurring(faces)
+
+
+def _range(values: Floats) -> str:
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    return "" if np.isnan(low) else f", ratings from {low:g} to {high:g}"
 
 
 def _reversed(ratings: Ratings) -> Ratings:
@@ -111,8 +167,13 @@ def _neutral_word(steps: Sequence[str]) -> float | None:
 
 def _on_one_occasion(table: Table, need_truth: bool) -> Ratings:
     ratings = ratings_in(table, need_truth)
-    if ratings.occasions and len(ratings.people) > len(set(ratings.people)):
-        name, labels = table.mapping.names("occasion")[0], tuple(set(ratings.occasions))
+    _require_one_occasion(table, ratings.people, ratings.occasions)
+    return replace(ratings, occasions=None)
+
+
+def _require_one_occasion(table: Table, people: Ids, occasions: Ids | None) -> None:
+    if occasions and len(people) > len(set(people)):
+        name, labels = table.mapping.names("occasion")[0], tuple(set(occasions))
         labels = pick(labels, natural_order(labels))
         raise InputError(
             f"people have ratings on more than one of the occasions {name_some(labels)}",
@@ -120,7 +181,6 @@ def _on_one_occasion(table: Table, need_truth: bool) -> Ratings:
             f"or pool them with {option('ignore_column', name)}.",
             source=table.sheet.origin.name,
         )
-    return replace(ratings, occasions=None)
 
 
 def _own_truth(trials: Trials, *, complete: bool) -> Codes | None:

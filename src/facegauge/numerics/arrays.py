@@ -27,3 +27,11 @@ def row_blocks(n_rows: int, row_size: int, cells: int = 1 << 18) -> Iterator[sli
 def spaced(n: int, most: int) -> Ints:
     """Up to `most` places, spread evenly from the first of n to the last."""
     return np.linspace(0, n - 1, min(n, most)).round().astype(np.intp)
+
+
+def ranks_within(group: Ints, values: Floats | Ints) -> Ints:
+    """From 0, within each group."""
+    order = np.lexsort((values, group))
+    ranks = np.empty(len(order), np.intp)
+    ranks[order] = np.arange(len(order)) - group[order].searchsorted(group[order])
+    return ranks

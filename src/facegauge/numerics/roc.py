@@ -77,7 +77,7 @@ def exact_float(n_items: int) -> type[np.float32 | np.float64]:
     return np.float32 if n_items**2 < 1 << 25 else np.float64
 
 
-def share(count: Floats, total: Floats) -> Floats:
+def share(count: NDArray[Any], total: NDArray[Any]) -> Floats:
     """count / total, and NaN where the total is 0."""
     return np.asarray(count / np.where(total > 0, total, np.nan))
 

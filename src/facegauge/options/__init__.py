@@ -10,7 +10,8 @@ _IN_ORDER: tuple[type[Options], ...] = (
     *(server.ServeOptions, server.ExportOptions, server.BackupOptions, server.RestoreOptions),
     *(measure.CalibrateOptions, measure.LinkOptions, measure.FormsOptions, measure.ScoreOptions),
     *(measure.ChangeOptions, measure.CompareOptions, measure.PlanOptions),
-    *(teams.AccuracyOptions, teams.PairOptions, teams.FuseOptions, teams.DecideOptions),
+    *(teams.AccuracyOptions, teams.PairOptions, teams.FuseOptions),
+    *(teams.RouteOptions, teams.DecideOptions),
 )
 #: In the order of the workflow.
 COMMANDS = {options.command: options for options in _IN_ORDER}

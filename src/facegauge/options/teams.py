@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
 from facegauge.errors import InputError
-from facegauge.options.declaration import Option, Source
+from facegauge.options.declaration import Option, Options, Source
 from facegauge.options.shared import MEASURE, PARTNER, SEED, RatingOptions, Seed
 from facegauge.spelling import option
 
@@ -26,6 +26,11 @@ MachineReverse = Annotated[
 ]
 Repeats = Annotated[
     int | None, Option("Rounds of cross-validation. By default 8, or fewer if large.", (1, 100))
+]
+
+BaseRate = Annotated[
+    float | None,
+    Option("The share of your cases that are true matches, such as 0.999.", (1e-6, 1 - 1e-6)),
 ]
 
 
@@ -53,26 +58,19 @@ class AccuracyOptions(RatingOptions, command="accuracy", chapter=MEASURE):
             )
 
 
-class PairOptions(RatingOptions, command="pair", chapter=PARTNER):
-    """Choose who works with whom, and see how they will do on new cases."""
+class StaffOptions(Options):
+    """Who can work, and with whom."""
 
-    ratings: RatingsFile
     _: KW_ONLY
-    method: Annotated[
-        Literal["weighted", "average"],
-        Option("Weigh people by skill, or average them as the partnership paper does."),
-    ] = "weighted"
     roster: Annotated[
         Source,
-        Option(
-            "The people to place: person, and any of site, shift and absent.", parts=("people",)
-        ),
+        Option("The people at work: person, and any of site, shift and absent.", parts=("people",)),
     ] = None
     within: Annotated[
         Sequence[str],
         Option(
-            "A roster column that no team crosses. By default, site and shift. With no roster, "
-            "group uses the ratings' groups."
+            "A roster column that no team or case crosses. By default, site and shift. With no "
+            "roster, group uses the ratings' groups."
         ),
     ] = ()
     absent: Annotated[Sequence[str], Option("Someone to leave out.")] = ()
@@ -84,6 +82,17 @@ class PairOptions(RatingOptions, command="pair", chapter=PARTNER):
             parts=("pairs",),
         ),
     ] = None
+
+
+class PairOptions(StaffOptions, RatingOptions, command="pair", chapter=PARTNER):
+    """Choose who works with whom, and see how they will do on new cases."""
+
+    ratings: RatingsFile
+    _: KW_ONLY
+    method: Annotated[
+        Literal["weighted", "average"],
+        Option("Weigh people by skill, or average them as the partnership paper does."),
+    ] = "weighted"
     fix: Annotated[
         Source,
         Option(
@@ -139,17 +148,66 @@ class FuseOptions(RatingOptions, command="fuse", chapter=PARTNER):
     seed: Seed = SEED
 
 
+class RouteOptions(StaffOptions, RatingOptions, command="route", chapter=PARTNER):
+    """Ask one person at a time until a case is clear, and see what each way of working costs."""
+
+    ratings: RatingsFile
+    _: KW_ONLY
+    looks: Annotated[float, Option("The mean number of people on a case.", (0.05, 5))] = 2.0
+    max_load: Annotated[
+        float,
+        Option(
+            "The busiest person's share of the work, as a multiple of an even share.",
+            (1, 100),
+            label="Greatest load",
+        ),
+    ] = 1.0
+    machine: MachineFiles = ()
+    two_to_identify: Annotated[
+        bool, Option("Call no case same unless two people concluded that.")
+    ] = False
+    base_rate: BaseRate = None
+    n_cases: Annotated[
+        int, Option("For the report's counts.", (1, 10**9), label="Number of cases")
+    ] = 1000
+    minutes: Annotated[
+        float | None,
+        Option("For the report's staff hours.", (0.01, 100_000), label="Minutes for one look"),
+    ] = None
+    machine_reverse: MachineReverse = False
+    seed: Seed = SEED
+
+    def check_together(self) -> None:
+        if self.looks < 1 and not self.machine:
+            raise InputError(
+                f"{option('looks', self.looks)} leaves some cases unseen",
+                f"Give at least 1, or let a machine look first with {option('machine')}.",
+            )
+
+
 class DecideOptions(RatingOptions, command="decide", chapter=PARTNER):
     """Apply a policy to new cases, one or many.
 
     Their truth need not be known. Ratings and scores are read in the direction, and on the scale,
-    that the policy records. A policy from fuse needs the machine's scores.
+    that the policy records.
     """
 
-    policy: Annotated[Source, Option("policy.json, from pair or fuse.", parts=("policy",))]
-    ratings: RatingsFile
+    policy: Annotated[Source, Option("policy.json, from pair, fuse or route.", parts=("policy",))]
+    ratings: Annotated[
+        Source, Option("Table of person, item and rating: those so far.", parts=("ratings",))
+    ] = None
     machine: MachineFiles = ()
     _: KW_ONLY
+    cases: Annotated[
+        Source,
+        Option("Table of item, and any site. With a policy from route, says whom to ask next."),
+    ] = None
+    roster: Annotated[
+        Source, Option("Today's roster, in place of the policy's.", parts=("people",))
+    ] = None
+    absent: Annotated[Sequence[str], Option("Someone not to ask.")] = ()
+    base_rate: BaseRate = None
+    records: Annotated[bool, Option("Also write a one-page record for each case.")] = False
     false_match_rate: Annotated[
         float | None,
         Option(
@@ -171,6 +229,16 @@ class DecideOptions(RatingOptions, command="decide", chapter=PARTNER):
     ] = False
 
     def check_together(self) -> None:
+        if self.ratings is None and self.cases is None:
+            raise InputError(
+                "there is nothing to decide",
+                f"Give the ratings or, with a policy from route, {option('cases')}.",
+            )
+        for name in ("roster", "absent"):
+            if self.is_set(name) and self.cases is None:
+                raise InputError(
+                    f"{option(name)} is for choosing whom to ask", f"Add {option('cases')}."
+                )
         if self.miss_rate and not self.false_match_rate:
             raise InputError(
                 f"{option('miss_rate')} alone makes no calls", f"Add {option('false_match_rate')}."

@@ -18,7 +18,7 @@ from facegauge.report.page import Chart, Findings, Section, Table
 from facegauge.spelling import spell
 from facegauge.version import __version__
 
-_CAPITALS = {"auc", "se", "sd", "aic", "bic", "rmsea", "eap", "wle"}
+_CAPITALS = {"auc", "se", "sd", "aic", "bic", "rmsea", "eap", "wle", "lr"}
 _P_VALUE = re.compile(r"(.+_)?[pq](_value|_adjusted)?")
 
 

@@ -99,9 +99,9 @@ def sheet_html(
     )
 
 
-def file_name(person: str, taken: set[str]) -> str:
+def file_name(person: str, taken: set[str], kind: str = "person") -> str:
     """Safe on any system, and distinct even where letter case is ignored."""
-    stem = name = "person-" + re.sub(r"[^\w-]", "_", person)[:50]
+    stem = name = f"{kind}-" + re.sub(r"[^\w-]", "_", person)[:50]
     repeat = 1
     while name.casefold() in taken:
         repeat += 1

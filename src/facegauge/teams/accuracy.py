@@ -13,14 +13,16 @@ from scipy.special import expit, logit
 from facegauge.data import Machine, Ratings
 from facegauge.data.group_scores import GroupScores
 from facegauge.data.omissions import count_omissions
-from facegauge.numerics.arrays import Z95, Bools
+from facegauge.numerics.arrays import Z95, Bools, Floats
 from facegauge.numerics.clusters import design_effect
 from facegauge.numerics.delong import Aucs, difference_interval
+from facegauge.numerics.fusion.raters import fit_raters
+from facegauge.numerics.fusion.rule import rating_curve
 from facegauge.numerics.roc import share
 from facegauge.numerics.statistics import t_test
 from facegauge.options.teams import AccuracyOptions
 from facegauge.teams.error_rates import ErrorRates, ScaleUse
-from facegauge.teams.panel import Panel, Partners, form_partners, own_auc
+from facegauge.teams.panel import Panel, Partners, form_partners, is_workable, own_auc
 
 #: Fewer people than this say too little about how much people differ.
 _FEWEST_FOR_RELIABILITY = 20
@@ -173,6 +175,7 @@ class Accuracy:
         return pl.DataFrame(given | figures, nan_to_null=True).with_columns(
             verdict.alias("verdict"),
             *(pl.Series(*rate, nan_to_null=True) for rate in (extra | rates).items()),
+            skill=pl.Series(self._skill(), nan_to_null=True),
             note=self._note(),
         )
 
@@ -277,6 +280,15 @@ class Accuracy:
         if self.machines is not None:
             summary["machine_auc"] = dict(self.machines.select("machine", "auc").iter_rows())
         return summary
+
+    def _skill(self) -> Floats:
+        """d′ in the model of the raters that `pair`, `fuse` and `route` rest on."""
+        measured, skill = ~np.isnan(self.areas.auc), np.full(len(self.areas.auc), np.nan)
+        values = self.ratings.values[measured]
+        if is_workable(values) and not self.unvarying[measured].all():
+            evidence = rating_curve(values, self.areas.same)(values)
+            skill[measured] = fit_raters(evidence, self.areas.same).skill
+        return skill
 
     def _note(self) -> pl.Expr:
         return (

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from facegauge.data.policy import Usage
-from facegauge.numerics.arrays import Bools, Floats
+from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.roc import share
 
 _MOST_LEVELS, _BINS = 11, 6
@@ -17,20 +17,22 @@ _MOST_WORTH = 10.0
 
 
 def usage_of(values: Floats, same: Bools) -> Usage:
-    given = values[~np.isnan(values)]
+    rater, item = np.nonzero(~np.isnan(values))
+    given = values[rater, item]
     edges = np.unique(given)[:-1]
     if len(edges) >= _MOST_LEVELS:
         edges = np.unique(np.quantile(given, np.arange(1, _BINS) / _BINS, method="lower"))
-    counts = [_counts(values[:, kind], edges) for kind in (same, ~same)]
-    return Usage(edges, np.stack(counts, axis=1))
+    counts = _counts(2 * rater + ~same[item], given, edges, 2 * len(values))
+    return Usage(edges, counts.reshape(len(values), 2, -1))
 
 
-def shifted(usage: Usage, values: Floats) -> tuple[bool, Bools]:
+def shifted(usage: Usage, rater: Ints, item: Ints, values: Floats) -> tuple[bool, Bools]:
     """Whether the raters together, and each alone, rate as on no mix of the test's items."""
-    counts, by_item = _counts(values, usage.edges), _counts(values.T, usage.edges)
+    counts = _counts(rater, values, usage.edges, len(usage.counts))
+    by_item = _counts(item, values, usage.edges)
     n_new, n_test = counts.sum(axis=1), usage.counts.sum(axis=(1, 2))
     if (by_item := by_item[by_item.any(axis=1)]).shape[0] < _FEWEST_CASES or not len(usage.edges):
-        return False, np.zeros(len(values), np.bool_)
+        return False, np.zeros(len(counts), np.bool_)
     kinds = np.nan_to_num(share(usage.counts, usage.counts.sum(axis=2, keepdims=True)))
     new, n_test = counts / np.maximum(n_new, 1)[:, None], np.maximum(n_test, 1)
     alone = _differs(kinds, new, n_test, np.maximum(n_new, 1), 1.0) & (n_new >= _FEWEST_CASES)
@@ -43,9 +45,11 @@ def shifted(usage: Usage, values: Floats) -> tuple[bool, Bools]:
     return bool(_differs(kinds, new, n_test, np.array([len(by_item)]), worth)[0]), alone
 
 
-def _counts(values: Floats, edges: Floats) -> Floats:
-    below = np.array([(values <= edge).sum(axis=1) for edge in (*edges, np.inf)], np.float64)
-    return np.diff(below, axis=0, prepend=0).T
+def _counts(row: Ints, values: Floats, edges: Floats, n_rows: int = 0) -> Floats:
+    """Rows by bins."""
+    n_bins, n_rows = len(edges) + 1, max(n_rows, row.max(initial=-1) + 1)
+    cells = row * n_bins + edges.searchsorted(values)
+    return np.bincount(cells, minlength=n_rows * n_bins).reshape(-1, n_bins).astype(np.float64)
 
 
 def _differs(kinds: Floats, new: Floats, n_test: Floats, n_new: Floats, worth: float) -> Bools:

@@ -135,19 +135,30 @@ class ErrorRates:
 def pooled_rate(
     called: Bools, among: Bools, clusters: Clusters | None
 ) -> tuple[float, float, float]:
-    """A rate and its interval. Errors cluster in people and in items, so fewer ratings count."""
-    total = float(among.sum())
+    """From tables of people by items."""
+    by_person, by_item = (np.array([called.sum(axis), among.sum(axis)]) for axis in (1, 0))
+    return clustered_rate(by_person, by_item, clusters)
+
+
+def clustered_rate(
+    people: np.ndarray, items: np.ndarray, clusters: Clusters | None
+) -> tuple[float, float, float]:
+    """A rate and its interval. Errors cluster in people and in items, so fewer ratings count.
+
+    Each array has a row of counts, and a row of the totals that they are out of.
+    """
+    count, total = map(float, items.sum(axis=1))
     if not total:
         return np.nan, np.nan, np.nan
-    rate = float(called.sum()) / total
-    n_people, n_items = (int(among.any(axis=axis).sum()) for axis in (1, 0))
+    rate = count / total
+    n_people, n_items = np.count_nonzero(people[1]), np.count_nonzero(items[1])
     worth = float(n_items)
     if 0 < rate < 1 and min(n_people, n_items) > 1:
         by_person, by_item = (
-            float(((called.sum(axis) - rate * among.sum(axis)) ** 2).sum()) * n / (n - 1)
-            for axis, n in ((1, n_people), (0, n_items))
+            float(((own[0] - rate * own[1]) ** 2).sum()) * n / (n - 1)
+            for own, n in ((people, n_people), (items, n_items))
         )
-        by_item *= float(design_effect(clusters, called.sum(0) - rate * among.sum(0)))
+        by_item *= float(design_effect(clusters, items[0] - rate * items[1]))
         apart = total * rate * (1 - rate)
         inflation = max(by_person + by_item - apart, by_person, by_item, apart) / apart
         worth = total / inflation * (Z95 / float(stdtrit(min(n_people, n_items) - 1, 0.975))) ** 2

@@ -136,11 +136,15 @@ def own_auc(ratings: Ratings) -> tuple[Bools, Floats, dict[str, str]]:
     return ratings.same, areas, left_out
 
 
-def require_workable(values: Floats, source: str) -> None:
+def is_workable(values: Floats) -> bool:
     largest = float(np.nanmax(np.abs(values)))
-    if largest > _LARGEST or 0 < largest < 1 / _LARGEST:
+    return largest == 0 or 1 / _LARGEST <= largest <= _LARGEST
+
+
+def require_workable(values: Floats, source: str) -> None:
+    if not is_workable(values):
         raise InputError(
-            f"values as extreme as {largest:g} cannot be combined",
+            f"values as extreme as {np.nanmax(np.abs(values)):g} cannot be combined",
             "Give their logarithms, or use other units.",
             source=source,
         )

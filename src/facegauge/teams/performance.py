@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import hypot, isnan, nan, sqrt
+from math import hypot, isnan, nan
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, logit, stdtrit
+from scipy.special import expit, logit
 
 from facegauge.numerics.arrays import Bools
-from facegauge.numerics.clusters import Clusters, design_effect
+from facegauge.numerics.clusters import Clusters
 from facegauge.numerics.fusion.cross_validation import Estimate
 
 HELD_OUT, MACHINE_ALONE = "held_out", "machine_alone"
@@ -115,7 +115,7 @@ class Performance:
         # On the logit scale, so that it leans away from 1. The half item keeps that finite.
         edge = 0.5 / (self.same.sum() * (~self.same).sum() * n_teams)
         centre = min(max(value, edge), 1 - edge)
-        reach = self._reach(estimate)
+        reach = estimate.reach(self.same, self.clusters)
         lower, upper = expit(logit(centre) + np.array([-reach, reach]) / (centre * (1 - centre)))
         down = hypot(
             min(value - lower, _MOST_LEAN * reach), self._unseen(*_UNSEEN_IN_LEVEL, n_teams)
@@ -126,18 +126,11 @@ class Performance:
         gain = self.held_out - self.baselines[baseline]
         if isnan(gain.value):
             return Interval()
-        down = up = hypot(self._reach(gain), self._unseen(*_UNSEEN_IN_GAIN, len(self.scored)))
+        reach = gain.reach(self.same, self.clusters)
+        down = up = hypot(reach, self._unseen(*_UNSEEN_IN_GAIN, len(self.scored)))
         if baseline == MACHINE_ALONE:
             up = hypot(up, self._unseen(_UNSEEN_BY_MACHINE))
         return Interval(gain.value, gain.value - down, gain.value + up)
-
-    def _reach(self, estimate: Estimate) -> float:
-        """Half of Student's interval over items, with Welch's degrees of freedom."""
-        parts = [estimate.influence[kind] for kind in (self.same, ~self.same)]
-        variances = np.array([len(part) * part.var(ddof=1) for part in parts]) + 1e-24
-        df = variances.sum() ** 2 / (variances**2 / [len(part) - 1 for part in parts]).sum()
-        clustering = float(design_effect(self.clusters, estimate.influence))
-        return sqrt(variances.sum() * clustering) * float(stdtrit(df, 0.975))
 
     def _unseen(self, shared: float, own: float = 0.0, n_teams: int = 1) -> float:
         in_test = min(self.same.sum(), (~self.same).sum())

@@ -6,8 +6,7 @@ k / (n + 1), whatever their distribution. So n items support no rate below 1 / (
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from math import isnan
+from math import isnan, nan
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +14,8 @@ from scipy.special import betaincinv
 
 from facegauge.data import Machine, Ratings
 from facegauge.data.ids import Ids, pick
-from facegauge.data.policy import Policy, PolicyMachine, Scale, Tail
+from facegauge.data.policy import Policy, PolicyMachine, Ratios, Scale, Tail
+from facegauge.data.ratings import RatingList
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.fusion.rule import Curve, FusionRule
@@ -50,34 +50,31 @@ def freeze(
     panel: Panel,
     rule: FusionRule,
     *,
+    command: str,
     method: str,
-    held_out_scores: Floats,
-    in_sample_scores: Floats,
-    held_out_auc: float,
+    ratios: Ratios | None,
+    tails: tuple[tuple[Tail, ...], tuple[Tail, ...]] = ((), ()),
+    held_out_auc: float = nan,
     partners: Partners | None = None,
 ) -> Policy:
-    """The policy names only the people who are in a team."""
-    placed, machines = rule.members >= 0, partners.machines if partners else ()
-    raters = [panel.values[rule.members[placed]], *(partners.scores[:, None] if partners else ())]
-    members = np.full(rule.members.shape, -1)
-    members[placed] = np.arange(placed.sum())
-    different_tails, same_tails = tails(held_out_scores, in_sample_scores, panel.same)
+    raters = [panel.values, *(partners.scores[:, None] if partners else ())]
     return Policy(
-        command="fuse" if machines else "pair",
+        command=command,
         method=method,
-        people=pick(panel.ratings.people, rule.members[placed]),
+        people=panel.ratings.people,
         teams=team_names(panel.ratings.people, rule.members),
-        rule=replace(rule, members=members, centres=rule.centres[rule.members[placed]]),
+        rule=rule,
         scale=describe_ratings(panel.ratings),
         machines=tuple(
             PolicyMachine(machine.name, is_named(machine), describe_machine(machine))
-            for machine in machines
+            for machine in (partners.machines if partners else ())
         ),
-        different_tails=different_tails,
-        same_tails=same_tails,
+        different_tails=tails[0],
+        same_tails=tails[1],
         held_out_auc=None if isnan(held_out_auc) else held_out_auc,
         usage=tuple(usage_of(values, panel.same) for values in raters),
         chosen_by=partners.choosers if partners else (),
+        ratios=ratios,
     )
 
 
@@ -134,6 +131,10 @@ def lowest_rate(tail: Tail) -> float:
     return 1 / (tail.n_items + 1) if len(tail.scores) else np.nan
 
 
+def tail_length(n_items: int) -> int:
+    return _rank(n_items, HIGHEST_RATE)
+
+
 def _rank(n_items: int, rate: float) -> int:
     return int(rate * (n_items + 1) + 1e-9)
 
@@ -144,7 +145,7 @@ def _tail(unseen: Floats, seen: Floats, sign: int) -> Tail:
     # On a short scale many cases tie. Refitting jitters the held-out copies of a tied score,
     # and a cut-off just below the final rule's own value would let every one of them through.
     worse = np.maximum(np.sort(sign * unseen[scored]), np.sort(sign * seen[scored]))
-    return Tail(count, sign * worse[::-1][: _rank(count, HIGHEST_RATE)])
+    return Tail(count, sign * worse[::-1][: tail_length(count)])
 
 
 def describe_ratings(ratings: Ratings) -> Scale:
@@ -173,31 +174,35 @@ def beyond_the_test(scale: Scale, values: Floats) -> int:
     return int(((values < scale.lowest) | (values > scale.highest)).sum())
 
 
-def require_ratings_on(scale: Scale, curve: Curve, ratings: Ratings) -> None:
+def require_ratings_on(scale: Scale, curve: Curve, ratings: RatingList) -> None:
     values = ratings.values
     stray = _outside(scale, values) | (scale.whole & (values % 1 > 0))
     if stray.any():
-        person, item = np.argwhere(stray)[0]
+        at = stray.argmax()
+        person, item = ratings.person[at], ratings.item[at]
         raise InputError(
-            f"the rating {as_written(scale, values[person, item]):g} is not on the policy's "
-            f"scale of {'whole numbers from ' if scale.whole else ''}{_range(scale)}",
+            f"the rating {as_written(scale, values[at]):g} is not on the policy's "
+            f"scale of {'whole numbers from ' if scale.whole else ''}{scale_range(scale)}",
             _REMEDY,
             source=ratings.origin.name,
             place=f"person {ratings.people[person]!r}, item {ratings.items[item]!r}",
         )
-    _require_wide_enough(scale, curve, values, ratings.origin.name)
+    if len(np.unique(ratings.item)) >= _MANY_CASES:
+        _require_wide_enough(scale, curve, values, ratings.origin.name)
 
 
 def require_machine_on(scale: Scale, curve: Curve, machine: Machine, scores: Floats) -> None:
+    scores = scores[~np.isnan(scores)]
     stray = _outside(scale, scores)
-    if stray.sum() > _MOST_STRAY_SCORES * np.count_nonzero(~np.isnan(scores)):
+    if stray.sum() > _MOST_STRAY_SCORES * len(scores):
         raise InputError(
             f"scores such as {as_written(scale, scores[stray][0]):g} are far from the "
-            f"{_range(scale)} that {machine.name!r} gave in the test",
+            f"{scale_range(scale)} that {machine.name!r} gave in the test",
             _REMEDY,
             source=machine.origin.name,
         )
-    _require_wide_enough(scale, curve, scores[None], machine.origin.name)
+    if len(scores) >= _MANY_CASES:
+        _require_wide_enough(scale, curve, scores, machine.origin.name)
 
 
 def _reach(values: Floats) -> Floats:
@@ -210,17 +215,16 @@ def _reach(values: Floats) -> Floats:
 
 
 def _require_wide_enough(scale: Scale, curve: Curve, values: Floats, source: str) -> None:
-    given = ~np.isnan(values)
-    if given.any(axis=0).sum() < _MANY_CASES or (scale.whole and np.ptp(values[given]) == 0):
+    low, high = float(values.min()), float(values.max())
+    if scale.whole and low == high:
         return
-    low, high = float(values[given].min()), float(values[given].max())
     # Probabilities crowd together near 0 and 1, and still differ widely as evidence.
     here, there = (np.ptp(curve(np.array(e))) for e in ((low, high), (scale.lowest, scale.highest)))
     if high - low < _SLIVER * (scale.highest - scale.lowest) and here < _SLIVER_OF_EVIDENCE * there:
         low, high = sorted((as_written(scale, low), as_written(scale, high)))
         raise InputError(
             f"every value lies between {low:g} and {high:g}, but the policy was made on "
-            f"{_range(scale)}",
+            f"{scale_range(scale)}",
             _REMEDY,
             source=source,
         )
@@ -234,6 +238,6 @@ def as_written(scale: Scale, value: V) -> V:
     return (-value if scale.reversed else value) + 0.0
 
 
-def _range(scale: Scale) -> str:
+def scale_range(scale: Scale) -> str:
     low, high = sorted(as_written(scale, end) for end in (scale.lowest, scale.highest))
     return f"{low:g} to {high:g}"

@@ -22,6 +22,7 @@ class FuseResult(Result[Fusion]):
     machines: pl.DataFrame = table()
     gains: pl.DataFrame = table("performance.table")
     sweep: pl.DataFrame = table("paper.table")
+    likelihood_ratios: pl.DataFrame | None = diagnostic("ratios.table")
     referrals: pl.DataFrame | None = diagnostic()
     proximal_rule: pl.DataFrame = diagnostic("rule.table")
     systems: pl.DataFrame = diagnostic()

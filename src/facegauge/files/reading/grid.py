@@ -58,27 +58,31 @@ class Grid:
 
     def summary(self, sheet: Sheet, mapping: Mapping) -> str:
         """The layout and the counts, as the first sentence of an origin's description."""
-        sittings = self.sittings
         blanks = sum(
             int(np.count_nonzero(unanswered(self.values[rows])))
             for rows in row_blocks(*self.values.shape)
         )
         if blanks == self.values.size:
             raise sheet.error("every answer is blank", f"Check the file and {option('missing')}.")
-        program = PROGRAMS.get(mapping.preset)
-        labelled = (("group", sittings.groups), ("occasion", sittings.occasions))
-        parts = [
-            f"{program} export" if program else f"{mapping.layout} table",
-            count(len(sittings.people.labels), "person"),
-            *(count(len(c.labels) - c.has_blank, noun) for noun, c in labelled if c),
-            count(len(self.items.labels), "item"),
-            count(blanks - self.n_not_given, "blank"),
-        ]
+        text = describe(sheet, mapping, self.sittings, self.items, blanks - self.n_not_given)
         if self.n_not_given:
-            parts.append(f"{self.n_not_given:,} of {self.values.size:,} answers not listed")
-        for noun, coded in (("people", sittings.people), ("items", self.items)):
-            _note_near_twins(sheet, coded.labels, noun)
-        return ", ".join(parts)
+            text += f", {self.n_not_given:,} of {self.values.size:,} answers not listed"
+        return text
+
+
+def describe(sheet: Sheet, mapping: Mapping, sittings: Sittings, items: Coded, blanks: int) -> str:
+    program = PROGRAMS.get(mapping.preset)
+    labelled = (("group", sittings.groups), ("occasion", sittings.occasions))
+    parts = [
+        f"{program} export" if program else f"{mapping.layout} table",
+        count(len(sittings.people.labels), "person"),
+        *(count(len(c.labels) - c.has_blank, noun) for noun, c in labelled if c),
+        count(len(items.labels), "item"),
+        count(blanks, "blank"),
+    ]
+    for noun, coded in (("people", sittings.people), ("items", items)):
+        _note_near_twins(sheet, coded.labels, noun)
+    return ", ".join(parts)
 
 
 def ids_of(coded: Coded | None) -> Ids | None:

@@ -34,7 +34,7 @@ from facegauge.files.reading.grid import (
 )
 from facegauge.files.reading.rows import Columns, columns_for, list_trials
 from facegauge.files.sheets.sheet import Sheet
-from facegauge.numerics.arrays import UNANSWERED, Bools, row_blocks
+from facegauge.numerics.arrays import UNANSWERED, Bools, Ints, row_blocks
 from facegauge.spelling import option
 
 
@@ -84,14 +84,20 @@ class Trials:
             grid[rows][empty] = np.nan if is_float else UNANSWERED
         blank = unanswered(values)
         if n_filled < len(values):
-            cells = cross(self.owners, self.items.codes, n_items)
-            name = partial(name_trial, self.sittings, self.owners, self.items)
-            kept = rows_to_keep(self.sheet, self.mapping.duplicates, cells, name)
-            grid[cells[kept]] = values[kept]
+            kept = self.without_repeats()
+            grid[cross(self.owners[kept], self.items.codes[kept], n_items)] = values[kept]
             blank &= np.bincount(kept, minlength=len(values)) > 0
         items = Coded(self.items.labels, np.arange(n_items))
         listed = None if self.mapping.is_log else self._omissions(blank, shape)
         return Grid(self.sittings, items, grid.reshape(shape), len(grid) - n_filled, listed)
+
+    def without_repeats(self) -> Ints:
+        """The rows to read, one for each sitting and item."""
+        cells = cross(self.owners, self.items.codes, len(self.items.labels))
+        if pl.Series(cells).n_unique() == len(cells):
+            return np.arange(len(cells))
+        name = partial(name_trial, self.sittings, self.owners, self.items)
+        return rows_to_keep(self.sheet, self.mapping.duplicates, cells, name)
 
     def constant(self, role: Role) -> int | None:
         """The one whole number, from 2 up, that fills a column such as `n_choices`."""

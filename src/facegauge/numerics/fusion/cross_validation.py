@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
+from scipy.special import stdtrit
 
 from facegauge.numerics.arrays import Bools, Floats, Ints
-from facegauge.numerics.clusters import Clusters
+from facegauge.numerics.clusters import Clusters, design_effect
 from facegauge.numerics.delong import placements
 from facegauge.numerics.roc import auc, share
 from facegauge.progress import track
@@ -35,6 +36,27 @@ class Estimate:
 
     def moved_to(self, value: float) -> "Estimate":
         return Estimate(value, self.influence)
+
+    @classmethod
+    def of_items(cls, values: Floats, same: Bools, share_same: float = 0.5) -> "Estimate":
+        """The mean of each item's figure, if this share of them were same-identity."""
+        value, influence = 0.0, np.zeros(len(same))
+        for kind, weight in ((same, share_same), (~same, 1 - share_same)):
+            known = kind & ~np.isnan(values)
+            mean = float(values[known].mean()) if known.any() else np.nan
+            value += weight * mean
+            influence[known] = weight * (values[known] - mean) / known.sum()
+        return cls(value, influence)
+
+    def reach(self, same: Bools, clusters: Clusters | None) -> float:
+        """Half of Student's 95% interval over items, with Welch's degrees of freedom."""
+        parts = [self.influence[kind] for kind in (same, ~same)]
+        if min(map(len, parts)) < 2:
+            return np.nan
+        variances = np.array([len(part) * part.var(ddof=1) for part in parts]) + 1e-24
+        df = variances.sum() ** 2 / (variances**2 / [len(part) - 1 for part in parts]).sum()
+        clustering = float(design_effect(clusters, self.influence))
+        return float(np.sqrt(variances.sum() * clustering) * stdtrit(df, 0.975))
 
 
 def mean_auc(blocks: Iterable[tuple[Ints, Floats]], same: Bools) -> Estimate:

@@ -1,5 +1,6 @@
 """The one formula behind every team's score, and the curves that put ratings on its scale."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +14,10 @@ _MOST_LEVELS = 12
 _BINS = 10
 #: Each level is credited with this share of its ratings in both classes, to keep ratios finite.
 _SMOOTHING = 0.01
-#: With this many items, a curve is bent halfway to the log likelihood ratios, and no further.
+#: With this many items, a curve is bent halfway to the log likelihood ratios. More add nothing.
 _ENOUGH_ITEMS = 50
+#: But a long scale's steps have no names, and say less of their spacing.
+_LONG_SCALE_BEND = 1.5
 #: A group of this size says half as much about how raters differ as a very large one.
 _SMALL_GROUP = 14
 #: Ratings that reach this many SDs, as likelihood ratios do, have no plain average to fall back on.
@@ -70,7 +73,7 @@ def towards_half(shares: Floats, n_people: int) -> Floats:
 
 
 def rating_curve(ratings: Floats, same: Bools) -> Curve:
-    """Up to halfway from the scale as printed to the group's log likelihood ratio at each rating.
+    """Between the scale as printed and the group's log likelihood ratio at each rating.
 
     One curve serves everyone: a person's own few ratings of each level only add noise.
     """
@@ -84,7 +87,7 @@ def rating_curve(ratings: Floats, same: Bools) -> Curve:
         curve = _calibrated(values, truth, levels, bend)
     else:
         # A long scale may be skewed, or crowded at its ends, as a machine's may.
-        curve = score_curve(values, truth)
+        curve, bend = score_curve(values, truth), _LONG_SCALE_BEND * bend
         evened = curve(values)
         edges = np.unique(np.quantile(evened, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
         curve = curve.then(_calibrated(evened, truth, edges, bend)) if len(edges) > 1 else curve
@@ -176,19 +179,29 @@ class FusionRule:
         """Teams by items. NaN where a person or a machine that has any weight gave no answer."""
         total = np.zeros((len(self.members), ratings.shape[1]))
         evidence = self.curve(ratings) - self.centres[:, None]
-        for members, weights in zip(self.members.T, self.weights.T, strict=True):
-            total += _weighted(weights, evidence[members])
-        if machines is not None:
-            total += _weighted(1 - self.weights.sum(axis=1), self.machine_scores(machines))
-        return self._tidy(total)
+        by_place = (evidence[members] for members in self.members.T)
+        joint = None if machines is None else self.machine_scores(machines)
+        return self._combine(total, self.weights, by_place, joint)
+
+    def case_scores(self, teams: Ints, ratings: Floats, joint: Floats | None) -> Floats:
+        """For a list of cases, each with its team, its ratings by place and its machine score."""
+        evidence = (self.curve(ratings) - self.centres[self.members[teams]]).T[:, :, None]
+        column = None if joint is None else joint[:, None]
+        return self._combine(np.zeros((len(teams), 1)), self.weights[teams], evidence, column)[:, 0]
 
     def machine_scores(self, machines: Floats) -> Floats:
         """The machines' joint score on each item. `machines` is machines by items."""
         return joint_score(self.machine_curves, machines)
 
-    def _tidy(self, scores: Floats) -> Floats:
+    def _combine(
+        self, total: Floats, weights: Floats, by_place: Iterable[Floats], joint: Floats | None
+    ) -> Floats:
+        for own, evidence in zip(weights.T, by_place, strict=True):
+            total += _weighted(own, evidence)
+        if joint is not None:
+            total += _weighted(1 - weights.sum(axis=1), joint)
         size = float(np.abs(self.curve.heights).max())
-        return np.asarray(np.round(scores, _DIGITS - int(np.ceil(np.log10(size)))) + 0.0)
+        return np.asarray(np.round(total, _DIGITS - int(np.ceil(np.log10(size)))) + 0.0)
 
 
 def joint_score(curves: tuple[Curve, ...], machines: Floats) -> Floats:

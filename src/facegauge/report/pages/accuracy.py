@@ -254,7 +254,10 @@ def _items(accuracy: Accuracy) -> list[Block]:
 def _people(accuracy: Accuracy) -> list[Block]:
     people = accuracy.people.select(pl.exclude("se", "n_same", "n_different", "^.*_rate_.*$"))
     ranked = people.drop_nulls("auc").sort("auc", descending=True, maintain_order=True)
-    note = "With 95% intervals. The verdict sets the interval against guessing."
+    note = (
+        "With 95% intervals. The verdict sets the interval against guessing. Skill is d′ in the "
+        "model that weighs raters, which pulls a short record towards the group."
+    )
     if accuracy.errors:
         note += (
             " D prime is how far apart a person's calls put the two kinds of pair. A bias above 0 "

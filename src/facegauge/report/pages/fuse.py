@@ -21,6 +21,7 @@ from facegauge.report.partnership import (
     scatter,
     systems_blocks,
 )
+from facegauge.report.ratios import ratio_sections
 from facegauge.teams.fuse.choice import KEPT_WEIGHT
 from facegauge.teams.fuse.fusion import MOST_IN_DYADS, Fusion
 from facegauge.teams.panel import is_named
@@ -85,13 +86,18 @@ def sections(fusion: Fusion) -> list[Section]:
     if len(fusion.panel.auc) > MOST_IN_DYADS:
         systems.append(f"The dyads of people come from {MOST_IN_DYADS:,} people drawn at random.")
     return [
-        Section("On items like these" if fusion.partners.choosers else "On new cases", new_cases),
         Section("Each person's say", tables),
+        Section("On items like these" if fusion.partners.choosers else "On new cases", new_cases),
+        *ratio_sections(fusion.ratios),
         Section(
-            "The paper's threshold rule", [_rule(fusion), _zone_chart(fusion), _sweep_chart(fusion)]
+            "Appendix: the paper's threshold rule",
+            [_rule(fusion), _zone_chart(fusion), _sweep_chart(fusion)],
         ),
-        Section("The Proximal Accuracy Rule", proximal_blocks(fusion.rule, "person and machine")),
-        Section("The paper's systems", systems),
+        Section(
+            "Appendix: the Proximal Accuracy Rule",
+            proximal_blocks(fusion.rule, "person and machine"),
+        ),
+        Section("Appendix: the paper's systems", systems),
     ]
 
 

@@ -15,6 +15,7 @@ from facegauge.report.partnership import (
     scatter,
     systems_blocks,
 )
+from facegauge.report.ratios import ratio_sections
 from facegauge.teams.pair.pairing import Pairing
 
 
@@ -57,11 +58,12 @@ def sections(pairing: Pairing) -> list[Section]:
     )
     dyads = pairing.paper
     return [
-        Section("On new cases", [*held_out, *charts]),
         Section("Who works with whom", [teams, Table("People", pairing.people, file="people.csv")]),
-        Section("The Proximal Accuracy Rule", proximal_blocks(dyads.rule, "two people")),
+        Section("On new cases", [*held_out, *charts]),
+        *ratio_sections(pairing.ratios),
+        Section("Appendix: the Proximal Accuracy Rule", proximal_blocks(dyads.rule, "two people")),
         Section(
-            "The paper's systems",
+            "Appendix: the paper's systems",
             systems_blocks(pairing.distributions, pairing.systems, pairing.tests, dyads),
         ),
     ]

@@ -32,7 +32,8 @@ from facegauge.teams.paper import (
     tests_table,
 )
 from facegauge.teams.performance import HELD_OUT, MACHINE_ALONE, Performance
-from facegauge.teams.policy import freeze
+from facegauge.teams.policy import freeze, tails
+from facegauge.teams.ratios import RatioStudy, hold_out_ratios
 
 #: Pairs of people are only a comparison here, so a larger group is sampled for them.
 MOST_IN_DYADS = 1000
@@ -83,13 +84,20 @@ class Fusion:
         return HumanDyads(panel, self.options.seed)
 
     @cached_property
+    def ratios(self) -> RatioStudy | None:
+        held_out = hold_out_ratios(self.panel, self.partners.scores, self.options.seed)
+        return RatioStudy(held_out, held_out.typical(1, True)) if held_out else None
+
+    @cached_property
     def policy(self) -> Policy:
+        unseen = self.validation.held_out_scores(Scorer(self.partners).fused)
         return freeze(
             self.panel,
             self.validation.final.rule,
+            command="fuse",
             method=self.options.method,
-            held_out_scores=self.validation.held_out_scores(Scorer(self.partners).fused),
-            in_sample_scores=self._scores,
+            tails=tails(unseen, self._scores, self.panel.same),
+            ratios=self.ratios.frozen if self.ratios else None,
             held_out_auc=self.performance.expected.value,
             partners=self.partners,
         )
@@ -165,6 +173,7 @@ class Fusion:
             if self.machines.height > 1
             else self.machines["auc"][0],
             **self.performance.summary,
+            **(self.ratios.summary if self.ratios else {}),
             "weakest_team": panel.ratings.people[final.weakest[0]],
             "no_weight": self.people.filter(pl.col("weight") == 0)["person"].to_list(),
             "left_out": list(panel.left_out),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from facegauge.data import Ratings
 from facegauge.data.ids import Ids, pick
 from facegauge.data.policy import Policy
 from facegauge.errors import InputError
@@ -31,7 +32,8 @@ from facegauge.teams.pair.constraints import Constraints
 from facegauge.teams.panel import Panel
 from facegauge.teams.paper import HumanDyads, human_systems, systems_table, tests_table
 from facegauge.teams.performance import HELD_OUT, Performance
-from facegauge.teams.policy import freeze, team_names, without_luck
+from facegauge.teams.policy import freeze, tails, team_names, without_luck
+from facegauge.teams.ratios import RatioStudy, hold_out_ratios
 
 #: Pairing holds a few people-by-people matrices.
 MOST_PEOPLE = 10_000
@@ -62,6 +64,15 @@ class Pairing:
         )
 
     @cached_property
+    def ratios(self) -> RatioStudy | None:
+        held_out = hold_out_ratios(self.panel, None, self.options.seed)
+        return (
+            RatioStudy(held_out, held_out.typical(self.options.team_size, False))
+            if held_out
+            else None
+        )
+
+    @cached_property
     def policy(self) -> Policy:
         rule, values = self.validation.final.rule, self.panel.values
         reweighted = self.validation.held_out_scores(weighted_scorer(self.panel, rule.members))
@@ -71,9 +82,12 @@ class Pairing:
         return freeze(
             self.panel,
             rule,
+            command="pair",
             method=self.options.method,
-            held_out_scores=without_luck(reweighted, folds, self.panel.same),
-            in_sample_scores=self._scores,
+            tails=tails(
+                without_luck(reweighted, folds, self.panel.same), self._scores, self.panel.same
+            ),
+            ratios=self.ratios.frozen if self.ratios else None,
             held_out_auc=self.performance.expected.value,
         )
 
@@ -157,6 +171,7 @@ class Pairing:
             "n_folds": len(self.validation.folds),
             "verdict": self.performance.gains["random"].verdict,
             **self.performance.summary,
+            **(self.ratios.summary if self.ratios else {}),
             "weakest_team": self._names[self.validation.final.weakest[0]],
             "unpaired": self.people.filter(pl.col("team").is_null())["person"].to_list(),
             "no_weight": self.people.filter(pl.col("weight") == 0)["person"].to_list(),
@@ -173,6 +188,19 @@ class Pairing:
         return self.validation.final.rule.scores(self.panel.values)
 
 
+def require_pairable(ratings: Ratings) -> None:
+    if len(ratings.people) > MOST_PEOPLE:
+        raise InputError(
+            f"{len(ratings.people):,} people is past the limit of {MOST_PEOPLE:,} for pairing",
+            f"Take each site in a run of its own, with {option('where')}.",
+            source=ratings.origin.name,
+        )
+
+
+def in_parts(constraints: Constraints, seed: int) -> Constraints:
+    return constraints.split(_LARGEST_SITE_IN_FOLDS, np.random.default_rng([seed, 6]))
+
+
 def form_pairs(panel: Panel, constraints: Constraints, options: PairOptions) -> Pairing:
     _require_team(
         panel,
@@ -180,10 +208,10 @@ def form_pairs(panel: Panel, constraints: Constraints, options: PairOptions) -> 
         options,
         any(len(site) >= options.team_size for site in constraints.sites),
     )
-    in_parts = constraints.split(_LARGEST_SITE_IN_FOLDS, np.random.default_rng([options.seed, 6]))
+    parts = in_parts(constraints, options.seed)
 
     def choose(items: Ints) -> ChosenTeams:
-        sites = constraints if len(items) == len(panel.same) else in_parts
+        sites = constraints if len(items) == len(panel.same) else parts
         return choose_teams(panel.values[:, items], panel.same[items], sites, options)
 
     repeats = options.repeats or usual_repeats(*panel.values.shape)
