@@ -22,7 +22,7 @@ from validation.tables import markdown_table
 
 SPLITS, CASES = 100, 2000
 #: Looks, and the greatest load.
-BUDGETS = ((1.25, 1), (1.5, 1), (2, 1), (3, 1), (1, 2), (1.25, 2), (2, 2), (2, 4))
+BUDGETS = ((1.5, 1), (1.75, 1), (2, 1), (1, 2), (1.25, 2), (2, 2), (2, 4))
 SIMULATED = {"84 items, 5 points": (FIVE_POINT, 84), "20 items, 7 points": (SEVEN_POINT, 20)}
 
 
@@ -101,7 +101,7 @@ def _fewer(theirs, ours):
 def _routing():
     rows = []
     for name, *_ in REAL_SETS[:3]:
-        for looks, max_load in BUDGETS:
+        for looks, max_load in BUDGETS if name != "radiologists" else ((2, 1), (2, 2)):
             paper, ours, used, load = routed(name, looks, max_load)
             rates = f"{paper.mean():.1%}", f"{ours.mean():.1%}", _fewer(paper, ours)
             rows.append(

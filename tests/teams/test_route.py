@@ -74,6 +74,7 @@ def test_harder_cases_keep_to_the_budget_and_easier_ones_save_it(routed):
 def test_a_call_once_made_stays_and_closed_cases_may_leave_the_list(routed):
     last, ratings, _ = work_through(routed, FRESH.ratings, 0)
     early = fg.decide(routed, ratings.head(1800), cases=last.decisions.select("item"))
+    assert "The calls so far" in early.html()
     closed = early.decisions.drop_nulls("call")
     assert 0 < closed.height == 1200 - early.summary["n_open"]
     assert closed["item", "call"].equals(

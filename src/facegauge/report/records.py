@@ -10,7 +10,6 @@ import polars as pl
 from facegauge import words
 from facegauge.data.policy import Policy, Scale
 from facegauge.files.policy import policy_bytes
-from facegauge.files.reading.parsers import scale_ends
 from facegauge.numerics.fusion.ratios import LN_10
 from facegauge.progress import track
 from facegauge.report.page import Findings, Table, Tile
@@ -18,7 +17,7 @@ from facegauge.report.pages.decide import alarms, call_rule
 from facegauge.report.ratios import SCOPE, bounds_sentence, times
 from facegauge.report.sheets import file_name
 from facegauge.teams.decide.decisions import Decisions
-from facegauge.teams.policy import as_written, scale_range
+from facegauge.teams.policy import in_own_terms, scale_range
 from facegauge.version import __version__
 
 _COLUMNS = dict.fromkeys(("who", "rating", "in the test"), pl.String)
@@ -93,12 +92,8 @@ def _said(decided: Decisions, item: int, looks: np.ndarray) -> Iterator[tuple[st
 
 
 def _rating(scale: Scale, value: float) -> str:
-    if np.isnan(value):
-        return "none given"
-    written, steps = as_written(scale, value), scale.words
-    if len(steps) > 1 and scale_ends(steps)[0] == (1 - len(steps)) / 2 and written % 0.5 == 0:
-        return steps[round(written + (len(steps) - 1) / 2)]
-    return f"{written:g}"
+    given = in_own_terms(scale, np.array([value])).item()
+    return "none given" if given is None else given if isinstance(given, str) else f"{given:g}"
 
 
 def _particulars(policy: Policy) -> dict[str, str]:

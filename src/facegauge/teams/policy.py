@@ -10,6 +10,7 @@ from math import isnan, nan
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 from scipy.special import betaincinv
 
 from facegauge.data import Machine, Ratings
@@ -17,6 +18,7 @@ from facegauge.data.ids import Ids, pick
 from facegauge.data.policy import Policy, PolicyMachine, Ratios, Scale, Tail
 from facegauge.data.ratings import RatingList
 from facegauge.errors import InputError
+from facegauge.files.reading.parsers import scale_ends
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.fusion.rule import Curve, FusionRule
 from facegauge.numerics.statistics import midranks
@@ -236,6 +238,15 @@ def _outside(scale: Scale, values: Floats) -> Bools:
 
 def as_written(scale: Scale, value: V) -> V:
     return (-value if scale.reversed else value) + 0.0
+
+
+def in_own_terms(scale: Scale, values: Floats) -> pl.Series:
+    """As their file wrote them, in words if it had words."""
+    written, words = pl.Series(as_written(scale, values), nan_to_null=True), scale.words
+    steps = np.arange(len(words)) - (len(words) - 1) / 2
+    if len(words) < 2 or scale_ends(words) != (steps[0], steps[-1]):
+        return written
+    return written.replace_strict(steps, words, default=written.cast(pl.String))
 
 
 def scale_range(scale: Scale) -> str:

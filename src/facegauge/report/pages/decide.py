@@ -32,10 +32,7 @@ def findings(decided: Decisions) -> Findings:
     by_teams = summary["n_teams"] and not summary["n_outside_teams"]
     tiles = [Tile("Cases", f"{summary['n_items']:,}")]
     if decided.round:
-        tiles += [
-            Tile("Open", f"{summary['n_open']:,}"),
-            Tile("Looks a case", words.number(summary["looks"])),
-        ]
+        tiles.append(Tile("Open", f"{summary['n_open']:,}"))
     else:
         tiles.append(Tile("Scores", f"{n_rows - summary['n_unscored']:,}"))
     verb = "judged" if decided.makes_calls else "scored"
@@ -52,8 +49,8 @@ def findings(decided: Decisions) -> Findings:
             headline = (
                 f"Ask for {words.count(summary['n_next'], 'more look')}, as next.csv lists, and "
                 f"then run this again with all ratings so far. Of {cases}, {summary['n_open']:,} "
-                f"are still open. The calls so far: {calls}"
-            )
+                "are still open."
+            ) + f" The calls so far: {calls}" * bool(summary["n_open"] < n_rows)
         else:
             headline += (
                 f" {'Nobody else needs to be asked. ' * bool(decided.round)}The calls: {calls}"
@@ -99,7 +96,7 @@ def call_rule(decided: Decisions) -> list[str]:
         ]
     return [
         "A call is the likelier answer if both kinds of case are equally common and both errors "
-        f"weigh the same. If not, give {option('base_rate')} or {option('false_match_rate')}."
+        "weigh the same."
     ] * decided.makes_calls
 
 
@@ -137,7 +134,10 @@ def sections(decided: Decisions) -> list[Section]:
     )
     parts = [Section("Decisions", blocks)]
     if round:
-        note = "A load of 1 is an even share of the site's looks, made and asked for."
+        note = (
+            f"So far, {words.number(decided.summary['looks'])} looks a case. A load of 1 is an "
+            "even share of the site's looks, made and asked for. Loads even out by the last round."
+        )
         parts.append(
             Section("Loads", [Table("Each person", round.loads, note, "loads.csv", decimals=2)])
         )
@@ -186,6 +186,8 @@ _PROMISES: dict[str, tuple[str, Callable[[float], str], str]] = {
 def _points(decided: Decisions) -> list[str]:
     summary, lowest = decided.summary, decided.summary["lowest_false_match_rate"]
     points = call_rule(decided)
+    if points and not (decided.rates or summary["base_rate"]):
+        points[0] += f" If not, give {option('base_rate')} or {option('false_match_rate')}."
     if not points and lowest is None:
         points.append("The policy's test was too short to support same or different calls.")
     elif not points:

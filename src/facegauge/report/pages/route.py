@@ -35,7 +35,8 @@ def findings(staffing: Staffing) -> Findings:
     headline = (
         f"Among {_cases(staffing)}, asking one person at a time should make about "
         f"{count(wrong.value)} wrong calls (95% interval {count(wrong.lower)} to "
-        f"{count(wrong.upper)}), at {words.number(chosen.looks, 1)} looks a case."
+        f"{count(wrong.upper)}), at {words.number(chosen.looks, 1)} looks a case, with a "
+        "referral counted as half."
     )
     hours = (
         f"{options.n_cases * chosen.looks * options.minutes / 60:,.0f} hours"
@@ -68,7 +69,7 @@ def findings(staffing: Staffing) -> Findings:
         _loads(staffing),
         f"{bounds_sentence(summary['lowest_log10_lr'], summary['highest_log10_lr'])} {SCOPE}",
         *omission_points(staffing.panel.omissions, "They were left out", CANNOT_TELL),
-        f"To use the policy, give it to `decide` with {option('cases')}"
+        f"To use the policy, give it to decide with {option('cases')}"
         + f" and {option('base_rate', options.base_rate)}" * bool(options.base_rate)
         + ". That names whom to ask.",
     ]
@@ -156,10 +157,17 @@ def _cautions(staffing: Staffing) -> list[str]:
             f"The budget of {staffing.options.looks:g} looks a case is not used up: cases become "
             "clear, or run out of people who may see them."
         )
-    if staffing.options.two_to_identify and (unsettled := np.mean(staffing.own.is_disputed)) > _FEW:
+    unsettled = float(np.mean(staffing.own.is_disputed))
+    if staffing.options.two_to_identify and unsettled > _FEW:
         cautions.append(
             f"The budget runs out before {words.percent(unsettled)} of cases get the second "
             f"opinion that they need, and those are referred. Raise {option('looks')}."
+        )
+    if not staffing.compared.all():
+        cautions.append(
+            f"The figures rest on the {staffing.compared.sum():,} of "
+            f"{words.count(len(staffing.compared), 'item')} that enough people rated for every way "
+            "of working to be tried. Those may be the easier ones."
         )
     unscored = staffing.partners.unscored if staffing.partners else ()
     return cautions + listed(unscored, "Left out for want of a machine score: {}.")

@@ -222,7 +222,8 @@ def _require_same_scales(cases: Cases, machines: Sequence[Machine]) -> None:
     ):
         require_machine_on(known.scale, curve, machine, scores)
         agreement = pearson(consensus, scores)
-        if agreement.n >= 10 and agreement.upper < _OPPOSED:
+        # Routing shows people the very cases on which they may disagree with the machine.
+        if agreement.n >= 10 and agreement.upper < _OPPOSED and not policy.routing:
             raise InputError(
                 f"the ratings fall as the scores of {machine.name!r} rise (r = {agreement.r:.2f}), "
                 "so one of the two scales seems to run backwards",

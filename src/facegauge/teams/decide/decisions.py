@@ -23,7 +23,7 @@ from facegauge.teams.decide import checks
 from facegauge.teams.decide.asking import Round
 from facegauge.teams.decide.cases import Cases, Evidence
 from facegauge.teams.decide.rows import NO_TEAM, Rows, form_rows
-from facegauge.teams.policy import as_written, cut_offs, lowest_rate, worst_rate
+from facegauge.teams.policy import cut_offs, in_own_terms, lowest_rate, worst_rate
 
 
 @dataclass(frozen=True)
@@ -276,16 +276,19 @@ class Decisions:
             own = np.flatnonzero((rows.place == at) & (rows.of_rating >= 0))
             person, values = np.full(len(rows.item), -1), np.full(len(rows.item), np.nan)
             person[rows.of_rating[own]] = ratings.person[own]
-            values[rows.of_rating[own]] = as_written(policy.scale, ratings.values[own])
+            values[rows.of_rating[own]] = ratings.values[own]
             names = _names(ratings.people, person)
             if at < members.shape[1]:
                 names = names.fill_null(_names(policy.people, members[rows.team, at]))
-            columns |= {f"person_{letter}": names, f"rating_{letter}": values}
+            columns |= {
+                f"person_{letter}": names,
+                f"rating_{letter}": in_own_terms(policy.scale, values),
+            }
         for at, machine in enumerate(policy.machines):
             scores = self.cases.machine_scores
             given = np.full(len(rows.item), np.nan) if scores is None else scores[at, rows.item]
             name = "machine_score" + f"_{machine.name}" * (len(policy.machines) > 1)
-            columns[name] = as_written(machine.scale, given)
+            columns[name] = in_own_terms(machine.scale, given)
         return columns
 
     def _notes(self) -> pl.Series:

@@ -97,13 +97,25 @@ class Staffing:
         return replace(policy, routing=routing)
 
     @cached_property
-    def outcomes(self) -> list[Outcome]:
+    def tried(self) -> list[Trial]:
         budgets = sorted({*_BUDGETS[bool(self.partners)], self.options.looks})
         routed = (
             self.own if looks == self.options.looks else self.trials.routed(looks)
             for looks in track(budgets, "Trying budgets", len(budgets))
         )
-        return [self._outcome(trial) for trial in (*self.trials.fixed_ways(), *routed)]
+        return [*self.trials.fixed_ways(), *routed]
+
+    @cached_property
+    def compared(self) -> Bools:
+        """The items that every way could be tried on. Those that few people rated are harder."""
+        items, same = np.arange(len(self.panel.same)), self.panel.same
+        common = np.all([np.isin(items, each.sample.item) for each in self.tried], axis=0)
+        is_enough = min((common & same).sum(), (common & ~same).sum()) >= FEWEST_OF_A_KIND
+        return np.asarray(common | (not is_enough))
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        return [self._outcome(trial) for trial in self.tried]
 
     @cached_property
     def chosen(self) -> Outcome:
@@ -192,7 +204,11 @@ class Staffing:
 
     def level(self, outcome: Outcome) -> Interval:
         """Wilson's interval, on as many independent cases as the items are worth."""
-        same, mix, rate = self.panel.same, self.options.base_rate or 0.5, outcome.wrong_calls.value
+        same, mix, rate = (
+            self.panel.same[self.compared],
+            self.options.base_rate or 0.5,
+            outcome.wrong_calls.value,
+        )
         variance = (self._reach(outcome.wrong_calls) / Z95) ** 2
         n_items = 1 / (mix**2 / same.sum() + (1 - mix) ** 2 / (~same).sum())
         worth = np.array(min(max(rate * (1 - rate) / variance, n_items / 2), MOST_WORTH * n_items))
@@ -214,7 +230,7 @@ class Staffing:
         side = np.where(trial.is_disputed, 0, side_by_ratio(self.ratios.bounded(sample), base_rate))
 
         def mean(values: Floats | Bools) -> Estimate:
-            by_item = sample.by_item(values, len(self.panel.same))
+            by_item = np.where(self.compared, sample.by_item(values, len(self.compared)), np.nan)
             return Estimate.of_items(by_item, self.panel.same, base_rate or 0.5)
 
         events = (side > 0) & ~sample.same, (side < 0) & sample.same, side == 0
