@@ -4,17 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from facegauge.spelling import option, spell
+from facegauge.spelling import option, options_in, spell
 
 
 class InputError(ValueError):
     """Input that cannot give a trustworthy result.
 
     The message reads "file, place: cause. Remedy." and the command line exits 2 with it.
+    `field` is the option or the form's field at fault, if the message does not name it first.
     """
 
-    def __init__(self, cause: str, remedy: str = "", *, source: str = "", place: str = "") -> None:
+    def __init__(
+        self, cause: str, remedy: str = "", *, source: str = "", place: str = "", field: str = ""
+    ) -> None:
         self.cause, self.remedy, self.source, self.place = cause, remedy, source, place
+        self.field = field or next(iter(options_in(f"{source} {cause}")), "")
         super().__init__(str(self))
 
     def __str__(self) -> str:

@@ -21,6 +21,11 @@ def option(name: str, value: object = None) -> str:
     return f"\ufdd0{_BETWEEN.join([name, *map(str, values)])}\ufdd1"
 
 
+def options_in(text: str) -> list[str]:
+    """The names of those that a message mentions."""
+    return [marked.partition(_BETWEEN)[0] for marked in _MARKED.findall(text)]
+
+
 def as_keyword(name: str, values: Sequence[str] = ()) -> str:
     shown = ", ".join(value if _LITERAL.fullmatch(value) else repr(value) for value in values)
     return f"`{name}=[{shown}]`" if len(values) > 1 else f"`{name}{'=' * bool(values)}{shown}`"

@@ -13,16 +13,22 @@ import pytest
 import facegauge as fg
 from facegauge import words
 from facegauge.server.store import accounts
-from facegauge.server.web import login, people, site, tests
+from facegauge.server.web import login
+from facegauge.server.web.app import ROUTERS
 from facegauge.simulate.proficiency import PairTest, examiners
 from tests.server import lab
 
 ROUTES = [
-    (method, re.sub(r"\{\w+_id\}", "1", route.path).format_map({"command": "export", "number": 1}))
-    for router in (login.router, tests.router, people.router, site.router)
+    (
+        method,
+        re.sub(r"\{\w+_id\}", "1", route.path).format_map(
+            {"command": "export", "number": 1, "reference": "t1", "step": "look"}
+        ),
+    )
+    for router in ROUTERS
     for route in router.routes
     for method in route.methods
-    if route.path != "/admin/login" and ":path" not in route.path
+    if route.path not in ("/admin/login", "/admin/start") and ":path" not in route.path
 ] + [("GET", "/admin/tests/1/export/trials.csv")]
 
 

@@ -157,7 +157,7 @@ def test_reports_and_sheets_from_an_export_say_what_they_are(annual, location, r
 def test_a_test_is_archived_and_brought_back_or_deleted(annual, admin, database, client):
     waiting = lab.Person(client, lab.link_for(database, annual, "Cy"))
     admin.post("/tests/1/archive")
-    assert "Archived" in admin.get("").text
+    assert "Archived" in admin.get("/tests").text
     assert waiting.post("welcome", 404).json()["fate"] == "closed"
     admin.post("/tests/1/people", 400, typed="Di", occasion="1")
     admin.post("/tests/1/archive", undo="1")

@@ -14,11 +14,11 @@ from typer.core import TyperCommand, TyperGroup
 import facegauge as fg
 from facegauge.cli.terminal import announce, progress_bar, say
 from facegauge.errors import InputError, OpenQuestionsError
-from facegauge.options import COMMANDS
+from facegauge.options import COMMANDS, as_command
 from facegauge.options.declaration import Option, Options
-from facegauge.options.server import DemoOutput
+from facegauge.options.server import DemoOutput, ServeOutput
 from facegauge.options.shared import Output
-from facegauge.spelling import as_flag, quoted, spelt
+from facegauge.spelling import as_flag, spelt
 
 if TYPE_CHECKING:
     from facegauge.server.serving import Ready
@@ -52,7 +52,8 @@ def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def output_of(command: str) -> type[Options]:
     """The options that say what becomes of the command's result."""
-    return Options if command in _NO_FOLDER else DemoOutput if command == "demo" else Output
+    own = {"serve": ServeOutput, "demo": DemoOutput}
+    return own.get(command, Options if command in _NO_FOLDER else Output)
 
 
 def _command(name: str) -> Callable[..., None]:
@@ -70,7 +71,10 @@ def _command(name: str) -> Callable[..., None]:
                 say(" ".join(["Stopped.", *getattr(stop, "__notes__", ())]), to_stderr=True)
                 raise typer.Exit(130) from None
             except OpenQuestionsError as error:
-                again = _typed_out(name, typed, error.answers)
+                kept = {
+                    key: typed[key] for group in groups for key in group if key not in error.answers
+                }
+                again = as_command(name, kept | error.answers, output_of(name))
                 say("Error: " + error.message(f"run this:\n\n  {again}"), to_stderr=True)
                 raise typer.Exit(2) from None
             except InputError as error:
@@ -81,22 +85,6 @@ def _command(name: str) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
-
-
-def _typed_out(command: str, typed: dict[str, Any], answers: dict[str, Any]) -> str:
-    """The whole command as it would be typed, with the answers last."""
-    declared = {**COMMANDS[command].declared(), **output_of(command).declared()}
-    words = ["facegauge", command]
-    for name, value in ({n: typed[n] for n in declared if n not in answers} | answers).items():
-        values = [str(one) for one in (value if isinstance(value, list | tuple) else [value])]
-        if value is None or values in ([], [str(declared[name].default)]):
-            continue
-        if declared[name].kind is bool:
-            words.append(as_flag(name, values))
-        else:
-            flag = [] if declared[name].is_argument else [as_flag(name)]
-            words += [word for one in values for word in (*flag, quoted(one))]
-    return " ".join(words)
 
 
 def _parameter(option: Option) -> inspect.Parameter:
@@ -126,9 +114,11 @@ def _run(
     options: dict[str, Any],
     out: str | None = None,
     no_report: bool = False,
+    xlsx: bool = False,
     figures: bool = False,
     serve: bool = False,
     port: int = 0,
+    no_browser: bool = False,
 ) -> None:
     folder = Path(out or f"{name}-results")
     with ExitStack() as working:
@@ -136,7 +126,7 @@ def _run(
 
         def on_ready(ready: "Ready") -> None:
             working.close()
-            announce(ready, launch=serve and sys.stdout.isatty())
+            announce(ready, launch=not no_browser and sys.stdout.isatty())
 
         if name == "serve":
             fg.serve(**options, on_ready=on_ready)
@@ -153,7 +143,7 @@ def _run(
             working.close()
             say(str(result))
             return
-        result.save(folder, report=not no_report, figures=figures)
+        result.save(folder, report=not no_report, figures=figures, xlsx=xlsx)
     for origin in result.origins:
         if origin.description:
             say(f"Read {origin.name}: {origin.description}", wrap=True)

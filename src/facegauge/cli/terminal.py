@@ -1,5 +1,6 @@
 """What the terminal shows. Nothing else in the package prints."""
 
+import os
 import sys
 import textwrap
 import time
@@ -44,15 +45,29 @@ def announce(ready: "Ready", *, launch: bool) -> None:
     for caution in ready.cautions:
         say(f"Caution: {caution}")
     say(f"\nAdministrator: {ready.url}/admin")
-    if ready.password:
-        say(f"Password: {ready.password}  (for the account 'administrator'; shown only now)")
-    else:
-        say("If the password is lost, start again with --reset-password.")
+    _say_how_to_log_in(ready)
     if ready.listening:
         say("Serving. Press Ctrl+C to stop.")
-    if launch:
-        typer.launch(f"{ready.url}/admin")
-        typer.launch(next(iter(ready.links.values()))["link"][0])
+    if launch and ready.listening:
+        _open_pages(ready)
+
+
+def _say_how_to_log_in(ready: "Ready") -> None:
+    if ready.setup_link:
+        say(f"To choose a password, open this once: {ready.setup_link}")
+    if ready.password:
+        say(f"Password: {ready.password}  (for the account 'administrator'; shown only now)")
+    elif not ready.setup_link:
+        say("If the password is lost, start again with --reset-password.")
+
+
+def _open_pages(ready: "Ready") -> None:
+    # Without a desktop, the browser would be one that takes over this terminal.
+    has_desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    if has_desktop:
+        typer.launch(ready.setup_link or f"{ready.url}/admin")
+        if ready.opens_a_test:
+            typer.launch(next(iter(ready.links.values()))["link"][0])
 
 
 class _Display:

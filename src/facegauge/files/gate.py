@@ -1,8 +1,9 @@
 """The three steps that every table of responses or ratings takes: open, propose, read."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from facegauge.data import Origin
 from facegauge.data.ids import Ids
@@ -23,6 +24,10 @@ from facegauge.options.shared import AnswerOptions, TableOptions
 from facegauge.spelling import option
 
 T = TypeVar("T")
+#: Is shown each proposal, with what was read by it or else the error. It may stop the command.
+reviewer: ContextVar[Callable[[Proposal, Any], None]] = ContextVar(
+    "reviewer", default=lambda *_: None
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +58,7 @@ def read_through_gate(
 ) -> T:
     """Where `holds` is None, the table's columns decide it. Only with `empty` may it lack rows."""
     mapping = Mapping.of(options, holds)
-    wanted, key = replace(_wanted(mapping), may_be_empty=empty is not None), None
+    wanted, key = replace(wanted_by(mapping), may_be_empty=empty is not None), None
     files = list_tables(source, options.key, mapping.holds)
     sheet = open_folder(files, source, wanted) if files else open_sheet(source, wanted)
     if empty and not sheet.height:
@@ -71,7 +76,9 @@ def read_through_gate(
         # Read even with questions open, so that no command is offered that would fail unsaid.
         result = read(Table(proposal.sheet, mapping, read_key(key, mapping) if key else None))
     except InputError as error:
+        reviewer.get()(proposal, error)
         raise proposal.stop(error) if proposal.questions else error from None
+    reviewer.get()(proposal, result)
     if proposal.questions:
         raise proposal.stop()
     return result
@@ -87,7 +94,7 @@ def refuse_options(options: TableOptions, source: str, but: str = "") -> None:
         )
 
 
-def _wanted(mapping: Mapping) -> Wanted:
+def wanted_by(mapping: Mapping) -> Wanted:
     roles: tuple[Role, ...] = ("item", *SITTING_ROLES)
     item, person, *others = (names_for(role, mapping.columns.get(role, ())) for role in roles)
     if "person" not in mapping.columns:

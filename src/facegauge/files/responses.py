@@ -66,6 +66,11 @@ def read_answers(
     )
 
 
+def read_any_answers(source: Source, options: AnswerOptions) -> Responses | Ratings:
+    """For no command in particular."""
+    return read_through_gate(source, options, partial(_read_either, need_truth=False), holds=None)
+
+
 def read_responses_to(bank: Bank, source: Source, options: AnswerOptions = _AS_USUAL) -> Responses:
     """Responses whose items are all in the bank."""
     if bank.rating_scale:

@@ -1,9 +1,11 @@
 """Each command's options, declared once. No numerics are imported here, so help is quick."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from facegauge.options import measure, server, stimuli, teams
 from facegauge.options.declaration import Options
+from facegauge.spelling import as_flag, quoted
 
 _IN_ORDER: tuple[type[Options], ...] = (
     *(server.DemoOptions, stimuli.EmbedOptions, stimuli.BuildOptions),
@@ -17,10 +19,26 @@ _IN_ORDER: tuple[type[Options], ...] = (
 COMMANDS = {options.command: options for options in _IN_ORDER}
 
 
-def as_label(name: str, values: Sequence[str]) -> str:
-    """An option as the browser's forms call it."""
-    every = (options.declared() for options in _IN_ORDER)
+def as_label(name: str, values: Sequence[str], first: type[Options] = Options) -> str:
+    """An option as the browser's forms call it: that of `first`, if it has one of this name."""
+    every = (options.declared() for options in (first, *_IN_ORDER))
     label = next((declared[name].label for declared in every if name in declared), name)
     if (value := ", ".join(values)) in ("", "True"):
         return f"“{label}”"
     return f"“{label}” set to {'no' if value == 'False' else value}"
+
+
+def as_command(command: str, given: Mapping[str, Any], output: type[Options] = Options) -> str:
+    """As it would be typed, in the order given, and without the defaults."""
+    declared = {**COMMANDS[command].declared(), **output.declared()}
+    words = ["facegauge", command]
+    for name, value in given.items():
+        values = [str(one) for one in (value if isinstance(value, list | tuple) else [value])]
+        if value is None or values in ([], [str(declared[name].default)]):
+            continue
+        if declared[name].kind is bool:
+            words.append(as_flag(name, values))
+        else:
+            flag = [] if declared[name].is_argument else [as_flag(name)]
+            words += [word for one in values for word in (*flag, quoted(one))]
+    return " ".join(words)

@@ -148,7 +148,7 @@ class Settings(Criteria):
 
 
 class ServeOptions(Settings, command="serve", chapter=MAKE):
-    """Give tests in a browser, with an administrator's pages behind a password.
+    """Open facegauge in a browser, to give tests and run every analysis there.
 
     Items make a test, and people make links to it; both are safe to repeat. With neither, tests
     and people are added in the browser.
@@ -242,7 +242,12 @@ class DemoOptions(Options, command="demo", chapter=START):
     seed: Seed = SEED
 
 
-class DemoOutput(Output):
+class ServeOutput(Options):
+    _: KW_ONLY
+    no_browser: Annotated[bool, Option("Do not open the pages.", group=_SERVER)] = False
+
+
+class DemoOutput(ServeOutput, Output):
     _: KW_ONLY
     serve: Annotated[
         bool, Option("Instead, open working tests and the admin pages.", group=_SERVER)

@@ -285,6 +285,10 @@ class Output(Options):
         Option("Folder to write. By default, COMMAND-results.", label="Folder", group="Output"),
     ] = None
     no_report: Annotated[bool, Option("Skip report.html.", group="Output")] = False
+    xlsx: Annotated[
+        bool,
+        Option("Also save the tables as results.xlsx.", label="Excel workbook", group="Output"),
+    ] = False
     figures: Annotated[bool, Option("Also save each figure as SVG and PNG.", group="Output")] = (
         False
     )

@@ -48,7 +48,7 @@ def serve_demo(folder: Path, on_ready: Callable[[Ready], object], port: int) -> 
                     create_test(database, name, read_materials(*sources))
                 links[name] = _live_links(database, find_test(database, name), site)
             password, _ = settle_password(database, reset=True)
-        on_ready(Ready(site, database.name, password, links))
+        on_ready(Ready(site, database.name, password, links, opens_a_test=True))
         listen(listener, location, None)
 
 

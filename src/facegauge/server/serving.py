@@ -48,6 +48,10 @@ class Ready:
     links_file: Path | None = None
     cautions: Sequence[str] = ()
     listening: bool = True
+    #: Lets the first password be chosen in the browser, once. None after anyone has logged in.
+    setup_link: str | None = None
+    #: Whether the links are a demonstration's, and so anyone's to try.
+    opens_a_test: bool = False
 
 
 @verb(ServeOptions)
@@ -82,9 +86,18 @@ def serve(options: ServeOptions) -> Ready:
             if options.contact is not None:
                 set_contact(opened, options.contact, COMMAND_LINE)
             password, cautions = settle_password(opened, given, reset=options.reset_password)
+            is_open = listener is not None and given is None
+            token = accounts.renew_setup(opened, is_new=bool(password)) if is_open else None
         cautions = list(map(spell, [*cautions, *_cautions(host, site if path else None)]))
         ready = Ready(
-            site, opened.name, password, links_by_test, path, cautions, not options.setup_only
+            site,
+            opened.name,
+            password,
+            links_by_test,
+            path,
+            cautions,
+            not options.setup_only,
+            token and f"{site}/admin/start#{token}",
         )
         if on_ready:
             on_ready(ready)
@@ -185,6 +198,7 @@ def listen(listener: socket.socket, database: Location, url: str | None, workers
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
+    from facegauge.server.analyses.worker import worker_for
     from facegauge.server.web.app import worker_app
 
     _allow_open_files()
@@ -201,7 +215,7 @@ def listen(listener: socket.socket, database: Location, url: str | None, workers
         timeout_graceful_shutdown=5,
         timeout_worker_healthcheck=30,
     )
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), worker_for(database):
         if workers > 1:
             Multiprocess(config, sockets=[listener]).run()
         else:

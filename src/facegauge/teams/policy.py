@@ -249,6 +249,19 @@ def in_own_terms(scale: Scale, values: Floats) -> pl.Series:
     return written.replace_strict(steps, words, default=written.cast(pl.String))
 
 
+def steps_of(scale: Scale) -> list[str]:
+    """The ratings that may be given, from different to same; none if the scale is a long one."""
+    low, high = scale_ends(scale.words) if scale.words else (scale.lowest, scale.highest)
+    if scale.words and scale.reversed:
+        low, high = -high, -low
+    if (
+        not scale.whole and in_own_terms(scale, np.array([low])).dtype != pl.String
+    ) or high - low >= _MOST_LEVELS:
+        return []
+    steps = in_own_terms(scale, np.arange(low, high + 0.5))
+    return steps.cast(pl.String).str.strip_suffix(".0").to_list()
+
+
 def scale_range(scale: Scale) -> str:
     low, high = sorted(as_written(scale, end) for end in (scale.lowest, scale.highest))
     return f"{low:g} to {high:g}"

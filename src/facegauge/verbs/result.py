@@ -16,6 +16,7 @@ from facegauge.errors import InputError
 from facegauge.files.encode import csv_bytes, json_bytes, plain
 from facegauge.files.mapping import Mapping
 from facegauge.files.output import write_results
+from facegauge.files.workbook import workbook_bytes
 from facegauge.options.declaration import Option, Options
 from facegauge.report import particulars
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table
@@ -145,11 +146,24 @@ class Result(Generic[A]):
         yield from self._csv_files("with the report")
         yield "report.html", self.html().encode()
 
-    def files(self, *, report: bool = True, figures: bool = False) -> Files:
+    def tables(self, *, report: bool = True) -> dict[str, pl.DataFrame]:
+        """Those that `save` writes, by name."""
+        return dict(self._tables("always")) | dict(
+            self._tables("with the report") if report else ()
+        )
+
+    def files(self, *, report: bool = True, figures: bool = False, xlsx: bool = False) -> Files:
         """Each file that `save` writes."""
         yield from self.data_files()
         if report:
             yield from self.report_files()
+        if xlsx:
+            said = self.findings if report else self.page.findings(self.analysis)
+            lines = pl.DataFrame({"findings": [said.headline, *said.cautions, *said.points]})
+            yield (
+                "results.xlsx",
+                workbook_bytes([*self.tables(report=report).items(), ("findings", lines)]),
+            )
         if figures:
             from facegauge.report.drawing import image
 
@@ -157,10 +171,18 @@ class Result(Generic[A]):
                 for kind in ("svg", "png"):
                     yield f"figures/{name}.{kind}", image(chart, kind)
 
-    def save(self, out: str | PathLike[str], *, report: bool = True, figures: bool = False) -> Path:
+    def save(
+        self,
+        out: str | PathLike[str],
+        *,
+        report: bool = True,
+        figures: bool = False,
+        xlsx: bool = False,
+    ) -> Path:
         """Write the tables, summary and report to a folder, whole or not at all."""
         inputs = [path for origin in self.origins for path in origin.paths]
-        write_results(Path(out), self.command, self.files(report=report, figures=figures), inputs)
+        files = self.files(report=report, figures=figures, xlsx=xlsx)
+        write_results(Path(out), self.command, files, inputs)
         return Path(out)
 
     def __repr__(self) -> str:

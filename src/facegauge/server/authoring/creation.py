@@ -61,6 +61,8 @@ def prepare_pictures(item: Item, open_image: Callable[[str], bytes], origin: Ori
 
 def fingerprint(item: Item, open_image: Callable[[str], bytes], origin: Origin) -> str:
     """The same for any item made of the same files, in any order."""
+    if item.fingerprint:
+        return item.fingerprint
     each = (hashlib.sha256(content).digest() for content in _each_image(item, origin, open_image))
     return hashlib.sha256(b"".join(sorted(each))).hexdigest()[:32]
 

@@ -49,6 +49,8 @@ class Item:
     identities: tuple[str, ...] = ()
     pool: str | None = None
     chosen_by: str | None = None
+    #: If it comes from another test, so that nobody is given it in both.
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
 from facegauge.server.giving.assignment import adaptive_trial, opening_trials
 from facegauge.server.store.accounts import hashed
-from facegauge.server.store.catalogue import StoredTest, contact_of, load_test
+from facegauge.server.store.catalogue import StoredItem, StoredTest, contact_of, load_test
 from facegauge.server.store.schema import (
     ANSWERED,
     IMAGE_FAULT,
@@ -94,7 +94,6 @@ class Delivery:
         """How the test is given, and where this person has got to."""
         sitting, test = self._open(connection, token)
         person = select(people.c.name).where(people.c.id == sitting.person_id)
-        given = test.settings
         return {
             "title": sitting.title,
             "person": connection.scalar(person),
@@ -102,17 +101,8 @@ class Delivery:
             "finished": sitting.finished_at and f"{sitting.finished_at.isoformat()}Z",
             # Names what the browser keeps between reloads, and outlasts a change of link.
             "memory": hashed(f"{sitting.id} {sitting.created_at}")[:16],
-            "images": test.kind.n_images,
-            "scale": test.kind.scale(given.scale),
             "length": sitting.length,
-            "adaptive": given.adaptive,
-            "practice": len(test.practice),
-            "exposure": given.exposure,
-            "answer_limit": given.answer_limit,
-            "early_finish": given.early_finish or test.kind.is_rated,
-            "break_every": given.break_every,
-            "consent": given.consent,
-            "instructions": given.instructions,
+            **described(test),
             "next": _next(connection, sitting, test) if sitting.consented_at else _CONSENT,
         }
 
@@ -150,7 +140,7 @@ class Delivery:
         is_own = trial is not None and trial.claim == report.claim
         if trial is None or trial.claim is None or (report.outcome == IMAGE_FAULT and not is_own):
             raise OutOfStepError
-        response = _response(test, trial.positions, report)
+        response = response_to(test, trial.positions, report)
         observed = report.model_dump(exclude={"number", "claim", "choice"})
         if trial.outcome is None:
             if report.outcome == IMAGE_FAULT and _n_faults(connection, sitting) >= _FREE_FAULTS:
@@ -164,11 +154,8 @@ class Delivery:
         elif is_own and _since(trial.saved_at) < test.exposure_ms / 1000 + _TIMING_DUE_S:
             timing = {name: observed[name] for name in ("exposure_ms", "tab_hidden")}
             connection.execute(_TIME_TRIAL, this | timing)
-        reply: dict[str, Any] = {"next": _next(connection, sitting, test)}
-        if (item := test.by_id[trial.item_id]).practice:
-            right = None if response is None else test.is_right(item, response)
-            reply["feedback"] = {"right": right, **test.kind.feedback(item.answer, trial.positions)}
-        return reply
+        feedback = feedback_on(test, test.by_id[trial.item_id], trial.positions, response)
+        return {"next": _next(connection, sitting, test), **feedback}
 
     def _open(self, connection: Connection, token: str) -> tuple[Row[Any], StoredTest]:
         """Also holds the sitting, so that two requests for it take turns."""
@@ -182,6 +169,35 @@ class Delivery:
         if sitting.test_id not in self._tests:
             self._tests[sitting.test_id] = load_test(connection, sitting.test_id)
         return sitting, self._tests[sitting.test_id]
+
+
+def described(test: StoredTest) -> dict[str, Any]:
+    """What the page must know of how the test is given."""
+    given = test.settings
+    return {
+        "images": test.kind.n_images,
+        "scale": test.kind.scale(given.scale),
+        "adaptive": given.adaptive,
+        "practice": len(test.practice),
+        "exposure": given.exposure,
+        "answer_limit": given.answer_limit,
+        "early_finish": given.early_finish or test.kind.is_rated,
+        "break_every": given.break_every,
+        "consent": given.consent,
+        "instructions": given.instructions,
+    }
+
+
+def feedback_on(
+    test: StoredTest, item: StoredItem, positions: str, response: int | None
+) -> dict[str, Any]:
+    """Only practice has any."""
+    right = None if response is None else test.is_right(item, response)
+    return (
+        {"feedback": {"right": right, **test.kind.feedback(item.answer, positions)}}
+        if item.practice
+        else {}
+    )
 
 
 def _fate(connection: Connection, token: str, sitting: Row[Any] | None) -> str:
@@ -226,7 +242,7 @@ def _next(connection: Connection, sitting: Row[Any], test: StoredTest) -> dict[s
     return _DONE
 
 
-def _response(test: StoredTest, positions: str, report: TrialReport) -> int | None:
+def response_to(test: StoredTest, positions: str, report: TrialReport) -> int | None:
     """The image chosen, wherever it stood, or the rating."""
     if report.outcome != ANSWERED:
         return None

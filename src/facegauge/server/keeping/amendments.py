@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Row, delete, func, select, update
 
 from facegauge.errors import InputError
 from facegauge.files.cells.text import plain_name
+from facegauge.server.analyses.erasure import queue_erasure
 from facegauge.server.giving.assignment import histories
 from facegauge.server.giving.links import about, held_sitting, held_sittings
 from facegauge.server.giving.roster import LONGEST_DETAIL, other_names
@@ -17,7 +18,7 @@ from facegauge.server.store.catalogue import (
     require_unused,
 )
 from facegauge.server.store.database import Database
-from facegauge.server.store.log import MERGED, RENAMED, Actor, as_text, erase
+from facegauge.server.store.log import MERGED, RENAMED, Actor, as_text, erase, former_ids
 from facegauge.server.store.schema import issued, items, log, now, people, sittings, tests, trials
 from facegauge.words import count
 
@@ -32,7 +33,7 @@ def correct_person(
         if name != plain_name(person.name):
             if _named(connection, name, but=person_id):
                 remedy = "If they are the same person, merge the two."
-                raise InputError(f"somebody else has the id {name!r}", remedy)
+                raise InputError(f"somebody else has the id {name!r}", remedy, field="name")
             connection.execute(update(people).where(this).values(name=name))
             by.amend(connection, RENAMED, person_id=person_id, old=person.name, new=name)
         old = person.details or {}
@@ -50,7 +51,9 @@ def merge_people(database: Database, person_id: int, into: str, by: Actor) -> in
     with database.writing() as connection:
         leaving = _person(connection, person_id)
         if (other_id := _named(connection, plain_name(into), but=person_id)) is None:
-            raise InputError(f"nobody else has the id {into.strip()!r}", "Type it as it is listed.")
+            raise InputError(
+                f"nobody else has the id {into.strip()!r}", "Type it as it is listed.", field="into"
+            )
         staying = _person(connection, other_id)
         both = held_sittings(connection, sittings.c.person_id.in_([person_id, other_id]))
         _require_one_sitting_each([(row.test, row.occasion) for row in both if not row.voided_at])
@@ -71,15 +74,35 @@ def merge_people(database: Database, person_id: int, into: str, by: Actor) -> in
 
 
 def delete_person(database: Database, person_id: int, by: Actor) -> None:
-    """Erase a person with their links, answers and results in every test, and from the log."""
+    """Erase a person with their links, answers and results in every test, from the log, and from
+    stored files."""
     with database.writing() as connection:
         person = _person(connection, person_id)
         by.record(connection, "deleted a person", old=extent(connection, person_id=person_id))
         details = person.details or {}
         addresses = (cell for cell in details.values() if "@" in cell)
+        ids = {person.name, *former_ids(connection, person_id)}
+        # A former id may be somebody else's by now.
+        ids -= {
+            *connection.scalars(
+                select(people.c.name).where(people.c.id != person_id, people.c.name.in_(ids))
+            )
+        }
+        queue_erasure(connection, sorted(ids), by.name)
         erase(connection, person_id, [person.name, *other_names(details).values(), *addresses])
         connection.execute(delete(people).where(people.c.id == person_id))
     database.scrub()
+
+
+def erase_from_files(database: Database, name: str, by: Actor) -> int | None:
+    """For someone who is only in uploaded tables. Gives the job that does it."""
+    name = checked_label(name, "person's id")
+    with database.writing() as connection:
+        if _named(connection, name, but=0):
+            remedy = "Delete them on their own page, which reaches the stored files too."
+            raise InputError("this person has been given tests here", remedy, field="erased")
+        by.record(connection, "erased a person from stored files")
+        return queue_erasure(connection, [name], by.name)
 
 
 def correct_sitting(

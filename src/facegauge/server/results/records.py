@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, DateTime, Row, Select, Text, case, cast, func, select
+from sqlalchemy import Connection, DateTime, Row, Select, Text, case, cast, func, select, text
 
 from facegauge.files.cells.ids import natural_order
 from facegauge.progress import track
@@ -12,12 +12,14 @@ from facegauge.server.store.catalogue import NotFoundError, StoredTest
 from facegauge.server.store.database import in_parts
 from facegauge.server.store.schema import (
     ANSWERED,
+    FAULTS,
     IMAGE_FAULT,
     INTERRUPTED,
     TIMED_OUT,
     images,
     issued,
     items,
+    jobs,
     log,
     people,
     sittings,
@@ -55,9 +57,14 @@ def frame_of(
 
 
 def sittings_table(
-    connection: Connection, test_id: int, person_id: int | None = None
+    connection: Connection,
+    test_id: int,
+    person_id: int | None = None,
+    *,
+    among: Sequence[int] | None = None,
+    counted: bool = True,
 ) -> pl.DataFrame:
-    """One row for each sitting, with its progress and faults, in the order of enrolment."""
+    """One row for each sitting, in the order of enrolment; if `counted`, with its progress."""
 
     def count(name: str, condition: Any) -> Any:
         return func.count(case((condition, 1))).label(name)
@@ -69,33 +76,37 @@ def sittings_table(
         (sittings.c.consented_at.is_(None), NOT_STARTED),
         else_=IN_PROGRESS,
     )
-    taken = (trials.c.sitting_id == sittings.c.id) & (trials.c.number > 0)
-    query = (
-        select(
-            sittings.c.id.label("sitting_id"),
-            sittings.c.person_id,
-            people.c.name.label("person"),
-            sittings.c.group_name.label("group"),
-            sittings.c.occasion,
-            sittings.c.form,
-            status.label("status"),
-            sittings.c.length,
-            count("n_answered", trials.c.outcome == ANSWERED),
-            count("n_timed_out", trials.c.outcome == TIMED_OUT),
-            count("n_faults", trials.c.outcome.in_([INTERRUPTED, IMAGE_FAULT])),
-            count("n_tab_hidden", trials.c.tab_hidden),
-            sittings.c.stop_reason,
-            sittings.c.consented_at,
-            sittings.c.finished_at,
-            func.max(trials.c.saved_at).label("last_saved_at"),
-        )
-        .select_from(sittings.join(people).outerjoin(trials, taken))
-        .where(sittings.c.test_id == test_id)
-        .group_by(sittings.c.id, people.c.id)
-        .order_by(sittings.c.id)
+    progress = (
+        count("n_answered", trials.c.outcome == ANSWERED),
+        count("n_timed_out", trials.c.outcome == TIMED_OUT),
+        count("n_faults", trials.c.outcome.in_([INTERRUPTED, IMAGE_FAULT])),
+        count("n_tab_hidden", trials.c.tab_hidden),
     )
-    theirs = query if person_id is None else query.where(sittings.c.person_id == person_id)
-    return frame_of(connection, theirs)
+    query = select(
+        sittings.c.id.label("sitting_id"),
+        sittings.c.person_id,
+        people.c.name.label("person"),
+        sittings.c.group_name.label("group"),
+        *sittings.c["occasion", "form"],
+        status.label("status"),
+        sittings.c.length,
+        *progress * counted,
+        *sittings.c["stop_reason", "consented_at", "finished_at"],
+        *[func.max(trials.c.saved_at).label("last_saved_at")] * counted,
+    ).join_from(sittings, people)
+    if counted:
+        taken = (trials.c.sitting_id == sittings.c.id) & (trials.c.number > 0)
+        query = query.outerjoin(trials, taken).group_by(sittings.c.id, people.c.id)
+    if person_id is not None:
+        query = query.where(sittings.c.person_id == person_id)
+    if among is not None:
+        query = query.where(sittings.c.id.in_(among))
+    return frame_of(connection, query.where(sittings.c.test_id == test_id).order_by(sittings.c.id))
+
+
+def n_faults(connection: Connection, test_id: int) -> int:
+    own = select(func.count()).join_from(trials, sittings).where(sittings.c.test_id == test_id)
+    return connection.scalar(own.where(trials.c.number > 0, text(FAULTS))) or 0
 
 
 def trials_table(connection: Connection, test: StoredTest, expected: int) -> pl.DataFrame:
@@ -135,6 +146,24 @@ def trials_table(connection: Connection, test: StoredTest, expected: int) -> pl.
     )
 
 
+def items_table(connection: Connection, test: StoredTest) -> pl.DataFrame:
+    """As `build` writes it."""
+    own = (
+        select(*images.c["item_id", "number", "name"]).join(items).where(items.c.test_id == test.id)
+    )
+    shown: dict[int, dict[str, str]] = {}
+    for image in connection.execute(own.order_by(images.c.number)):
+        shown.setdefault(image.item_id, {})[f"image_{image.number}"] = image.name
+    rows = [
+        {"item": item.name, **shown[item.id], test.kind.key_columns[-1]: item.answer}
+        | {f"identity_{n}": name for n, name in enumerate(item.identities, 1)}
+        | {"chosen_by": item.chosen_by}
+        for item in test.items
+    ]
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    return table.select(column.name for column in table if column.count())
+
+
 def answers_table(connection: Connection, sitting_ids: Sequence[int]) -> pl.DataFrame:
     """`sitting_id,item,response,outcome`: all that scoring needs."""
     query = (
@@ -167,21 +196,24 @@ def with_skips(answers: pl.DataFrame) -> pl.DataFrame:
     return answers.with_columns(skipped=skipped.cast(pl.Int8)).drop("outcome")
 
 
+def jobs_table(connection: Connection, most: int | None = None) -> pl.DataFrame:
+    """The newest first."""
+    query = select(*jobs.c["id", "title", "state", "headline", "account", "made_at"])
+    return frame_of(connection, query.order_by(jobs.c.id.desc()).limit(most))
+
+
 def tests_table(connection: Connection) -> list[dict[str, Any]]:
     """Each test with its head counts, newest first."""
     n_items = select(func.count()).where(items.c.test_id == tests.c.id, ~items.c.practice)
-    query = (
-        select(
-            *tests.c["id", "name", "kind", "created_at", "archived_at"],
-            tests.c.settings["adaptive"].as_boolean().label("adaptive"),
-            n_items.scalar_subquery().label("n_items"),
-            func.count(sittings.c.id).label("n_links"),
-            func.count(sittings.c.finished_at).label("n_finished"),
-        )
-        .select_from(tests.outerjoin(sittings, (sittings.c.test_id == tests.c.id) & _STANDING))
-        .group_by(tests.c.id)
-        .order_by(tests.c.id.desc())
+    own = select(func.count()).where(sittings.c.test_id == tests.c.id, _STANDING)
+    query = select(
+        *tests.c["id", "name", "kind", "created_at", "archived_at"],
+        tests.c.settings["adaptive"].as_boolean().label("adaptive"),
+        n_items.scalar_subquery().label("n_items"),
+        own.scalar_subquery().label("n_links"),
+        own.where(sittings.c.finished_at.is_not(None)).scalar_subquery().label("n_finished"),
     )
+    query = query.order_by(tests.c.id.desc())
     return [dict(row) for row in connection.execute(query).mappings()]
 
 

@@ -107,7 +107,7 @@ def _content(result: Result[Any], file: str | None) -> bytes | None:
         return next((content for name, content in result.files() if name == file), None)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, content in result.files():
+        for name, content in result.files(xlsx=True):
             archive.writestr(name, content)
     return packed.getvalue()
 

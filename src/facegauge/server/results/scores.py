@@ -1,10 +1,12 @@
 """Each sitting's score, for the administrator's pages."""
 
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection
 
+from facegauge.files.bank import bank_fingerprint
 from facegauge.measure.score import Scores
 from facegauge.numerics.delong import Aucs
 from facegauge.options.shared import Criteria
@@ -23,7 +25,9 @@ def scored(
     finished = sittings.filter(status=records.FINISHED)
     if test.criteria.stages > 1:
         # A second stage is judged with its first, which may not be among these.
-        others = records.sittings_table(connection, test.id).filter(status=records.FINISHED)
+        others = records.sittings_table(connection, test.id, counted=False).filter(
+            status=records.FINISHED
+        )
         finished = others.filter(pl.col("person_id").is_in(finished["person_id"].implode()))
     answers = records.answers_table(connection, finished["sitting_id"].to_list())
     answers = answers.join(
@@ -38,6 +42,34 @@ def scored(
         scores = pl.concat([scores, found.cast({"occasion": pl.Int64})], how="diagonal")
     scores = scores.rename({"occasion": "sitting_id"})
     return sittings.join(scores, on="sitting_id", how="left", maintain_order="left"), abilities
+
+
+def with_kept_scores(
+    connection: Connection, test: StoredTest, sittings: pl.DataFrame
+) -> pl.DataFrame:
+    """The sittings with `score` and `verdict`, to sort by. A finished one is scored only once."""
+    finished = sittings.filter(status=records.FINISHED)
+    # A second stage's verdict depends on the person's other sittings.
+    others = (
+        finished["sitting_id", "person_id"].hash_rows().sum() if test.criteria.stages > 1 else 0
+    )
+    scoring = (test.bank and bank_fingerprint(test.bank), test.settings.values_of(Criteria), others)
+    kept = _kept_scores(str(connection.engine.url), test.id, repr(scoring))
+    new = finished.filter(~pl.col("sitting_id").is_in(list(kept)))
+    for number, *figures in (
+        scored(connection, test, new)[0].select("sitting_id", "score", "verdict").rows()
+    ):
+        kept[number] = figures
+    rows = [(number, *kept[number]) for number in finished["sitting_id"]]
+    found = pl.DataFrame(
+        rows, {"sitting_id": pl.Int64, "score": pl.Float64, "verdict": pl.String}, orient="row"
+    )
+    return sittings.join(found, "sitting_id", how="left", maintain_order="left")
+
+
+@lru_cache(16)
+def _kept_scores(*_: object) -> dict[int, list[Any]]:
+    return {}
 
 
 def scoring_options(test: StoredTest) -> dict[str, Any]:

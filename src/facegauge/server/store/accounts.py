@@ -12,7 +12,7 @@ from facegauge.errors import InputError
 from facegauge.server.store.catalogue import NotFoundError, checked_label
 from facegauge.server.store.database import Database
 from facegauge.server.store.log import COMMAND_LINE, Actor
-from facegauge.server.store.schema import accounts, login_attempts, logins, now
+from facegauge.server.store.schema import accounts, login_attempts, logins, now, site
 
 #: The account that the first start makes, and the only one that the command line sets.
 FIRST = "administrator"
@@ -64,6 +64,7 @@ def require_strong(password: str) -> None:
         raise InputError(
             "the password is too short or too long",
             f"Use {SHORTEST_PASSWORD} to 200 characters.",
+            field="new",
         )
 
 
@@ -88,7 +89,9 @@ def add_account(database: Database, name: str, read_only: bool, by: Actor) -> st
     """Returns its first password."""
     name, password = checked_label(name, "account's name"), new_password()
     if name.casefold() in (*all_accounts(database), COMMAND_LINE.name):
-        raise InputError(f"an account named {name!r} already exists", "Choose another name.")
+        raise InputError(
+            f"an account named {name!r} already exists", "Choose another name.", field="name"
+        )
     row = {"name": name, "read_only": read_only, "chosen": True}
     row["password_hash"] = _stretch(password, secrets.token_hex(16))
     with database.writing() as connection:
@@ -156,8 +159,34 @@ def log_in(database: Database, account: Account) -> str:
         connection.execute(delete(logins).where(logins.c.expires_at < now()))
         row = {"token_hash": hashed(token), "expires_at": now() + LOGIN_LASTS}
         connection.execute(insert(logins), row | {"account_id": account.id})
+        connection.execute(update(site).values(setup_hash=None))
         Actor(account.name).record(connection, "logged in")
     return token
+
+
+def renew_setup(database: Database, *, is_new: bool) -> str | None:
+    """A token that lets its holder choose the first password, until anyone has logged in."""
+    token = new_token()
+    with database.writing() as connection:
+        if is_new and connection.scalar(select(site.c.id)) is None:
+            connection.execute(insert(site), {"id": 1})
+        unused = update(site) if is_new else update(site).where(site.c.setup_hash.is_not(None))
+        return (
+            token if connection.execute(unused.values(setup_hash=hashed(token))).rowcount else None
+        )
+
+
+def finish_setup(database: Database, token: str, password: str) -> Account:
+    require_strong(password)
+    with database.writing() as connection:
+        used = update(site).where(site.c.setup_hash == hashed(token)).values(setup_hash=None)
+        if not connection.execute(used).rowcount:
+            raise InputError(
+                "this link has been used, or the server has been started again since",
+                "Log in, or open the link that the server now shows.",
+            )
+    set_password(database, password, FIRST, Actor(FIRST))
+    return all_accounts(database)[FIRST]
 
 
 def logged_in(database: Database, token: str) -> Account | None:

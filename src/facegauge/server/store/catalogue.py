@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, insert, select, update
 
 from facegauge.data import Bank
 from facegauge.data.item_kinds import KINDS, ItemKind
@@ -111,7 +111,9 @@ def names_of_tests(connection: Connection) -> dict[str, int]:
 
 def require_unused(connection: Connection, name: str) -> None:
     if name in names_of_tests(connection):
-        raise InputError(f"a test named {name!r} already exists", "Choose another name.")
+        raise InputError(
+            f"a test named {name!r} already exists", "Choose another name.", field="name"
+        )
 
 
 def find_test(database: Database, name: str | None) -> StoredTest:
@@ -162,8 +164,8 @@ def set_contact(database: Database, contact: str, by: Actor) -> None:
     new = checked_label(contact, "contact") if contact.strip() else None
     with database.writing() as connection:
         if (old := contact_of(connection)) != new:
-            connection.execute(delete(site))
-            connection.execute(insert(site), {"id": 1, "contact": new})
+            if not connection.execute(update(site).values(contact=new)).rowcount:
+                connection.execute(insert(site), {"id": 1, "contact": new})
             by.record(connection, "changed whom takers should ask", old=old, new=new)
 
 

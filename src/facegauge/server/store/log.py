@@ -30,7 +30,9 @@ class Actor:
 
     def amend(self, connection: Connection, action: str, **about: object) -> None:
         if not self.reason.strip():
-            raise InputError("nothing was changed", "Give a reason, which goes into the log.")
+            raise InputError(
+                "nothing was changed", "Give a reason, which goes into the log.", field="reason"
+            )
         self.record(connection, action, **about)
 
 
@@ -41,12 +43,16 @@ def as_text(details: Mapping[str, object]) -> str:
     return "; ".join(f"{name}: {value}" for name, value in details.items())
 
 
+def former_ids(connection: Connection, person_id: int) -> list[str]:
+    renamings = (log.c.person_id == person_id) & log.c.action.in_([RENAMED, MERGED])
+    return [name for name in connection.scalars(select(log.c.old).where(renamings)) if name]
+
+
 def erase(connection: Connection, person_id: int, names: Collection[str]) -> None:
     """Empty the entries about a person, and take their names out of all other reasons."""
     theirs = log.c.person_id == person_id
-    former = select(log.c.old).where(theirs, log.c.action.in_([RENAMED, MERGED]))
     # A shorter id, such as 7, would be found in counts and marks.
-    known = [name for name in {*names, *connection.scalars(former)} if len(name) > 2]
+    known = [name for name in {*names, *former_ids(connection, person_id)} if len(name) > 2]
     nothing = dict.fromkeys(("person_id", "old", "reason")) | {"new": _ERASED}
     connection.execute(update(log).where(theirs).values(nothing))
     alternatives = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))

@@ -28,6 +28,8 @@ ANSWERED, TIMED_OUT, INTERRUPTED, IMAGE_FAULT = (
     "interrupted",
     "image fault",
 )
+#: A query must spell this out, for the index to serve it.
+FAULTS = f"outcome IN ('{INTERRUPTED}', '{IMAGE_FAULT}')"
 
 
 def now() -> datetime:
@@ -183,6 +185,7 @@ trials = Table(
     # Whether the answer was given without the images, after the page had been opened again.
     Column("resumed", Boolean),
     UniqueConstraint("person_id", "fingerprint"),
+    Index("faults", "sitting_id", sqlite_where=text(FAULTS), postgresql_where=text(FAULTS)),
 )
 
 accounts = Table(
@@ -212,6 +215,8 @@ site = Table(
     Column("id", Integer, primary_key=True),
     # Whom a taker should ask for help.
     Column("contact", Text),
+    # Of the link that chooses the first password. Null once anyone has logged in.
+    Column("setup_hash", Text),
 )
 
 # Triggers let no row be deleted, and let only an erasure's columns change: person_id to reason.
@@ -237,4 +242,74 @@ login_attempts = Table(
     Column("id", Integer, primary_key=True),
     Column("address", Text, nullable=False),
     Column("made_at", DateTime, nullable=False),
+)
+
+# A command to run, and then its result.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("command", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("account", Text, nullable=False),
+    Column("state", Text, nullable=False, index=True),
+    # The form's fields as they were typed, files apart.
+    Column("options", JSON, nullable=False),
+    Column("made_at", DateTime, nullable=False),
+    # While it runs: who has it, when they last said so, and how often it has been begun.
+    Column("worker", Text),
+    Column("seen_at", DateTime),
+    Column("attempts", Integer, nullable=False),
+    Column("headline", Text, nullable=False),
+    # By its state: the progress, the table's preview, the error, or the findings.
+    Column("outcome", JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# A job's folder. Jobs that use the same file share its blob.
+files = Table(
+    "files",
+    metadata,
+    Column("job_id", Integer, _part_of("jobs"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("blob", Text, nullable=False, index=True),
+    Column("size", Integer, nullable=False),
+)
+
+# Small, so that storing a large file never keeps a taker's answer waiting.
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("blob", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# A file or folder of a job that is one of its inputs, or that a form can offer.
+sources = Table(
+    "sources",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("job_id", Integer, _part_of("jobs"), nullable=False, index=True),
+    Column("path", Text, nullable=False),
+    # The option that it is given for; null for an output.
+    Column("option", Text),
+    # What it holds; null if it is not to be offered.
+    Column("kind", Text, index=True),
+    Column("title", Text, nullable=False),
+    # Its copies share this, so that it is offered once.
+    Column("token", Text, nullable=False),
+    # The test or the source that it was taken from, as a form names it; null for an upload.
+    Column("taken_from", Text),
+    # A table's groups and occasions, for forms to suggest.
+    Column("labels", JSON(none_as_null=True)),
+    sqlite_autoincrement=True,
+)
+
+# How tables with these headers were last read.
+layouts = Table(
+    "layouts",
+    metadata,
+    Column("headers_hash", Text, primary_key=True),
+    Column("mapping", Text, nullable=False),
 )

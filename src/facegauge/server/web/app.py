@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -19,15 +20,17 @@ from starlette.requests import ClientDisconnect
 
 from facegauge.errors import InputError
 from facegauge.options import as_label
+from facegauge.options.server import ServeOptions
 from facegauge.report.render import templates
 from facegauge.server.giving.sitting import DeadLinkError, OutOfStepError
 from facegauge.server.store.catalogue import NotFoundError
 from facegauge.server.store.database import DISK_FULL, Database, Location, is_disk_full
-from facegauge.server.web import login, people, site, taking, tests
+from facegauge.server.web import items, login, people, results, running, site, taking, tests
 from facegauge.server.web.guard import Guard
 from facegauge.server.web.rendering import page
-from facegauge.spelling import spelt
+from facegauge.spelling import options_in, spelt
 
+ROUTERS = [each.router for each in (login, items, tests, people, site, running, results)]
 _log = logging.getLogger("uvicorn.error")
 
 
@@ -43,7 +46,7 @@ def create_app(location: Location, url: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None, lifespan=lifespan, redirect_slashes=False)
     app.state.database, app.state.url = database, url
     app.router.routes.extend(taking.routes(database))
-    for router in (login.router, tests.router, people.router, site.router):
+    for router in ROUTERS:
         app.include_router(router)
 
     @app.get("/static/report.css")
@@ -75,15 +78,21 @@ def worker_app(location: Location, url: str | None) -> FastAPI:
 
 def _refuse(request: Request, error: Exception) -> Response:
     status, message = _describe(error)
-    if request.url.path.startswith("/api/"):
+    if "/api/" in request.url.path:
         return JSONResponse({"error": message}, status)
-    return page(request, "problem.html", status, message=message)
+    # The page's script puts the message beside the first of these that its form has.
+    about = (
+        [error.field, error.source, *options_in(error.remedy)]
+        if isinstance(error, InputError)
+        else []
+    )
+    return page(request, "problem.html", status, message=message, about=about)
 
 
 def _describe(error: Exception) -> tuple[int, str]:
     match error:
         case InputError():
-            with spelt(as_label):
+            with spelt(partial(as_label, first=ServeOptions)):
                 return 400, str(error)
         case NotFoundError() | HTTPException(status_code=404):
             return 404, "There is nothing at this address, or there is no longer."

@@ -1,5 +1,7 @@
 """What holds for every request: a limit on its size, and headers that fence the reply in."""
 
+import re
+
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -7,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 SMALL_BODY = 4096
 #: A table of people, or a bank. This and the next are read only after the login is checked.
 TABLE_BODY = 16 << 20
-#: A folder of images.
+#: A folder of images, or the files of an analysis.
 FOLDER_BODY = 2 << 30
 
 _POLICY = (
@@ -40,7 +42,7 @@ class Guard:
 
 
 def _largest_body(path: str) -> int:
-    if path == "/admin/tests":
+    if re.fullmatch(r"/admin/(tests|run/\w+|results/\d+(/mapping)?)", path):
         return FOLDER_BODY
-    is_guarded = path.startswith("/admin/") and path != "/admin/login"
+    is_guarded = path.startswith("/admin/") and path not in ("/admin/login", "/admin/start")
     return TABLE_BODY if is_guarded else SMALL_BODY

@@ -106,6 +106,23 @@ def log_in(
     return _logged_in(request, database, account)
 
 
+@router.get("/start")
+def first_start(request: Request) -> Response:
+    return page(request, "start.html", shortest=accounts.SHORTEST_PASSWORD)
+
+
+@router.post("/start", dependencies=[_OWN_PAGE])
+def choose_first_password(
+    request: Request,
+    database: Store,
+    token: Annotated[str, Form()] = "",
+    new: Annotated[str, Form()] = "",
+    again: Annotated[str, Form()] = "",
+) -> Response:
+    _require_alike(new, again)
+    return _logged_in(request, database, accounts.finish_setup(database, token, new))
+
+
 @router.get("/token", dependencies=[LOGGED_IN])
 def form_token(request: Request) -> Response:
     """A page asks before it sends a form, so that a login which has ended costs nothing typed."""
@@ -130,10 +147,14 @@ def change_password(
     request: Request, database: Store, account: Visitor, form: _OwnForm
 ) -> Response:
     _require_password(request, database, account.name, str(form.get("password", "")))
-    if form.get("new") != form.get("again"):
-        raise InputError("the two new passwords differ", "Type them again.")
+    _require_alike(form.get("new"), form.get("again"))
     accounts.set_password(database, str(form.get("new", "")), account.name, Actor(account.name))
     return _logged_in(request, database, account)
+
+
+def _require_alike(new: object, again: object) -> None:
+    if new != again:
+        raise InputError("the two new passwords differ", "Type them again.", field="again")
 
 
 def _require_password(request: Request, database: Database, name: str, password: str) -> Account:

@@ -8,20 +8,28 @@ from facegauge.files.cells.text import plain_name
 from facegauge.server.giving import links
 from facegauge.server.keeping import amendments, issuing
 from facegauge.server.results import records, scores
+from facegauge.server.results.history import charts_over_time
 from facegauge.server.store.catalogue import load_test
 from facegauge.server.store.schema import sittings
 from facegauge.server.web.login import LOGGED_IN, By, Maker, Posted
-from facegauge.server.web.rendering import Id, Store, go_to, links_page, one_page, page
+from facegauge.server.web.rendering import Id, Store, go_to, links_page, page
+from facegauge.server.web.tables import Viewed
 
 router = APIRouter(prefix="/admin/people", dependencies=[LOGGED_IN])
 _SITTING = "/{person_id}/sittings/{sitting_id}"
 
 
 @router.get("")
-def everyone(request: Request, database: Store, find: str = "", number: int = 1) -> Response:
+def everyone(request: Request, database: Store, view: Viewed) -> Response:
     with database.reading() as connection:
-        shown, pager = one_page(records.people_table(connection), find, number)
-    return page(request, "people.html", rows=shown.to_dicts(), pager=pager)
+        shown, view = view.of(records.people_table(connection))
+    return page(request, "people.html", rows=shown.to_dicts(), view=view)
+
+
+@router.post("/erase")
+def erase_from_files(database: Store, form: Posted, by: By) -> Response:
+    job_id = amendments.erase_from_files(database, str(form.get("erased", "")), by)
+    return go_to(f"/results/{job_id}" if job_id else "/people")
 
 
 @router.get("/{person_id}")
@@ -37,7 +45,16 @@ def history(request: Request, database: Store, person_id: Id) -> Response:
             taken.append((test, scores.measure_of(test), rows, issued.sort("number").to_dicts()))
         extent = amendments.extent(connection, person_id=person_id)
         entries = records.log_table(connection, person_id).reverse().to_dicts()
-    return page(request, "person.html", person=person, taken=taken, extent=extent, entries=entries)
+    charts = charts_over_time((test, rows) for test, _, rows, _ in taken)
+    return page(
+        request,
+        "person.html",
+        person=person,
+        charts=charts,
+        taken=taken,
+        extent=extent,
+        entries=entries,
+    )
 
 
 @router.post("/{person_id}/correct")
@@ -60,7 +77,9 @@ def delete(database: Store, person_id: Id, form: Posted, by: By) -> Response:
     with database.reading() as connection:
         name = records.find_person(connection, person_id).name
     if plain_name(str(form.get("confirm", ""))) != plain_name(name):
-        raise InputError("nothing was deleted", "Type the person's id exactly, to confirm.")
+        raise InputError(
+            "nothing was deleted", "Type the person's id exactly, to confirm.", field="confirm"
+        )
     amendments.delete_person(database, person_id, by)
     return go_to("/people")
 

@@ -1,14 +1,15 @@
 """Pages, and what routes need from the application."""
 
 import base64
+import codecs
 import mimetypes
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import jinja2
-import polars as pl
 from fastapi import Depends, Path, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
@@ -19,9 +20,9 @@ from facegauge.report.render import templates
 from facegauge.server.giving.links import Invitation, links_table
 from facegauge.server.keeping.issuing import in_words
 from facegauge.server.store.database import Database
+from facegauge.server.web.tables import ROWS_A_PAGE
 from facegauge.spelling import spelt
 
-ROWS_A_PAGE = 100
 # A report has inline styles and images, and no script.
 _REPORT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
@@ -44,12 +45,25 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
     may_change = account is not None and not account.read_only
     values |= {"csrf": csrf, "account": account, "may_change": may_change, "path": request.url.path}
     with spelt(as_label):
-        return HTMLResponse(_templates().get_template(template).render(values), status)
+        html = _templates().get_template(template).render(values)
+    return HTMLResponse(html, status, {"x-shown-once": "1"} if request.method == "POST" else None)
 
 
 def download(content: bytes, name: str) -> Response:
-    saved_as = {"content-disposition": f'attachment; filename="{name}"'}
-    return Response(content, headers=saved_as, media_type=mimetypes.guess_type(name)[0])
+    return Response(
+        _for_excel(content, name), headers=saved_as(name), media_type=mimetypes.guess_type(name)[0]
+    )
+
+
+def saved_as(name: str) -> dict[str, str]:
+    plain = quote(name, safe="")
+    given = f'filename="{name}"' if plain == name else f"filename*=UTF-8''{plain}"
+    return {"content-disposition": f"attachment; {given}"}
+
+
+def _for_excel(content: bytes, name: str) -> bytes:
+    """Without this mark, Excel shows accented names wrongly."""
+    return codecs.BOM_UTF8 + content if name.endswith(".csv") else content
 
 
 def report_file(content: bytes | str, name: str) -> Response:
@@ -63,7 +77,7 @@ def go_to(path: str) -> Response:
 
 def links_page(request: Request, links: Sequence[Invitation], back: str) -> Response:
     """The table travels inside the page, with the notes that were made along with it."""
-    table = base64.b64encode(csv_bytes(links_table(links))).decode()
+    table = base64.b64encode(_for_excel(csv_bytes(links_table(links)), "links.csv")).decode()
     return page(
         request,
         "links.html",
@@ -75,17 +89,6 @@ def links_page(request: Request, links: Sequence[Invitation], back: str) -> Resp
     )
 
 
-def one_page(table: pl.DataFrame, find: str, number: int) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """The rows whose text holds `find`, a page at a time, and what the pager shows."""
-    if find := find.strip():
-        holds = pl.col(pl.String).str.to_lowercase().str.contains(find.lower(), literal=True)
-        table = table.filter(pl.any_horizontal(holds))
-    last = max(1, -(-table.height // ROWS_A_PAGE))
-    number = min(max(number, 1), last)
-    shown = table.slice((number - 1) * ROWS_A_PAGE, ROWS_A_PAGE)
-    return shown, {"find": find, "number": number, "last": last}
-
-
 @cache
 def _templates() -> jinja2.Environment:
     environment = templates().overlay(loader=jinja2.PackageLoader("facegauge.server.web"))
@@ -93,6 +96,7 @@ def _templates() -> jinja2.Environment:
         **environment.globals,
         "words": words,
         "when": _when,
+        "zip": zip,
         "in_words": in_words,
     }
     return environment

@@ -7,7 +7,8 @@ from facegauge.files.encode import csv_bytes
 from facegauge.server.results import records
 from facegauge.server.store import accounts, catalogue
 from facegauge.server.web.login import ADMINISTRATOR, LOGGED_IN, By, Posted
-from facegauge.server.web.rendering import Id, Store, download, go_to, one_page, page
+from facegauge.server.web.rendering import Id, Store, download, go_to, page
+from facegauge.server.web.tables import Viewed
 
 router = APIRouter(prefix="/admin", dependencies=[LOGGED_IN])
 
@@ -50,10 +51,10 @@ def set_contact(database: Store, form: Posted, by: By) -> Response:
 
 
 @router.get("/log")
-def read_log(request: Request, database: Store, find: str = "", number: int = 1) -> Response:
+def read_log(request: Request, database: Store, view: Viewed) -> Response:
     with database.reading() as connection:
-        shown, pager = one_page(records.log_table(connection).reverse(), find, number)
-    return page(request, "log.html", entries=shown.to_dicts(), pager=pager)
+        shown, view = view.of(records.log_table(connection).reverse())
+    return page(request, "log.html", entries=shown.to_dicts(), view=view)
 
 
 @router.get("/log.csv")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.responses import Response
@@ -14,6 +15,8 @@ from facegauge.options.server import Settings
 from facegauge.options.shared import Criteria
 from facegauge.report.bank import mismatch_in_words
 from facegauge.report.criteria import in_words
+from facegauge.server.analyses import sources
+from facegauge.server.analyses.tasks import CHAPTERS, NEW_TEST, Task, kinds_for
 from facegauge.server.authoring import creation
 from facegauge.server.giving import enrolment, links
 from facegauge.server.keeping import amendments, issuing
@@ -30,10 +33,10 @@ from facegauge.server.web.rendering import (
     download,
     go_to,
     links_page,
-    one_page,
     page,
     report_file,
 )
+from facegauge.server.web.tables import Viewed
 
 router = APIRouter(prefix="/admin", dependencies=[LOGGED_IN])
 
@@ -46,32 +49,50 @@ def _load(database: Store, test_id: Id) -> StoredTest:
 Chosen = Annotated[StoredTest, Depends(_load)]
 
 
-@router.get("")
-@router.get("/")
+@router.get("/tests")
 def overview(request: Request, database: Store) -> Response:
     with database.reading() as connection:
         return page(request, "tests.html", tests=records.tests_table(connection))
 
 
 @router.get("/new", dependencies=[ADMINISTRATOR])
-def new_test(request: Request) -> Response:
-    return page(request, "new.html", settings=Settings.declared().values())
+def new_test(request: Request, database: Store) -> Response:
+    chosen = {name: request.query_params.getlist(name) for name in ("folder", "forms", "bank")}
+    with database.reading() as connection:
+        offers = sources.Offers(connection)
+        choices = {name: offers(kinds_for(NEW_TEST, name), own) for name, own in chosen.items()}
+    return page(
+        request, "new.html", settings=Settings.declared().values(), chosen=chosen, choices=choices
+    )
 
 
 @router.post("/tests")
 def create(database: Store, form: Posted, by: By) -> Response:
-    name, materials = str(form.get("name", "")), uploads.materials_from(form)
+    name, materials = str(form.get("name", "")), uploads.materials_from(database, form)
     return go_to(f"/tests/{creation.create_test(database, name, materials, by)}")
 
 
 @router.get("/tests/{test_id}")
-def progress(
-    request: Request, database: Store, test: Chosen, find: str = "", number: int = 1
-) -> Response:
+def progress(request: Request, database: Store, test: Chosen, view: Viewed) -> Response:
     with database.reading() as connection:
-        everyone = records.sittings_table(connection, test.id)
-        shown, pager = one_page(everyone, find, number)
-        rows, abilities = scores.scored(connection, test, shown)
+        # Only what a page shows is counted and scored, unless it is sorted by that.
+        everyone = records.sittings_table(connection, test.id, counted=view.column.startswith("n_"))
+        ranked = (
+            scores.with_kept_scores(connection, test, everyone)
+            if view.column in ("score", "verdict")
+            else everyone
+        )
+        shown, view = view.of(ranked)
+        counted = records.sittings_table(connection, test.id, among=shown["sitting_id"].to_list())
+        rows, abilities = scores.scored(
+            connection,
+            test,
+            shown.select("sitting_id").join(counted, "sitting_id", maintain_order="left"),
+        )
+        n_faults, banks = (
+            records.n_faults(connection, test.id),
+            sources.Offers(connection)(["bank"], ()),
+        )
         issued = issuing.latest_issued(connection, test.id)
     return page(
         request,
@@ -82,16 +103,37 @@ def progress(
         criteria=in_words(test.criteria),
         stated=stated(test.criteria),
         criteria_options=Criteria.declared().values(),
-        pager=pager,
+        view=view,
+        choices={"bank": [bank for bank in banks if bank.value != f"t{test.id}"]},
+        analyses=_analyses(test),
         issued=issued,
-        n_answers=everyone["n_answered"].sum(),
         counts=dict(everyone["status"].value_counts().iter_rows()),
-        n_faults=everyone["n_faults"].sum(),
+        n_faults=n_faults,
         occasions=everyone["occasion"].unique(maintain_order=True).to_list(),
         measure=scores.measure_of(test),
         offers_change=reports.measures_change(test),
         reports=reports.reports_for(test),
     )
+
+
+def _analyses(test: StoredTest) -> list[tuple[Task, str]]:
+    """Those that suit the test, each with the address of its form, filled in."""
+    own = {
+        "responses": True,
+        "bank": test.bank,
+        "forms": test.forms,
+        "ratings": test.kind.is_rated,
+        "items": True,
+    }
+    found = []
+    for task in (task for tasks in CHAPTERS.values() for task in tasks):
+        needs = [
+            name for name, each in task.files.items() if each.is_required and name != "machine"
+        ]
+        if needs and all(own.get(name) for name in needs):
+            given = {name: f"t{test.id}" for name in task.main if own.get(name)}
+            found.append((task, f"/admin/run/{task.command}?{urlencode(given)}"))
+    return found
 
 
 @router.post("/tests/{test_id}/people")
@@ -129,10 +171,10 @@ def replace_unused_links(
 
 @router.post("/tests/{test_id}/scoring")
 def set_scoring(database: Store, test: Chosen, form: Posted, by: By) -> Response:
-    with uploads.on_disk(form.get("bank")) as path:
+    with uploads.file_for(database, form, "bank") as path:
         bank = read_bank(path) if path else test.bank and replace(test.bank, criteria={})
     if bank is None:
-        raise InputError("scores need a bank", "Choose the bank.json that calibrate made.")
+        raise InputError("scores need a bank", "Choose a calibration.", field="bank")
     creation.set_scoring(database, test, bank, uploads.settings_from(form), by)
     return go_to(f"/tests/{test.id}")
 
@@ -159,9 +201,11 @@ def archive(database: Store, test: Chosen, form: Posted, by: By) -> Response:
 @router.post("/tests/{test_id}/delete")
 def delete(database: Store, test: Chosen, form: Posted, by: By) -> Response:
     if plain_name(str(form.get("confirm", ""))) != plain_name(test.name):
-        raise InputError("nothing was deleted", "Type the test's name exactly, to confirm.")
+        raise InputError(
+            "nothing was deleted", "Type the test's name exactly, to confirm.", field="confirm"
+        )
     amendments.delete_test(database, test, by)
-    return go_to("")
+    return go_to("/tests")
 
 
 @router.get("/issued/{number}")

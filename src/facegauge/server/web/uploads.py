@@ -6,9 +6,10 @@ import re
 import shutil
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, BinaryIO, cast
 
@@ -22,11 +23,15 @@ from facegauge.data.ids import require_unique
 from facegauge.errors import InputError
 from facegauge.files.images import UnusableImageError
 from facegauge.options.server import Settings
+from facegauge.server.analyses.forms import checked_values
+from facegauge.server.analyses.sources import stored_file, stored_folder
 from facegauge.server.authoring.materials import ITEMS_FILE, MOST_ITEMS, Materials, read_materials
 from facegauge.server.giving.roster import Entry, read_people
 from facegauge.server.store.catalogue import checked_label
+from facegauge.server.store.database import Database
 
-_MOST_FIELDS, _MOST_FILES = 100, 3 * MOST_ITEMS + 200
+LARGEST_FILE = 500 << 20
+_MOST_FIELDS, _MOST_FILES, _DEEPEST = 2000, 3 * MOST_ITEMS + 200, 8
 
 
 class _Slice(io.RawIOBase):
@@ -58,7 +63,12 @@ async def read_form(request: Request) -> AsyncIterator[FormData]:
                 content.seek(0)
                 own = cast(BinaryIO, _Slice(shared, shared.tell(), file.size))
                 shutil.copyfileobj(content, shared)
-            parts.append((_text(file.field_name), UploadFile(own, filename=_text(file.file_name))))
+            parts.append(
+                (
+                    _text(file.field_name),
+                    UploadFile(own, size=file.size, filename=_text(file.file_name)),
+                )
+            )
 
         headers = {"Content-Type": request.headers["content-type"].encode("latin-1")}
         parser = create_form_parser(headers, on_field, on_file)
@@ -73,38 +83,96 @@ def _text(content: bytes | None) -> str:
     return (content or b"").decode(errors="replace")
 
 
-def materials_from(form: FormData) -> Materials:
-    """From an uploaded folder that holds items.csv and its images."""
-    files = {
-        posixpath.normpath(part.filename.replace("\\", "/")): part
+def uploaded(form: FormData, field: str) -> dict[str, UploadFile]:
+    """The field's files by their paths, which are safe to use below any folder."""
+    found: dict[str, UploadFile] = {}
+    for part in form.getlist(field):
+        if isinstance(part, UploadFile) and part.filename:
+            steps = [
+                step for step in part.filename.replace("\\", "/").split("/") if step.strip(". ")
+            ]
+            if len(steps) > 1 and any(step.startswith((".", "__MACOSX")) for step in steps[1:]):
+                continue
+            if (part.size or 0) > LARGEST_FILE:
+                raise InputError(
+                    f"it is over the limit of {LARGEST_FILE >> 20} MB for one file",
+                    "Split it.",
+                    source=steps[-1],
+                    field=field,
+                )
+            found["/".join(map(_safe, steps[-_DEEPEST:])) or "upload"] = part
+    return found
+
+
+def _safe(name: str) -> str:
+    """On any system."""
+    name = re.sub(r'[\x00-\x1f<>:"|?*\ufdd0-\ufdef]', "_", name).strip(". ")
+    return name.encode()[-200:].decode(errors="ignore")
+
+
+def materials_from(database: Database, form: FormData) -> Materials:
+    """From a folder that holds items.csv and its images: uploaded, built here, or a test's."""
+    with (
+        _items_from(database, form) as (items, open_image, fingerprints),
+        file_for(database, form, "forms") as forms,
+        file_for(database, form, "bank") as bank,
+    ):
+        made = read_materials(items, settings_from(form), forms, bank, open_image)
+    return replace(
+        made, items=[replace(item, fingerprint=fingerprints.get(item.name)) for item in made.items]
+    )
+
+
+@contextmanager
+def _items_from(
+    database: Database, form: FormData
+) -> Iterator[tuple[Path, Callable[[str], bytes], dict[str, str]]]:
+    """The table of items, what opens their images, and any fingerprints that they have already."""
+    chosen, one_reader = str(form.get("stored-folder", "")), threading.Lock()
+    fingerprints: dict[str, str] = {}
+    openers: dict[str, Callable[[], bytes]] = {
+        posixpath.normpath(part.filename.replace("\\", "/")): partial(content_of, part)
         for part in form.getlist("folder")
         if isinstance(part, UploadFile) and part.filename
     }
-    table, one_reader = _items_table(list(files)), threading.Lock()
+    if not openers:
+        openers, fingerprints = stored_folder(database, chosen)
+    table = _items_table(list(openers))
 
     def open_image(name: str) -> bytes:
         path = posixpath.normpath(posixpath.join(posixpath.dirname(table), name.replace("\\", "/")))
-        if path not in files:
+        if path not in openers:
             raise UnusableImageError("no such file in the folder")
         with one_reader:
-            return _content(files[path])
+            return openers[path]()
 
-    with (
-        on_disk(files[table]) as items,
-        on_disk(form.get("forms")) as forms,
-        on_disk(form.get("bank")) as bank,
-    ):
-        assert items is not None
-        return read_materials(items, settings_from(form), forms, bank, open_image)
+    with _as_file(ITEMS_FILE, openers[table]()) as path:
+        yield path, open_image, fingerprints
+
+
+@contextmanager
+def file_for(database: Database, form: FormData, field: str) -> Iterator[Path | None]:
+    """What was uploaded in the field, or else chosen from its list."""
+    if not uploaded(form, field) and (chosen := str(form.get(f"stored-{field}", ""))):
+        with _as_file(*stored_file(database, chosen, field)) as path:
+            yield path
+    else:
+        with on_disk(form.get(field)) as path:
+            yield path
 
 
 def settings_from(form: FormData) -> Settings:
     """A blank field keeps its default."""
-    given = {}
-    for name, each in Settings.declared().items():
-        text = str(form.get(name, "")).strip().replace("\r\n", "\n")
-        given[name] = each.checked(text or None, as_text=True)
-    return Settings.checked(**given)
+    return Settings.checked(**checked_values(Settings, typed_in(form, Settings.declared())))
+
+
+def typed_in(form: FormData, names: Iterable[str]) -> dict[str, str]:
+    texts = {name: form.get(name) for name in names}
+    return {
+        name: text.replace("\0", "")
+        for name, text in texts.items()
+        if isinstance(text, str) and text
+    }
 
 
 def people_from(form: FormData) -> list[Entry]:
@@ -112,7 +180,11 @@ def people_from(form: FormData) -> list[Entry]:
     lines = [line for line in str(form.get("typed", "")).splitlines() if line.strip()]
     with on_disk(form.get("people")) as path:
         if bool(path) == bool(lines):
-            raise InputError("people are added from a file or from typed ids", "Give one of them.")
+            raise InputError(
+                "people are added from a file or from typed ids",
+                "Give one of them.",
+                field="people",
+            )
         entries = read_people(path) if path else list(map(_typed_entry, lines))
     require_unique([entry.person for entry in entries], "person", Origin("the list"))
     group = str(form.get("group", "")).strip()
@@ -133,14 +205,19 @@ def on_disk(part: UploadFile | str | None) -> Iterator[Path | None]:
     if not isinstance(part, UploadFile) or not part.filename:
         yield None
         return
-    name = re.sub(r"[^\w. -]", "_", PurePosixPath(part.filename).name, flags=re.ASCII)[-100:]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / (name.lstrip(". ") or "upload")
-        path.write_bytes(_content(part))
+    with _as_file(PurePosixPath(part.filename.replace("\\", "/")).name, content_of(part)) as path:
         yield path
 
 
-def _content(part: UploadFile) -> bytes:
+@contextmanager
+def _as_file(name: str, content: bytes) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / (_safe(name) or "upload")
+        path.write_bytes(content)
+        yield path
+
+
+def content_of(part: UploadFile) -> bytes:
     return part.file.read()
 
 
@@ -151,6 +228,7 @@ def _items_table(paths: list[str]) -> str:
     if len(nearest) != 1:
         raise InputError(
             f"the folder holds {'more than one' if tables else 'no'} {ITEMS_FILE}",
-            f"Choose the folder that build wrote, or one with your {ITEMS_FILE} and its images.",
+            f"Choose items that were built, or a folder with your {ITEMS_FILE} and its images.",
+            field="folder",
         )
     return nearest[0]

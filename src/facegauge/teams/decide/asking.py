@@ -25,6 +25,7 @@ from facegauge.options.teams import DecideOptions
 from facegauge.spelling import option
 from facegauge.teams.calls import is_disputed, side_of
 from facegauge.teams.decide.cases import Cases
+from facegauge.teams.policy import in_own_terms
 from facegauge.teams.roster import Roster, find_column, read_roster, require_known
 
 
@@ -49,6 +50,18 @@ class Round:
         }
         return pl.DataFrame(
             {key: pl.Series(ids, dtype=pl.String).gather(at) for key, (ids, at) in names.items()}
+        )
+
+    @property
+    def ratings(self) -> pl.DataFrame:
+        """Those so far, in the plain layout, ready for the next round's to be added."""
+        looks = self.cases.looks
+        return pl.DataFrame(
+            {
+                "person": pl.Series(looks.people, dtype=pl.String).gather(looks.person),
+                "item": pl.Series(looks.items, dtype=pl.String).gather(looks.item),
+                "rating": in_own_terms(self.cases.policy.scale, looks.values),
+            }
         )
 
     @cached_property

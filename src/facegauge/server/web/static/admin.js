@@ -1,7 +1,8 @@
 // The administrator's pages work without this. It keeps what was typed when a form is refused
-// or a login has ended, stops a form from being sent twice, and keeps progress up to date.
+// or a login has ended, stops a form from being sent twice, takes dropped files, and keeps
+// progress up to date.
 
-const REFRESH_MS = 10_000;
+const [REFRESH_MS, PROGRESS_MS] = [10_000, 400];
 const NOT_SENT = "Nothing was sent, because you are not logged in.";
 
 const parse = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
@@ -24,32 +25,72 @@ async function formToken() {
   }
 }
 
+/** fetch cannot tell how far an upload has got. */
+function send(address, body, onProgress) {
+  return new Promise((resolve, reject) => {
+    const request = Object.assign(new XMLHttpRequest(), { onload: () => resolve(request), onerror: reject });
+    request.upload.onprogress = ({ loaded, total }) => total > 5e6 && loaded < total && onProgress(loaded / total);
+    request.open("POST", address);
+    request.send(body);
+  });
+}
+
+const megabytes = (bytes) => `${Math.round(bytes / 2 ** 20).toLocaleString("en")} MB`;
+
+/** Refused here, so that nobody waits for an upload that cannot be taken. */
+function oversize(form) {
+  let sum = 0;
+  for (const field of form.querySelectorAll("[type=file]")) {
+    for (const file of field.files) {
+      sum += file.size;
+      if (file.size > form.dataset.largest) return [`${file.name} is over the limit of ${megabytes(form.dataset.largest)} for one file.`, [field.name]];
+      if (sum > form.dataset.total) return [`These files are over the limit of ${megabytes(form.dataset.total)} in all.`, [field.name]];
+    }
+  }
+}
+
+/** Beside the first field that it is about, by name or by its file's name; or else by the button. */
+function showProblem(form, button, text, about = []) {
+  const fields = [...form.elements];
+  const matching = (name) => fields.find((field) => name && (field.name === name || [...(field.files ?? [])].some((file) => file.name === name)));
+  const field = about.map(matching).find(Boolean);
+  const alert = Object.assign(document.createElement("p"), { className: "caution problem", role: "alert", textContent: text, tabIndex: -1 });
+  if (field) (field.matches("fieldset") ? field : field.closest(".field") ?? field).after(alert);
+  else (button.closest(".row") ?? button).before(alert);
+  if (field?.closest(".field")) field.closest(".field").append(alert);
+  alert.closest("details")?.setAttribute("open", "");
+  alert.focus();
+}
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (form.method !== "post") return;
+  if (form.getAttribute("method") !== "post") return;
   event.preventDefault();
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
-  const button = form.querySelector("button");
-  const label = button.textContent;
+  const button = event.submitter ?? form.querySelector("button");
+  const [label, address] = [button.textContent, new URL(form.getAttribute("action"), location.href).href];
   form.querySelector(".problem")?.remove();
+  let problem = oversize(form);
+  if (problem) return showProblem(form, button, ...problem);
+  const body = new FormData(form, button);
   button.disabled = true;
   button.textContent = button.dataset.busy ?? label;
-  let problem;
   try {
-    if (form.elements.csrf) form.elements.csrf.value = await formToken();
-    const reply = await fetch(form.action, { method: "POST", body: new FormData(form) });
-    if (reply.redirected) return location.assign(reply.url);
-    const page = await parse(reply);
-    if (reply.ok) return replaceMain(page);
-    problem = page.querySelector(".problem")?.textContent ?? page.body.textContent;
+    if (body.has("csrf")) body.set("csrf", await formToken());
+    const reply = await send(address, body, (share) => (button.textContent = `Uploading: ${Math.floor(100 * share)}%`));
+    const page = new DOMParser().parseFromString(reply.responseText, "text/html");
+    // Links and new passwords are shown only in the reply itself.
+    if (reply.status < 400) return reply.getResponseHeader("x-shown-once") ? replaceMain(page) : goTo(reply.responseURL);
+    const said = page.querySelector(".problem");
+    problem = [said?.textContent ?? page.body.textContent, JSON.parse(said?.dataset.about ?? "[]")];
   } catch (error) {
-    problem = error === NOT_SENT ? NOT_SENT : "The server could not be reached. Check that it is running, and try again.";
+    problem = [error === NOT_SENT ? NOT_SENT : "The server could not be reached. Check that it is running, and try again."];
   }
-  const alert = document.createElement("p");
-  Object.assign(alert, { className: "caution problem", role: "alert", textContent: problem });
-  button.before(alert);
   Object.assign(button, { disabled: false, textContent: label });
+  showProblem(form, button, ...problem);
 });
+
+const goTo = (address) => (address === location.href.split("#")[0] ? location.reload() : location.assign(address));
 
 function replaceMain(page) {
   document.querySelector("main").replaceWith(page.querySelector("main"));
@@ -78,3 +119,52 @@ setInterval(async () => {
     if (old && !old.contains(document.activeElement) && !old.isEqualNode(fresh)) old.replaceWith(fresh);
   });
 }, REFRESH_MS);
+
+async function followProgress(panel) {
+  const [words, bar] = [panel.querySelector("[role=status]"), panel.querySelector("progress")];
+  for (;;) {
+    await new Promise((wake) => setTimeout(wake, PROGRESS_MS));
+    const reply = await fetch(panel.dataset.progress).catch(() => null);
+    if (!reply || reply.status >= 500) {
+      words.textContent = "The server cannot be reached. The work begins again when it is back.";
+      continue;
+    }
+    const job = reply.ok && !reply.redirected ? await reply.json() : {};
+    if (!["waiting", "running"].includes(job.state)) return location.reload();
+    if (job.state === "running") words.textContent = `${job.task ?? "Working"}…`;
+    if (job.total) Object.assign(bar, { max: job.total, value: job.done });
+  }
+}
+
+/** Suggests the chosen table's own groups and occasions. */
+async function suggest(list) {
+  const form = list.closest("form");
+  const chosen = form.elements[list.dataset.labelsOf]?.value;
+  const labels = chosen ? (await (await fetch(`/admin/labels/${chosen}`)).json())[list.id] ?? [] : [];
+  list.replaceChildren(...labels.map((label) => new Option(label, label)));
+}
+
+document.addEventListener("change", ({ target }) => {
+  // A file is either chosen or uploaded, and the form shows which.
+  const other = target.closest(".source")?.querySelector(target.type === "file" ? "select" : "[type=file]");
+  if (other && target.value && target.type !== "checkbox") other.value = "";
+  if (target.closest(".source")) document.querySelectorAll("[data-labels-of]").forEach(suggest);
+});
+
+for (const zone of document.querySelectorAll(".drop")) {
+  for (const name of ["dragover", "dragleave", "drop"]) {
+    zone.addEventListener(name, (event) => {
+      event.preventDefault();
+      zone.classList.toggle("over", name === "dragover");
+      if (name !== "drop" || !event.dataTransfer.files.length) return;
+      zone.querySelector("[type=file]").files = event.dataTransfer.files;
+      zone.requestSubmit();
+    });
+  }
+}
+
+// After the "#", the link's secret reaches no proxy's log.
+for (const field of document.querySelectorAll("[data-from-link]")) field.value = location.hash.slice(1);
+document.querySelectorAll("[data-progress]").forEach(followProgress);
+document.querySelectorAll("[data-labels-of]").forEach(suggest);
+document.querySelector("main .problem[tabindex]")?.focus();

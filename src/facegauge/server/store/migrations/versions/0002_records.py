@@ -1,4 +1,4 @@
-"""Version 2: named accounts, the log, amendments and issued results."""
+"""Version 2: named accounts, the log, amendments, issued results, and jobs with their files."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,6 +18,10 @@ def upgrade() -> None:
     op.add_column("tests", sa.Column("archived_at", sa.DateTime))
     op.add_column("people", sa.Column("details", sa.JSON))
     op.add_column("trials", sa.Column("resumed", sa.Boolean))
+    faults = sa.text("outcome IN ('interrupted', 'image fault')")
+    op.create_index(
+        "faults", "trials", ["sitting_id"], sqlite_where=faults, postgresql_where=faults
+    )
     _let_a_void_sitting_be_repeated()
     op.create_table(
         "old_links",
@@ -36,10 +40,13 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
-        "site", sa.Column("id", sa.Integer, primary_key=True), sa.Column("contact", sa.Text)
+        "site",
+        sa.Column("id", sa.Integer, primary_key=True),
+        *(sa.Column(name, sa.Text) for name in ("contact", "setup_hash")),
     )
     _name_the_account()
     _start_the_log()
+    _keep_jobs()
 
 
 def _let_a_void_sitting_be_repeated() -> None:
@@ -114,3 +121,51 @@ def _start_the_log() -> None:
         refuse = "EXECUTE FUNCTION facegauge_append_only()"
     for name, change in (("log_kept", "DELETE"), ("log_unchanged", f"UPDATE OF {_FIXED}")):
         op.execute(f"CREATE TRIGGER {name} BEFORE {change} ON log FOR EACH ROW {refuse}")
+
+
+def _keep_jobs() -> None:
+    def texts(*names: str, nullable: bool = False) -> list[sa.Column[str]]:
+        return [sa.Column(name, sa.Text, nullable=nullable) for name in names]
+
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.Integer, primary_key=True),
+        *texts("command", "title", "account"),
+        sa.Column("state", sa.Text, nullable=False, index=True),
+        sa.Column("options", sa.JSON, nullable=False),
+        sa.Column("made_at", sa.DateTime, nullable=False),
+        sa.Column("worker", sa.Text),
+        sa.Column("seen_at", sa.DateTime),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        *texts("headline"),
+        sa.Column("outcome", sa.JSON, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "files",
+        sa.Column("job_id", sa.Integer, _part_of("jobs"), primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("blob", sa.Text, nullable=False, index=True),
+        sa.Column("size", sa.Integer, nullable=False),
+    )
+    op.create_table(
+        "chunks",
+        sa.Column("blob", sa.Text, primary_key=True),
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "sources",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("job_id", sa.Integer, _part_of("jobs"), nullable=False, index=True),
+        *texts("path"),
+        *texts("option", nullable=True),
+        sa.Column("kind", sa.Text, index=True),
+        *texts("title", "token"),
+        *texts("taken_from", nullable=True),
+        sa.Column("labels", sa.JSON),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "layouts", sa.Column("headers_hash", sa.Text, primary_key=True), *texts("mapping")
+    )

@@ -28,7 +28,7 @@ export async function call(name, body = {}, as = "json") {
   for (let tries = 1; ; tries++) {
     let status = 0;
     try {
-      const reply = await fetch(`/api/${name}`, {
+      const reply = await fetch(`api/${name}`, {
         method: "POST",
         headers: { authorization: `Bearer ${encodeURIComponent(token)}`, "content-type": "application/json" },
         body: JSON.stringify(body),
