@@ -6,10 +6,13 @@ With FACEGAUGE_TEST_POSTGRES set, PostgreSQL is measured too, in a scratch datab
 import asyncio
 import io
 import os
+import sqlite3
 import tempfile
 import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -22,14 +25,39 @@ from benchmarks.takers import HOST, POSTGRES_VARIABLE, Server, scratch_postgres,
 from benchmarks.timing import Row, best_time
 from facegauge.files.bank import read_bank
 from facegauge.measure.adaptive import StoppingRule, next_item
-from facegauge.server.store import accounts
+from facegauge.server.analyses.sources import attach_upload
+from facegauge.server.store import accounts, jobs
 from facegauge.server.store.database import open_database
 from facegauge.server.web.login import COOKIE
 from facegauge.simulate.gallery import cartoon_gallery
+from facegauge.simulate.ratings import rating_test
 
 TAKERS, EVERY, SECONDS = 500, 4.0, 24
 PEAK_TAKERS, PEAK_SECONDS = 64, 5
 WARM_TAKERS, ITEMS = 40, 225
+COLUMNS = ["item", "image_1", "image_2", "image_3", "answer"]
+PAGES = [
+    *("", "/tests", "/tests/1", "/tests/1?number=40", "/tests/1?find=P49", "/tests/1?sort=-score"),
+    *(
+        "/tests/1/items",
+        "/people",
+        "/people?sort=n_finished",
+        "/people/1",
+        "/people/2",
+        "/log",
+        "/new",
+    ),
+    *("/run/score", "/run/route", "/results", "/results/1", "/results/1?sort=ability"),
+]
+_ANSWER_EVERYTHING = """
+    DELETE FROM trials;
+    INSERT INTO trials (sitting_id, number, item_id, person_id, fingerprint,
+        positions, sent_at, saved_at, outcome, response)
+    SELECT s.id, row_number() OVER (PARTITION BY s.id), i.id, s.person_id, i.fingerprint, '123',
+        s.created_at, s.created_at, 'answered', min(1 + abs(random()) % (3 + s.person_id % 7), 3)
+    FROM sittings s JOIN items i ON i.test_id = s.test_id;
+    UPDATE sittings SET held = NULL, consented_at = created_at, finished_at = created_at;
+"""
 
 
 def rows():
@@ -39,7 +67,11 @@ def rows():
         _write_items(folder)
         yield _load("SQLite", folder, folder / "fixed.db")
         yield _load("SQLite, adaptive", folder, folder / "adaptive.db", adaptive=True)
-        yield _load("SQLite, while reports are made", folder, folder / "busy.db", reports=True)
+        yield _load(
+            "SQLite, while reports are made", folder, folder / "busy.db", meanwhile=_open_reports
+        )
+        yield _load("SQLite, while jobs run", folder, folder / "jobs.db", meanwhile=_run_jobs)
+        yield from _pages(folder)
         if POSTGRES_VARIABLE in os.environ:
             with scratch_postgres() as url:
                 yield _load("PostgreSQL, 2 workers", folder, url, workers=2)
@@ -70,11 +102,10 @@ def _write_items(folder):
         Image.fromarray(grainy).save(folder / photos[-1], quality=95)
     triads = [(n % 40, (n + 1) % 40, (n + 2 + n // 40) % 40) for n in range(ITEMS)]
     rows = [(f"T{n}", *(photos[at] for at in triad), 3) for n, triad in enumerate(triads)]
-    columns = ["item", "image_1", "image_2", "image_3", "answer"]
-    pl.DataFrame(rows, columns, orient="row").write_csv(folder / "items.csv")
+    pl.DataFrame(rows, COLUMNS, orient="row").write_csv(folder / "items.csv")
 
 
-def _load(label, folder, database, workers=1, adaptive=False, reports=False):
+def _load(label, folder, database, workers=1, adaptive=False, meanwhile=lambda *_: None):
     people = pl.DataFrame({"person": [f"P{n:03}" for n in range(TAKERS + WARM_TAKERS)]})
     links = folder / f"links {label}.csv"
     options = {"bank": _bank(ITEMS), "adaptive": adaptive, "practice": 0, "setup_only": True}
@@ -89,7 +120,7 @@ def _load(label, folder, database, workers=1, adaptive=False, reports=False):
         # Long enough for every worker to have started.
         _run(warm, 2 * workers, every=0.5)
         with ThreadPoolExecutor(1) as administrator:
-            reading = administrator.submit(_open_reports, server, SECONDS if reports else 0)
+            reading = administrator.submit(meanwhile, server, SECONDS)
             _run(steady, SECONDS, EVERY)
             reading.result()
         hurried_for = _run(hurried, PEAK_SECONDS)
@@ -112,16 +143,91 @@ def _load(label, folder, database, workers=1, adaptive=False, reports=False):
     )
 
 
-def _open_reports(server, seconds):
-    """An administrator who asks for one report after another."""
+@contextmanager
+def _administrator(server):
+    """Gives what fetches a page."""
     with open_database(server.database) as database:
         account = accounts.all_accounts(database)[accounts.FIRST]
         login = {"cookie": f"{COOKIE}={accounts.log_in(database, account)}"}
-    end = time.perf_counter() + seconds
+
+    def get(path):
+        connection.request("GET", f"/admin{path}", headers=login)
+        reply = connection.getresponse()
+        assert reply.status == 200, path
+        return reply.read()
+
     with closing(HTTPConnection(HOST, server.port, timeout=120)) as connection:
+        yield get
+
+
+def _open_reports(server, seconds):
+    end = time.perf_counter() + seconds
+    with _administrator(server) as get:
         while time.perf_counter() < end:
-            connection.request("GET", "/admin/tests/1/export/report.html", headers=login)
-            assert b"Test records" in connection.getresponse().read()
+            assert b"Test records" in get("/tests/1/export/report.html")
+
+
+def _run_jobs(server, seconds):
+    """The worker pairs 1,000 people, again and again."""
+    end, test = time.perf_counter() + seconds, rating_test(1000, 100).ratings
+    table = pl.DataFrame(
+        {
+            "person": np.repeat(test.people, 100),
+            "item": np.tile(test.items, 1000),
+            "same": np.tile(test.same, 1000),
+            "rating": test.values.ravel(),
+        }
+    )
+    while time.perf_counter() < end:
+        _job(server, "pair", {"ratings": table})
+
+
+def _job(server, command, tables):
+    with open_database(server.database) as database:
+        with database.writing() as connection:
+            number = jobs.add(connection, command, accounts.FIRST, title=command)
+        for name, table in tables.items():
+            content = [(f"{name}.csv", table.write_csv().encode())]
+            attach_upload(database, number, name, None, f"{name}.csv", content)
+        with database.writing() as connection:
+            jobs.change(connection, number, **jobs.queued())
+        state = jobs.QUEUED
+        while state in (jobs.QUEUED, jobs.RUNNING):
+            time.sleep(0.2)
+            with database.reading() as connection:
+                state = jobs.find(connection, number).state
+    assert state == jobs.DONE, state
+
+
+def _pages(folder, n_people=5000, n_tests=50, length=36):
+    """Everyone has finished the first test, and a tenth of them each of the others."""
+    database, rng = folder / "large.db", np.random.default_rng(0)
+    people = pl.DataFrame({"person": [f"P{n}" for n in range(n_people)]})
+    rows = [(f"T{n}", *(f"{3 * n + at}.png" for at in range(3)), 3) for n in range(length)]
+    for test in range(n_tests):
+        (own := folder / f"test {test}").mkdir()
+        for n in range(3 * length):
+            Image.fromarray(rng.integers(0, 255, (50, 40), np.uint8)).save(own / f"{n}.png")
+        pl.DataFrame(rows, COLUMNS, orient="row").write_csv(own / "items.csv")
+        given = {"people": people.gather_every(10 if test else 1), "links": own / "links.csv"}
+        options = {"bank": _bank(length), "pass_mark": -1, "practice": 0, "setup_only": True}
+        fg.serve(own, test=own.name, database=database, **given, **options)
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.executescript(_ANSWER_EVERYTHING)
+    with Server(database) as server, _administrator(server) as get:
+        _job(server, "calibrate", {"responses": fg.export(database, test="test 0").responses})
+        times = {path: timeit.repeat(partial(get, path), number=1, repeat=6) for path in PAGES}
+    for label, of in (
+        ("first visit", lambda own: own[0]),
+        ("median of five more", lambda own: np.median(own[1:])),
+    ):
+        slowest = max(times, key=lambda path: of(times[path]))
+        typical = 1000 * np.median([*map(of, times.values())])
+        yield Row(
+            f"The slowest of {len(PAGES)} pages, {n_people:,} people and {n_tests} tests ({label})",
+            of(times[slowest]),
+            agreement=f"It is `/admin{slowest}`. The median page takes {typical:.0f} ms.",
+        )
 
 
 def _run(takers, seconds, every=0.0):

@@ -86,7 +86,8 @@ class Server:
         self.process.start()
         theirs.close()
         with ours:
-            self.url = ours.recv().url
+            self.ready = ours.recv()
+        self.url = self.ready.url
         with socket.create_connection((HOST, self.port), timeout=60) as probe:
             probe.sendall(b"GET /static/take.css HTTP/1.0\r\n\r\n")
             while probe.recv(1 << 16):

@@ -180,7 +180,7 @@ def read_pair_scores(
     )
     if listed.is_empty():
         raise InputError(
-            "no pair of two images has a score", "Give each pair a `score`.", source=origin.name
+            "no pair of two images has a score", "Give each pair a 'score'.", source=origin.name
         )
     pairs, scores = (
         listed.select("low", "high").to_numpy().astype(np.intp),

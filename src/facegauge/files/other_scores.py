@@ -33,7 +33,7 @@ def read_other_scores(source: Source, name: str = "") -> InputTable:
     if not tests:
         raise InputError(
             f"no column holds scores. Its columns are {name_some(first.frame.columns, 8)}",
-            "Give a `person` column, and a column of numbers for each test.",
+            "Give a 'person' column, and a column of numbers for each test.",
             source=first.origin.name,
         )
     # A second reading, now that the numeric columns are known, has the gate check every cell.
@@ -45,7 +45,7 @@ def read_other_scores(source: Source, name: str = "") -> InputTable:
         row = int(repeated.arg_true()[0])
         raise table.error(
             f"person {name_some([table.frame['person'][row]])} appears more than once",
-            "Keep one row for each person, or add an `occasion` column.",
+            "Keep one row for each person, or add an 'occasion' column.",
             row,
         )
     if len(tests) == 1 and (ours or fold(tests[0]) == "score"):

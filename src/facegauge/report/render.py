@@ -18,7 +18,7 @@ from facegauge.report.page import Chart, Findings, Section, Table
 from facegauge.spelling import spell
 from facegauge.version import __version__
 
-_CAPITALS = {"auc", "se", "sd", "aic", "bic", "rmsea", "eap", "wle", "lr"}
+_CAPITALS = {"auc", "dif", "se", "sd", "aic", "bic", "rmsea", "eap", "wle", "lr"}
 _P_VALUE = re.compile(r"(.+_)?[pq](_value|_adjusted)?")
 
 
@@ -73,6 +73,7 @@ def templates() -> jinja2.Environment:
     environment.filters["trimmed"] = _without_empty_notes
     environment.filters["rows"] = _rows
     environment.filters["headers"] = _headers
+    environment.filters["header"] = _header
     return environment
 
 
@@ -101,11 +102,14 @@ def _header(column: str) -> str:
 
 def _rows(table: Table) -> list[list[tuple[str, bool]]]:
     shown: pl.DataFrame = table.frame.head(table.most_rows)
-    columns = [(_P_VALUE.fullmatch(name), kind.is_numeric()) for name, kind in shown.schema.items()]
+    columns = [
+        (_P_VALUE.fullmatch(name), 1 if name == "percentile" else table.decimals, kind.is_numeric())
+        for name, kind in shown.schema.items()
+    ]
     return [
         [
-            (_p_cell(value) if is_p else _cell(value, table.decimals), numeric)
-            for value, (is_p, numeric) in zip(row, columns, strict=True)
+            (_p_cell(value) if is_p else _cell(value, decimals), numeric)
+            for value, (is_p, decimals, numeric) in zip(row, columns, strict=True)
         ]
         for row in shown.iter_rows()
     ]

@@ -118,7 +118,7 @@ def own_auc(ratings: Ratings) -> tuple[Bools, Floats, dict[str, str]]:
     if ratings.same is None:
         raise InputError(
             "the truth of the items is not given",
-            f"Add a `same` column, or {option('key')}.",
+            f"Add a 'same' column, or {option('key')}.",
             source=ratings.origin.name,
         )
     require_right_way_round(ratings)
@@ -195,7 +195,7 @@ def form_partners(ratings: Ratings, machines: Sequence[Machine]) -> Partners:
         if not np.ptp(own):
             raise InputError(
                 f"{machine.name!r} gave every item the same score",
-                "Check that the `score` column holds its similarities.",
+                "Check that the 'score' column holds its similarities.",
                 source=machine.origin.name,
             )
         require_workable(machine.scores, machine.origin.name)
@@ -270,7 +270,7 @@ def _require_not_backwards(values: Floats, same: Bools, data: Ratings | Machine,
         raise InputError(
             f"{whose} is {mean:.2f}, clearly below chance (0.5), so the scale seems to run "
             "backwards",
-            f"{remedy}. Otherwise check that `same` is 1 for pairs of one identity.",
+            f"{remedy}. Otherwise check that 'same' is 1 for pairs of one identity.",
             source=data.origin.name,
         )
 

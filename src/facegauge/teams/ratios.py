@@ -32,7 +32,7 @@ from facegauge.words import count
 #: The calibration sees random teams of these sizes, on about so many cases each.
 _SIZES, _CASES = (1, 2, 4, 6), 1200
 #: However many people rate it, an item counts for no more than this many independent cases.
-MOST_WORTH = 5.0
+_MOST_WORTH = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ class HeldOutRatios:
         sample, same = self.typical(2, self.machines is not None), self.panel.same
         is_wrong = (sample.log_ratio > 0) != sample.same
         between = np.nanvar(sample.by_item(is_wrong, len(same)))
-        worth = np.clip(is_wrong.var() / between, 1, MOST_WORTH) if between else 1.0
+        worth = np.clip(is_wrong.var() / between, 1, _MOST_WORTH) if between else 1.0
         samples = self.samples.values()
         lower, upper = empirical_bounds(
             np.concatenate([each.log_ratio for each in samples]),

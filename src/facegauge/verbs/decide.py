@@ -68,7 +68,7 @@ def _require_fitting_options(policy: Policy, options: DecideOptions) -> None:
     if options.cases is not None and not policy.routing:
         raise InputError(
             f"this policy was made by `{policy.command}`, and asks nobody in turn",
-            f"Leave out {option('cases')}, or use a policy from `route`.",
+            f"Leave out {option('cases')}, or use a policy from 'route'.",
             source=policy.origin.name,
         )
     for name in ("base_rate", "records"):

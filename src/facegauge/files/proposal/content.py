@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from facegauge.errors import InputError, name_some
+from facegauge.files.cells.ids import natural_order
 from facegauge.files.cells.text import is_blank
 from facegauge.files.cells.values import SAME_OR_DIFFERENT
 from facegauge.files.columns import FILE, fold, series_of
@@ -132,6 +133,9 @@ def _ask_items(proposal: Proposal, profiles: Sequence[Profile]) -> None:
     for profile in profiles:
         used = {c.name for c in chosen if np.array_equal(c.codes, profile[c.name].codes)}
         free = [column for column in _free(proposal, profile) if column.name not in used]
+        if len(profiles) > 1:
+            # PsychoPy shuffles a loop's columns, but face1 still goes with the first answer.
+            free = [free[at] for at in natural_order([column.name for column in free])]
         _, item = profile.trial(_named(proposal, profile, "person")[:1], free, proposal.known)
         if item is None:
             raise no_column(proposal, "item")

@@ -103,7 +103,7 @@ def require_enough(responses: Responses, tally: Tally) -> None:
         return
     raise InputError(
         cause,
-        "Test more people, or use `score` with a bank that is already calibrated.",
+        "Test more people, or use 'score' with a bank that is already calibrated.",
         source=responses.origin.name,
     )
 

@@ -95,7 +95,7 @@ class RatingCalibration:
         if anchor is None and (len(rows) < 2 or same.all() or not same.any()):
             raise InputError(
                 "a calibration needs at least two people, and both same and different pairs",
-                "Check the truth, or use `score` with a bank that is already calibrated.",
+                "Check the truth, or use 'score' with a bank that is already calibrated.",
                 source=responses.origin.name,
             )
         anchors: Any = anchor and anchored_items(anchor, responses)

@@ -93,7 +93,7 @@ def make_comparisons(
         raise InputError(
             f"there is nothing to compare: {skipped['groups']}, and as for setting high against "
             f"low ability, {skipped['transfer']}",
-            f"Add a `group` column, or give {option('forms')}, {option('other_bank')} or "
+            f"Add a 'group' column, or give {option('forms')}, {option('other_bank')} or "
             f"{option('scores')}.",
             source=responses.origin.name,
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from facegauge import words
 from facegauge.data import Bank
 from facegauge.errors import InputError
 from facegauge.measure.forms.attributes import Attributes
@@ -120,13 +121,14 @@ def _require_enough_items(bank: Bank, options: FormsOptions, available: int, usa
     if available and not possible:
         possible = [_size(1, available)]
     raise InputError(
-        f"{_size(options.count, options.length)} needs {needed:,} items, but {held}",
-        f"The most it can give is {' or '.join(possible)}."
+        f"it takes {needed:,} items to make {_size(options.count, options.length)}, but {held}",
+        f"The most it can give is {', or '.join(possible)}."
         if possible
         else "Calibrate more items.",
         source=bank.origin.name,
+        field="length",
     )
 
 
 def _size(count: int, length: int) -> str:
-    return f"{option('count', count)} {option('length', length)}"
+    return f"{words.count(count, 'form')} of {length:,}"

@@ -231,7 +231,7 @@ def _fit_cautions(calibration: Calibration) -> list[str]:
         sentences.append(
             "Doing well on some items goes with doing badly on others. On two-choice items that "
             "is response bias, a leaning to one answer. A 2PL would measure the bias. For "
-            "pairs, add a `same` column, and the rating model will take it out."
+            "pairs, add a 'same' column, and the rating model will take it out."
         )
     return sentences
 

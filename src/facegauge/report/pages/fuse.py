@@ -55,7 +55,7 @@ def findings(fusion: Fusion) -> Findings:
     if not all(map(is_named, fusion.partners.machines)):
         cautions += listed(
             choosers,
-            "If the scores are those of {}, the result is void. Name the machine in a `model` "
+            "If the scores are those of {}, the result is void. Name the machine in a 'model' "
             "column to have this checked.",
         )
     return Findings(

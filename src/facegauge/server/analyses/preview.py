@@ -3,20 +3,25 @@
 import hashlib
 from collections.abc import Mapping as Fields
 from collections.abc import Sequence
+from functools import reduce
+from itertools import islice, zip_longest
+from operator import or_
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, delete, insert, select
 
 from facegauge.errors import InputError
-from facegauge.files.cells.text import as_text
+from facegauge.files.cells.text import as_text, is_blank
 from facegauge.files.columns import FILE, fold
 from facegauge.files.mapping import VALUE_ROLES, Mapping, Role
 from facegauge.files.proposal.questions import Proposal
 from facegauge.files.reading.parsers import scale_ends
 from facegauge.files.sheets.sheet import has_content
+from facegauge.options import as_label
+from facegauge.options.shared import AnswerOptions
 from facegauge.server.store.schema import layouts
-from facegauge.spelling import spell
+from facegauge.spelling import spell, spelt
 
 ROLES: dict[Role, str] = {
     "ignore": "Not used",
@@ -63,33 +68,48 @@ def preview_of(proposal: Proposal, outcome: Any) -> dict[str, Any]:
     ]
     if FILE in roles and FILE not in columns:
         shown.insert(0, {"name": FILE, "role": roles[FILE], "holds": [sheet.origin.name]})
-    is_refused = isinstance(outcome, InputError)
-    kept = _kept(proposal)
+    is_refused, kept = isinstance(outcome, InputError), _kept(proposal)
+    with spelt(_as_in_the_editor):
+        questions = [spell(question) for question in proposal.questions]
+        fault = str(outcome).removeprefix(f"{sheet.origin.name}: ") if is_refused else ""
+    answers = mapping.names(*VALUE_ROLES)
+    rows = dict(islice(columns.items(), 9))
+    if mapping.is_log and not is_refused:
+        # Most of a log's first rows and columns are instructions and bookkeeping.
+        has_answer = reduce(or_, (~is_blank(kept[name]) for name in answers))
+        rows = {name: kept[name].filter(has_answer) for name in roles if name in kept}
     return {
-        "file": sheet.origin.name,
         "headers_hash": hashlib.sha256(
             "\n".join(sorted(map(fold, sheet.names))).encode(errors="replace")
         ).hexdigest(),
         "mapping": mapping.model_dump(),
-        "questions": [spell(question) for question in proposal.questions],
-        "fault": str(outcome) if is_refused else "",
+        "questions": questions,
+        "fault": fault[:1].upper() + fault[1:],
         "read": "" if is_refused else spell(outcome.origin.description),
         "n_rows": sheet.height,
         "n_columns": len(columns),
         "columns": shown,
         "rows": {
-            name: [cell and cell[:40] for cell in as_text(columns[name].head(_ROWS))]
-            for name in [name for name in columns if name in names[:9]]
+            name: [cell and cell[:40] for cell in as_text(column.head(_ROWS))]
+            for name, column in rows.items()
         },
+        # A row may hold several trials, each with its own column for the item.
+        "trials": list(zip_longest(answers, mapping.names("item")[: len(answers)], fillvalue=""))
+        if len(answers) > 1 and (mapping.is_log or mapping.layout == "long")
+        else [],
         "truths": _few(_truths(proposal, kept)),
-        "values": _values(
-            mapping, _few([kept[name] for name in mapping.names(*VALUE_ROLES) if name in kept][:50])
-        ),
+        "values": _values(mapping, _few([kept[name] for name in answers if name in kept][:50])),
         "labels": {
             f"{role}s": _few([kept[name] for name in mapping.names(role) if name in kept])
             for role in ("group", "occasion")
         },
     }
+
+
+def _as_in_the_editor(name: str, values: Sequence[str]) -> str:
+    """There, a column is given its role from a list."""
+    role = next((text for own, text in ROLES.items() if name == f"{own}_column"), None)
+    return f"“{role}” under Columns" if role else as_label(name, values, AnswerOptions)
 
 
 def _kept(proposal: Proposal) -> dict[str, pl.Series]:
@@ -119,6 +139,8 @@ def _few(columns: Sequence[pl.Series]) -> list[str]:
 
 def _values(mapping: Mapping, seen: list[str]) -> list[dict[str, Any]]:
     """Each answer that occurs, with its place on a scale of words, or as a code for none."""
+    if mapping.value_role == "correct" and {*seen, *mapping.missing} <= {"0", "1"}:
+        return []
     steps = _words(mapping)
     places = {fold(word): str(at) for at, word in enumerate(steps, 1)}
     places |= {fold(code) or code: NO_ANSWER for code in mapping.missing if not _is_number(code)}
@@ -164,10 +186,14 @@ def corrected(preview: dict[str, Any], form: Fields[str, Any], plain: dict[str, 
             others[role] = [*others.get(role, ()), column["name"]]
             mapping.columns = {own: names for own, names in others.items() if names}
     _require_one_each(mapping)
+    answers = mapping.names(*VALUE_ROLES)
+    items = {answer: form.get(f"item-{at}") for at, (answer, _) in enumerate(preview["trials"])}
+    if len(answers) > 1 and all(items.get(answer) for answer in answers):
+        mapping.columns["item"] = [str(items[answer]) for answer in answers]
     if mapping.columns != before.columns:
         mapping.layout = (
             "long"
-            if "item" in mapping.columns
+            if "item" in mapping.columns or mapping.is_log
             else "wide"
             if len(mapping.names(*VALUE_ROLES)) > 1
             else None

@@ -251,9 +251,7 @@ def _call(task: Task, values: dict[str, Any]) -> _Made:
     if task.command == READ:
         options = ReadOptions.checked(**values)
         origin = read_any_answers(options.responses, options).origin
-        return _Made(
-            Findings(f"{origin.name} is ready to use.", [f"Read as a {origin.description}"])
-        )
+        return _Made(Findings("The table is ready to use.", [f"Read as a {origin.description}"]))
     if task.command == "embed":
         photos = read_photos(values["images"], labelled=not values["unlabelled"])
         _require_own_files(photos.folder / image for image in photos.images)

@@ -132,7 +132,7 @@ _BANK, _SCORED = ("bank",), ("bank", "responses")
 _FROM_A_BANK = (
     Step("forms", ("bank", "items")),
     Step("score", _SCORED),
-    Step("change", _BANK),
+    Step("change", _SCORED),
     Step("compare", _SCORED),
     Step("plan", _BANK),
     Step(NEW_TEST, ("folder", "bank"), "Give the test, scored on this bank"),

@@ -271,6 +271,7 @@ def find_person(connection: Connection, person_id: int) -> Row[Any]:
     return row
 
 
-def tests_of(connection: Connection, person_id: int) -> list[int]:
-    query = select(sittings.c.test_id).where(sittings.c.person_id == person_id).distinct()
-    return sorted(connection.scalars(query))
+def tests_of(connection: Connection, person_id: int) -> pl.DataFrame:
+    """`test_id`, with the test that they were last added to first."""
+    query = select(sittings.c.test_id).filter_by(person_id=person_id).group_by(sittings.c.test_id)
+    return frame_of(connection, query.order_by(func.max(sittings.c.id).desc()))

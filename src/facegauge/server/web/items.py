@@ -15,7 +15,7 @@ from facegauge.server.giving.sitting import Claim, TrialReport, described, feedb
 from facegauge.server.store import files, jobs
 from facegauge.server.store.catalogue import NotFoundError, StoredItem, StoredTest
 from facegauge.server.store.jobs import RESULTS
-from facegauge.server.web.login import ADMINISTRATOR, LOGGED_IN
+from facegauge.server.web.login import ADMINISTRATOR, LOGGED_IN, OWN_PAGE
 from facegauge.server.web.rendering import Id, Store, page, report_file
 from facegauge.server.web.running import Stored
 from facegauge.server.web.tables import Viewed, stored_table
@@ -96,7 +96,7 @@ def trial_run(request: Request, test: Chosen) -> Response:
     return page(request, "take.html", back=f"/admin/tests/{test.id}")
 
 
-@router.post("/try/{test_id}/api/{step}", dependencies=[ADMINISTRATOR])
+@router.post("/try/{test_id}/api/{step}", dependencies=[ADMINISTRATOR, OWN_PAGE])
 async def trial_run_step(request: Request, database: Store, test: Chosen, step: str) -> Response:
     """The taker's own calls, answered from the trial's number alone. The link may name one item."""
     named = request.headers.get("authorization", "").removeprefix("Bearer ")

@@ -43,7 +43,7 @@ async def _require_own_page(request: Request) -> None:
         raise HTTPException(403, "That form did not come from this site.")
 
 
-LOGGED_IN, _OWN_PAGE = Depends(require_login), Depends(_require_own_page)
+LOGGED_IN, OWN_PAGE = Depends(require_login), Depends(_require_own_page)
 Visitor = Annotated[Account, LOGGED_IN]
 
 
@@ -56,7 +56,7 @@ ADMINISTRATOR = Depends(_require_administrator)
 
 
 async def _checked_form(
-    request: Request, _: Visitor, _page: None = _OWN_PAGE
+    request: Request, _: Visitor, _page: None = OWN_PAGE
 ) -> AsyncIterator[FormData]:
     """Read here, and not by FastAPI, so that nobody can upload anything without logging in."""
     async with read_form(request) as form:
@@ -95,7 +95,7 @@ def login_page(request: Request) -> Response:
     return page(request, "login.html")
 
 
-@router.post("/login", dependencies=[_OWN_PAGE])
+@router.post("/login", dependencies=[OWN_PAGE])
 def log_in(
     request: Request,
     database: Store,
@@ -111,7 +111,7 @@ def first_start(request: Request) -> Response:
     return page(request, "start.html", shortest=accounts.SHORTEST_PASSWORD)
 
 
-@router.post("/start", dependencies=[_OWN_PAGE])
+@router.post("/start", dependencies=[OWN_PAGE])
 def choose_first_password(
     request: Request,
     database: Store,

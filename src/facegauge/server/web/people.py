@@ -17,6 +17,7 @@ from facegauge.server.web.tables import Viewed
 
 router = APIRouter(prefix="/admin/people", dependencies=[LOGGED_IN])
 _SITTING = "/{person_id}/sittings/{sitting_id}"
+_TESTS_A_PAGE = 8
 
 
 @router.get("")
@@ -33,11 +34,12 @@ def erase_from_files(database: Store, form: Posted, by: By) -> Response:
 
 
 @router.get("/{person_id}")
-def history(request: Request, database: Store, person_id: Id) -> Response:
+def history(request: Request, database: Store, person_id: Id, view: Viewed) -> Response:
     taken = []
     with database.reading() as connection:
         person = records.find_person(connection, person_id)
-        for test_id in records.tests_of(connection, person_id):
+        tests, view = view.of(records.tests_of(connection, person_id), _TESTS_A_PAGE)
+        for test_id in tests["test_id"]:
             test = load_test(connection, test_id)
             own = records.sittings_table(connection, test_id, person_id)
             rows = scores.scored(connection, test, own)[0].to_dicts()
@@ -52,6 +54,7 @@ def history(request: Request, database: Store, person_id: Id) -> Response:
         person=person,
         charts=charts,
         taken=taken,
+        view=view,
         extent=extent,
         entries=entries,
     )

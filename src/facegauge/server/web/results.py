@@ -73,7 +73,7 @@ def one_result(
 
 def _mapping_page(request: Request, connection: Connection, job: Job) -> Response:
     declared, shown = AnswerOptions.declared(), job.outcome
-    mapping = shown["mapping"]
+    mapping, inputs = shown["mapping"], sources.inputs_of(connection, job.id)
     return page(
         request,
         "mapping.html",
@@ -82,7 +82,8 @@ def _mapping_page(request: Request, connection: Connection, job: Job) -> Respons
         mapping=mapping,
         roles=preview.ROLES,
         plain={name: declared[name] for name in preview.PLAIN},
-        key=sources.inputs_of(connection, job.id).get("key"),
+        title=inputs[TASKS[job.command].table or ""][0].title,
+        key=inputs.get("key"),
         no_answer=preview.NO_ANSWER,
         program=PROGRAMS.get(mapping["preset"]),
     )
@@ -136,9 +137,11 @@ def _next_steps(connection: Connection, job: Job) -> Iterator[tuple[str, str, st
         taken = {name: _first(found, step, name) for name in step.takes}
         values = {name: by_name.get(value, value) for name, value in step.values.items()}
         query = urlencode({name: value for name, value in taken.items() if value} | values)
+        if step.takes and not taken[step.takes[0]]:
+            continue
         if step.command == NEW_TEST:
             yield step.label, "Then add people, and send each their link.", f"/admin/new?{query}"
-        elif not step.takes or taken[step.takes[0]]:
+        else:
             task = TASKS[step.command]
             yield step.label or task.question, task.about, f"/admin/run/{step.command}?{query}"
 

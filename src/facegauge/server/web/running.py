@@ -197,9 +197,9 @@ def _attach(database: Database, task: Task, job_id: int, name: str, form: FormDa
             database, job_id, name, kind, next(iter(new)).partition("/")[0], contents
         )
     elif (len(new) > 1 and not is_many) or (new and kind in FOLDERS):
-        inside = ((f"files/{posixpath.basename(path)}", content) for path, content in contents)
+        inside = ((f"uploads/{posixpath.basename(path)}", content) for path, content in contents)
         title = f"{posixpath.basename(next(iter(new)))} and {len(new) - 1:,} more"
-        sources.attach_upload(database, job_id, name, kind, "files", inside, title)
+        sources.attach_upload(database, job_id, name, kind, "uploads", inside, title)
     else:
         for path, content in contents:
             file = posixpath.basename(path)

@@ -176,7 +176,7 @@ def _match(policy: Policy, machines: Sequence[Machine]) -> list[Machine]:
     if not wanted and machines:
         raise InputError(
             "this policy gives a machine no say",
-            f"Leave out {option('machine')}, or make a policy with one, by `fuse` or `route`.",
+            f"Leave out {option('machine')}, or make a policy with one, by 'fuse' or 'route'.",
             source=policy.origin.name,
         )
     if not machines:
@@ -188,7 +188,7 @@ def _match(policy: Policy, machines: Sequence[Machine]) -> list[Machine]:
         raise InputError(
             f"the policy needs scores from {name_some(absent)}, and these are from "
             f"{name_some(by_name)}",
-            "Name each as in the test, in a `model` column. Another model needs a new policy.",
+            "Name each as in the test, in a 'model' column. Another model needs a new policy.",
             source=machines[0].origin.name,
         )
     return [by_name[name] for name in wanted]

@@ -24,14 +24,16 @@ from facegauge.teams.pair.pairing import in_parts
 from facegauge.teams.panel import Panel, Partners
 from facegauge.teams.performance import Interval
 from facegauge.teams.policy import describe_ratings, freeze
-from facegauge.teams.ratios import MOST_WORTH, RatioStudy, hold_out_ratios
+from facegauge.teams.ratios import RatioStudy, hold_out_ratios
 from facegauge.teams.roster import Roster
 from facegauge.teams.route.trials import PAPERS_PAIRS, Trial, Trials
 
 #: Budgets to compare, without a machine and with one.
 _BUDGETS = (1.0, 1.25, 1.5, 2.0, 3.0, 4.0), (0.25, 0.5, 1.0, 1.5, 2.0, 3.0)
 #: A gain's interval also allows for this many unseen items of the scarcer kind.
-_UNSEEN_ITEMS = 0.1
+_UNSEEN_ITEMS = 0.2
+#: Routing errs on a few hard items, which a test may lack. So an item is worth fewer cases here.
+_MOST_WORTH = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,7 +213,7 @@ class Staffing:
         )
         variance = (self._reach(outcome.wrong_calls) / Z95) ** 2
         n_items = 1 / (mix**2 / same.sum() + (1 - mix) ** 2 / (~same).sum())
-        worth = np.array(min(max(rate * (1 - rate) / variance, n_items / 2), MOST_WORTH * n_items))
+        worth = np.array(min(max(rate * (1 - rate) / variance, n_items / 2), _MOST_WORTH * n_items))
         return Interval(rate, *map(float, wilson(rate * worth, worth)))
 
     def gain(self, outcome: Outcome) -> Interval:

@@ -1,0 +1,317 @@
+"""Analyses from the browser's forms: jobs, their inputs and results, and erasure."""
+
+import html
+import io
+import re
+import shlex
+import zipfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+from sqlalchemy import select
+
+import facegauge as fg
+from facegauge.options import COMMANDS
+from facegauge.server.analyses import preview, running
+from facegauge.server.analyses.tasks import LEFT_OUT, TASKS
+from facegauge.server.store import accounts, files, jobs
+from facegauge.server.store.database import open_database
+from facegauge.server.store.schema import chunks, people
+from facegauge.simulate.ratings import rating_test
+from tests.server import lab
+
+WORDS = ["no", "probably not", "probably", "yes"]
+
+
+class Manager:
+    """Sends forms, and lets the worker run what they queue."""
+
+    def __init__(self, admin, database):
+        self.admin, self.database = admin, database
+
+    def send(self, path, uploads=None, **typed):
+        sent = [
+            (name, (f"{name}.csv", own.write_csv()) if isinstance(own, pl.DataFrame) else own)
+            for name, own in (uploads or {}).items()
+        ]
+        self.path = self.admin.post(path, files=sent, **typed).url.path.removeprefix("/admin")
+        return self.wait()
+
+    def wait(self):
+        while running.run_next(self.database, "worker"):
+            pass
+        with self.database.reading() as connection:
+            self.job = jobs.find(connection, int(self.path.split("/")[2]))
+        self.page = html.unescape(self.admin.get(self.path).text)
+        return self.job
+
+    def confirm(self, **typed):
+        assert self.job.state == jobs.ASKING, self.job.headline
+        mapping = self.job.outcome["mapping"]
+        kept = {name: mapping[name] for name in preview.PLAIN if mapping[name]}
+        return self.send(f"{self.path}/mapping", **kept | typed)
+
+    def run(self, command, uploads=None, **typed):
+        if self.send(f"/run/{command}", uploads, **typed).state == jobs.ASKING:
+            self.confirm()
+        assert self.job.state == jobs.DONE, (self.job.headline, self.job.outcome.get("fault"))
+        return self.job
+
+    def follow(self, command, uploads=None, **typed):
+        """The next step that the last result offers, with its files as they are filled in."""
+        query = re.search(rf'/admin/run/{command}\?(?!like)([^"]*)"', self.page)[1]
+        stored = dict(f"stored-{each}".split("=") for each in query.split("&"))
+        return self.run(command, uploads, **stored | typed)
+
+    def file(self, name):
+        return self.admin.get(f"{self.path}/files/{name}").content
+
+    def everything(self):
+        return zipfile.ZipFile(io.BytesIO(self.admin.get(f"{self.path}/all.zip").content))
+
+
+@pytest.fixture
+def manager(admin, database):
+    return Manager(admin, database)
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    for name, content in fg.demo().data_files():
+        if re.fullmatch(r"inputs/[^/]*", name):
+            (folder / Path(name).name).write_bytes(content)
+    return {path.stem: (path.name, path.read_bytes()) for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    test = rating_test(6, 24, 0).ratings
+    rows = [
+        (f"Zoë Ng {person}", item, int(same), int(value))
+        for person, own in zip("ABCDEF", test.values, strict=True)
+        for item, same, value in zip(test.items, test.same, own, strict=True)
+    ]
+    return pl.DataFrame(rows, ["person", "item", "same", "rating"], orient="row")
+
+
+def test_every_option_is_offered_or_left_out_on_purpose(admin):
+    assert COMMANDS.keys() - TASKS.keys() == {"serve", "export", "backup", "restore"}
+    for command in COMMANDS.keys() & TASKS.keys():
+        on_the_form = set(re.findall(r' name="(\w+)"', admin.get(f"/run/{command}").text))
+        assert COMMANDS[command].declared().keys() - on_the_form <= LEFT_OUT.keys(), command
+
+
+def test_each_result_leads_to_the_next_and_equals_the_command_line(manager, inputs, run, tmp_path):
+    def check():
+        """Runs the command that the page shows, on the download."""
+        manager.everything().extractall(folder := tmp_path / str(manager.job.id))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(folder)
+            run(*shlex.split(manager.job.outcome["command"])[1:], "--no-report")
+        again = list(folder.glob("again/*.csv"))
+        assert again
+        for path in again:
+            assert path.read_bytes() == (folder / "results" / path.name).read_bytes(), path
+
+    manager.run("calibrate", {"responses": inputs["responses"]})
+    calibrated = manager.page
+    check()
+    for command, uploads, typed in [
+        ("forms", {}, {"count": "2", "length": "20"}),
+        ("score", {"responses": inputs["exam"]}, {"pass_mark": "-0.5"}),
+        ("change", {"responses": inputs["training"]}, {}),
+        ("compare", {}, {}),
+        ("plan", {}, {"gain": "0.7"}),
+        ("link", {"other": ("bank.json", manager.file("bank.json"))}, {}),
+    ]:
+        manager.page = calibrated
+        manager.follow(command, uploads, **typed)
+        check()
+    manager.run("accuracy", {"ratings": inputs["ratings"], "machine": inputs["machine"]})
+    check()
+    for command in ("fuse", "route"):
+        manager.follow(command)
+        check()
+    manager.run("pair", {"ratings": inputs["ratings"]})
+    check()
+    manager.follow("decide", {"ratings": inputs["new-ratings"]})
+    check()
+
+
+@pytest.mark.usefixtures("on_both")
+def test_a_mapping_is_corrected_from_lists_and_remembered(manager, ratings):
+    own = ratings.select(
+        Examiner="person",
+        Pair="item",
+        Kind=pl.col("same").replace_strict({1: "M", 0: "N"}),
+        Said=pl.col("rating").rank("dense").clip(2, 5).replace_strict(range(2, 6), WORDS[::-1]),
+    )
+    manager.send("/run/accuracy", {"ratings": own})
+    shown = manager.job.outcome
+    truths = {
+        f"truth-{shown['truths'].index(text)}": m for text, m in (("M", "same"), ("N", "different"))
+    }
+    places = {
+        f"value-{at}": str(4 - WORDS.index(each["text"])) for at, each in enumerate(shown["values"])
+    }
+    assert manager.confirm(**truths, **places).state == jobs.DONE
+    expected = fg.accuracy(
+        own,
+        person_column="Examiner",
+        item_column="Pair",
+        rating_column="Said",
+        same_column="Kind",
+        same_is="M",
+        scale=WORDS[::-1],
+    ).people["auc"]
+    assert expected.mean() > 0.7
+    assert pl.read_csv(manager.file("people.csv"))["auc"].to_list() == pytest.approx(
+        expected, abs=1e-4
+    )
+
+    manager.send("/run/accuracy", {"ratings": own.reverse()})
+    assert "remembered from an earlier file" in manager.page
+    assert manager.job.outcome["mapping"]["scale"] == WORDS[::-1]
+
+
+def test_a_refusal_stands_by_its_field_and_loses_nothing(manager, ratings):
+    job = manager.send("/run/route", {"ratings": ratings}, looks="many", minutes="20")
+    assert (job.state, job.outcome["field"]) == (jobs.FAILED, "looks")
+    assert "--" not in job.headline
+    assert 'value="20"' in manager.page
+    kept = re.search(r'value="(s\d+)" selected>ratings.csv', manager.page)[1]
+    manager.send(manager.path, **{"stored-ratings": kept})
+    assert manager.confirm().state == jobs.DONE
+
+
+def test_no_form_can_name_a_path_on_the_server(manager, ratings, tmp_path):
+    ratings.write_csv(path := tmp_path / "secret.csv")
+    for typed in ({"ratings": str(path)}, {"stored-ratings": str(path)}):
+        assert manager.send("/run/accuracy", **typed).outcome == {"field": "ratings"}
+    manager.admin.post("/run/accuracy", files={"ratings": (f"../../{tmp_path}/out.csv", b"a,b\n")})
+    manager.wait()
+    assert not (tmp_path / "out.csv").exists()
+    manifest = ("photos/images.csv", f"image,identity\n{path},a\n")
+    assert "outside the folder" in manager.send("/run/embed", {"images": manifest}).headline
+
+
+def test_a_read_only_account_sees_results_and_runs_nothing(manager, ratings, client, database):
+    manager.run("accuracy", {"ratings": ratings})
+    password = accounts.add_account(database, "auditor", True, lab.BY)
+    auditor = lab.Administrator(client, "auditor", password)
+    assert "/admin/run/" not in auditor.get("").text + auditor.get(manager.path).text
+    assert "Zoë Ng A" in auditor.get(manager.path).text
+    for path in ("/run/demo", f"{manager.path}/delete", f"{manager.path}/rename"):
+        auditor.post(path, 403)
+
+
+def test_tables_are_searched_sorted_and_paged(manager, inputs):
+    manager.run("calibrate", {"responses": inputs["responses"]})
+    items = pl.read_csv(manager.file("items.csv")).sort("difficulty", maintain_order=True)["item"]
+
+    def listed(query):
+        page = manager.admin.get(f"{manager.path}?table=items&{query}").text
+        return re.findall(r"<tr><td>([^<]*)", page)
+
+    assert listed("sort=difficulty")[0] == items[0]
+    assert len(listed("")) == 100
+    assert (
+        sorted(listed("") + listed("number=2") + listed("number=3")[:25])[:100]
+        == sorted(items)[:100]
+    )
+    assert listed(f"find={items[7].lower()}") == [items[7]]
+
+
+@pytest.mark.usefixtures("on_both")
+def test_a_job_that_is_cancelled_or_cut_short_leaves_no_half_result(manager, ratings, monkeypatch):
+    database, put = manager.database, files.put
+    manager.send("/run/accuracy", {"ratings": ratings})
+
+    def made():
+        with database.reading() as connection:
+            return files.listing(connection, manager.job.id, jobs.RESULTS)
+
+    def after_writing(happens):
+        def interrupted(*given):
+            put(*given)
+            if made():
+                happens()
+
+        monkeypatch.setattr(files, "put", interrupted)
+
+    after_writing(lambda: manager.admin.post(f"{manager.path}/cancel"))
+    assert manager.confirm().state == jobs.CANCELLED
+    assert not made()
+
+    def crash():
+        raise KeyboardInterrupt
+
+    after_writing(crash)
+    kept = re.search(r'value="(s\d+)" selected', manager.page)[1]
+    with pytest.raises(KeyboardInterrupt):
+        manager.send(manager.path, **{"stored-ratings": kept})
+    manager.admin.get(f"{manager.path}/files/people.csv", 404)
+    monkeypatch.undo()
+    jobs.release(database, jobs.held_by("worker"), again=True)
+    assert manager.wait().state == jobs.DONE
+    assert pl.read_csv(manager.file("people.csv")).height == 6
+
+
+@pytest.mark.usefixtures("on_both")
+def test_deleting_a_person_reaches_inputs_and_results(manager, ratings, triads, database):
+    name = "Zoë Ng C"
+    lab.link_for(database, lab.make_test(database, triads), name)
+    ratings.write_excel(book := io.BytesIO())
+    manager.run("accuracy", {"ratings": ("lab.xlsx", book.getvalue())})
+    first = manager.path
+    manager.follow("pair")
+    manager.send("/run/read", {"responses": ratings})
+    with database.reading() as connection:
+        number = connection.scalar(select(people.c.id))
+    manager.admin.post(f"/people/{number}/delete", confirm=name)
+    manager.wait()
+
+    with database.reading() as connection:
+        stored = [row.content for row in connection.execute(select(chunks))]
+        described = str(connection.execute(select(jobs.jobs)).all())
+    assert "Ng C" not in described
+    assert not any(b"Ng C" in each or each.startswith(b"PK") for each in stored)
+    manager.path = first
+    assert manager.wait().state == jobs.DONE
+    assert pl.read_csv(manager.file("people.csv")).height == 5
+    manager.follow("route")
+    assert pl.read_csv(manager.file("people.csv")).height == 5
+
+
+@pytest.mark.usefixtures("on_both")
+def test_a_backup_holds_the_results(manager, ratings, location, tmp_path):
+    manager.run("accuracy", {"ratings": ratings})
+    fg.backup(location, out=tmp_path / "copy")
+    fg.restore(tmp_path / "copy", database=tmp_path / "new.db")
+    with open_database(tmp_path / "new.db") as restored:
+        assert dict(files.each_file(restored, 1)) == dict(files.each_file(manager.database, 1))
+
+
+def test_a_workbook_keeps_names_and_text(manager, ratings):
+    names = ["007", "=1+1", "Zoë", "1e5", "2027-01-01", "李"]
+    own = ratings.with_columns(pl.col("person").rank("dense").replace_strict(range(1, 7), names))
+    manager.run("accuracy", {"ratings": own})
+    book = manager.file("results.xlsx")
+    assert sorted(pl.read_excel(book, sheet_name="people")["person"]) == sorted(names)
+    assert b"<f>" not in zipfile.ZipFile(io.BytesIO(book)).read("xl/worksheets/sheet1.xml")
+
+
+def test_cases_go_round_by_round(manager, ratings):
+    manager.run("route", {"ratings": ratings})
+    manager.follow("decide", {"cases": pl.DataFrame({"item": ["007", "=case"]})})
+    n_looks = 0
+    while n_next := manager.job.outcome["n_next"]:
+        given = {f"rating-{at}": manager.job.outcome["steps"][0] for at in range(n_next)}
+        assert manager.send(f"{manager.path}/round", **given).state == jobs.DONE
+        n_looks += n_next
+    decisions = pl.read_excel(manager.file("results.xlsx"), sheet_name="decisions")
+    assert sorted(decisions["item"]) == ["007", "=case"]
+    assert set(decisions["call"]) == {"different"}
+    assert pl.read_csv(manager.file("ratings.csv")).height == n_looks
