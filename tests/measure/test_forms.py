@@ -187,8 +187,8 @@ def test_earlier_forms_can_be_excluded():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"count": 4, "length": 72}, "`count=4` `length=56` or `count=3` `length=72`"),
-        ({"length": 72, "aim": "hard"}, "median split leaves 113.*`length=56`"),
+        ({"count": 4, "length": 72}, "4 forms of 56, or 3 forms of 72"),
+        ({"length": 72, "aim": "hard"}, "median split leaves 113.*2 forms of 56"),
         ({"length": 80, "items": attributes(pool=np.arange(225) % 3)}, "`length=75` or less"),
         (
             {"count": 3, "items": attributes(pool=np.arange(225) % 2)},

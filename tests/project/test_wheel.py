@@ -41,7 +41,7 @@ def test_the_demo_tells_the_whole_story(installed):
     subprocess.run(facegauge("demo", "--out", "demo"), check=True, capture_output=True, **installed)
     demo = installed["cwd"] / "demo"
     links = re.findall(r'class="link" href="(.*?)"', (demo / "report.html").read_text("utf-8"))
-    assert len(links) == 16
+    assert len(links) == 18
     for link in links:
         page = (demo / link).read_text("utf-8")
         assert "<svg" in page

@@ -162,7 +162,7 @@ def test_a_test_is_archived_and_brought_back_or_deleted(annual, admin, database,
     admin.post("/tests/1/people", 400, typed="Di", occasion="1")
     admin.post("/tests/1/archive", undo="1")
     waiting.post("welcome")
-    assert "3 sittings, 8 answers and 0 issued results" in admin.get("/tests/1").text
+    assert "3 sittings with their answers, and 0 issued" in admin.get("/tests/1").text
     admin.post("/tests/1/delete", confirm="Annual")
     assert last_entry(admin)[1:4:2] == (
         "deleted a test",
