@@ -68,11 +68,16 @@ def rows():
     )
 
     bare, _ = best_time(lambda: half_product(unit), budget=6)
-    for kind, method in (("triads", "balanced"), ("triads", "hardest"), ("pairs", "balanced")):
-        work = partial(fg.build, gallery, count=225, kind=kind, method=method)
+    for count, method, kind in (
+        (225, "balanced", "triads"),
+        (225, "hardest", "triads"),
+        (225, "balanced", "pairs"),
+        (500, "balanced", "lists"),
+    ):
+        work = partial(fg.build, gallery, count=count, kind=kind, method=method)
         seconds, _ = best_time(work, budget=4)
         yield Row(
-            f"Build 225 {method} {kind}, 30,000 x 512",
+            f"Build {count} {method} {kind}, 30,000 x 512",
             seconds,
             agreement=f"{seconds / bare:.1f}x the bare half-matrix product (target: 3x)",
         )

@@ -1,12 +1,16 @@
 """Building items: the triad paper's section 2, its give-away, and the search for label errors."""
 
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import polars as pl
 
 import facegauge as fg
 from facegauge.files.embeddings import read_embeddings
-from facegauge.simulate.gallery import embedding_gallery
+from facegauge.simulate.gallery import cued_gallery, embedding_gallery
+from facegauge.stimuli.cues import EDGE
 from facegauge.stimuli.gallery import arrange
 from facegauge.stimuli.screening import screen
 from validation.tables import REAL_DATA, markdown_table
@@ -87,6 +91,44 @@ def screening_row(name, gallery):
     return [name, f"{len(innocent)} of {len(who):,}", *found]
 
 
+def cue_table():
+    rows = []
+    for name, n_days in (("Up to 3 days each", 3), ("One day each", 1)):
+        found = {kind: [] for kind in ("triads", "pairs", "lists")}
+        for seed in range(5):
+            with TemporaryDirectory() as folder:
+                gallery = cued_gallery(Path(folder), n_days=n_days, seed=seed)
+                for kind, own in found.items():
+                    own.append(cue_figures(gallery, folder, kind))
+        rows += [
+            [name, kind, *(f"{100 * each:.0f}" for each in np.mean(own, axis=0))]
+            for kind, own in found.items()
+        ]
+    headers = [
+        "Date, `hardest`",
+        "Default",
+        "Brightness, `hardest`",
+        "Default",
+        "Model, cues left",
+        "Default",
+    ]
+    return markdown_table(["Gallery", "Items", *headers], rows)
+
+
+def cue_figures(gallery, folder, kind):
+    hardest, default = (
+        fg.build(gallery, images=folder, kind=kind, count=90, method=each)
+        for each in ("hardest", "balanced")
+    )
+    edges = [
+        each.cues.filter(cue=cue).select(EDGE).item()
+        for cue in ("date", "brightness")
+        for each in (hardest, default)
+    ]
+    blind = fg.build(replace(gallery, attributes=pl.DataFrame()), kind=kind, count=90)
+    return [*edges, blind.summary["machine_accuracy"], default.summary["machine_accuracy"]]
+
+
 def section():
     triads, pairs = strategy_tables()
     screening = markdown_table(
@@ -117,6 +159,11 @@ The choosing model's AUC on 84 pairs (`--kind pairs`). Far below 0.5, "call the 
 different" passes the test.
 
 {pairs}
+Planted cues, in 90 items from 5 galleries of 120 x 8 drawn faces: the best trick's edge over chance,
+in points. Removing a cue gives up some of the hardest foils, so the model's own accuracy (%) rises.
+With one day each, too few foils share a list's date, and the report leads with that.
+
+{cue_table()}
 Label errors, planted one at a time, {N_FAULTS} of each kind. A misfiled image has another
 identity's label. A split identity has half of its images under a second label.
 

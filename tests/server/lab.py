@@ -22,17 +22,18 @@ from facegauge.server.store.catalogue import find_test
 from facegauge.server.store.log import Actor
 
 PASSWORD = "a password for the tests"
+CONCLUSIONS = ["Exclusion", "Inconclusive", "Support", "Strong support", "Identification"]
 BY = Actor("tester", "a reason")
 
 
 def colour(item, number):
-    return item % 16 * 16 + 8, number * 60, item // 16 * 16 + 8
+    return item % 16 * 16 + 8, number * 20, item // 16 * 16 + 8
 
 
 def identify(pixel):
     """The item and the image's number."""
     red, green, blue = (int(level) for level in pixel[:3])
-    return blue // 16 * 16 + red // 16, round(green / 60)
+    return blue // 16 * 16 + red // 16, round(green / 20)
 
 
 def key(item, kind="triads"):
@@ -53,6 +54,22 @@ def write_items(folder, count, kind="triads", pools=1, first=0):
             Image.new("RGB", (40, 50), colour(item, number)).save(folder / name)
         rows.append(row)
     pl.DataFrame(rows).write_csv(folder / "items.csv")
+    return folder
+
+
+def mate_of(item, size):
+    return item % size + 1 if item % 3 else None
+
+
+def write_lists(folder, count, size):
+    rows = []
+    for item in range(count):
+        names = [f"{item}-{number}.png" for number in range(1, size + 2)]
+        for number, name in enumerate(names, 1):
+            Image.new("RGB", (40, 50), colour(item, number)).save(folder / name)
+        rows.append((f"I{item}", str(mate_of(item, size)), *names))
+    columns = ["item", "answer", "probe", *(f"candidate_{n + 1}" for n in range(size))]
+    pl.DataFrame(rows, columns, orient="row").write_csv(folder / "items.csv")
     return folder
 
 

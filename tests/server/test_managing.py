@@ -176,6 +176,8 @@ def test_from_photographs_to_a_test_and_a_persons_page(desk, triads):
     desk.press("Create test")
     test = page.url.partition("/admin")[2]
 
+    page.get_by_role("link", name="Try it as a taker").click()
+    page.get_by_role("button", name="I agree").wait_for()
     desk.go(f"{test}/items")
     page.get_by_role("link", name="as a taker").first.click()
     page.get_by_role("button", name="Start the test").click()

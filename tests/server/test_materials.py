@@ -27,7 +27,7 @@ def in_item_5(column, value):
         (in_item_5("image_3", None), "item 'I5': it has fewer images"),
         (in_item_5("image_2", "gone.png"), "item 'I5': cannot use the image 'gone.png': no such"),
         (in_item_5("image_2", "items.csv"), "not a known image format"),
-        ({"image_4": pl.col("image_1")}, "would be shown without it"),
+        ({"image_4": pl.col("image_1")}, "some items have an image_4"),
         (in_item_5("item", "I4"), "'I4' appears more than once"),
         (
             {f"image_{n}": pl.lit(f"stimuli/secret-0-{n}.png") for n in (1, 2, 3)},

@@ -1,3 +1,4 @@
+import hashlib
 import io
 import os
 import subprocess
@@ -15,6 +16,7 @@ from facegauge.files.images import UnusableImageError, decode
 from facegauge.files.photos import read_photos
 from facegauge.numerics.roc import auc
 from facegauge.progress import listener
+from facegauge.stimuli.faces import models
 from facegauge.stimuli.faces.models import SFACE_FILES
 
 
@@ -24,7 +26,7 @@ def own_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def stand_ins(tmp_path_factory):
+def stand_in_folder(tmp_path_factory):
     for module in ("cv2", "joblib", "onnx"):
         pytest.importorskip(module)
     from tests.stimuli.stand_ins import write_stand_ins
@@ -32,6 +34,15 @@ def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("weights")
     write_stand_ins(folder)
     return folder
+
+
+@pytest.fixture
+def stand_ins(stand_in_folder, monkeypatch):
+    own = [
+        hashlib.sha256((stand_in_folder / name).read_bytes()).hexdigest() for name in SFACE_FILES
+    ]
+    monkeypatch.setattr(models, "SFACE_SHA256", own)
+    return stand_in_folder
 
 
 def draw(path, marks=((0.5, 0.5),), colour=(0, 90, 200), size=(640, 800)):
@@ -139,7 +150,11 @@ def test_no_work_is_repeated_or_lost(stand_ins, photos, tmp_path):
 
 def test_workers_agree_with_one_process(stand_ins, tmp_path):
     for n in range(24):
-        draw(tmp_path / "photos" / f"F{n % 3}" / f"{n}.png", colour=(n, 90, 200), size=(256, 320))
+        draw(
+            tmp_path / "photos" / f"F{n // 8}" / f"{n}.png",
+            colour=(4 * n, 90, 200),
+            size=(256, 320),
+        )
     one, two = (
         fg.embed(tmp_path / "photos", weights=stand_ins, workers=n, no_cache=True) for n in (1, 2)
     )
@@ -186,13 +201,30 @@ def test_missing_or_broken_weights_say_which_files_go_where(stand_ins, photos, t
         fg.embed(photos, weights=tmp_path)
     for name in SFACE_FILES:
         (tmp_path / name).write_bytes((stand_ins / name).read_bytes()[:100])
-    with pytest.raises(fg.InputError, match=f"cannot be loaded.*{wanted}"):
+    with pytest.raises(fg.InputError, match=f"SHA-256 differs.*{wanted}"):
         fg.embed(photos, weights=tmp_path)
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
     command = [sys.executable, "-m", "facegauge", "embed", photos]
     done = subprocess.run(command, env=offline, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2
     assert all(name in done.stderr for name in SFACE_FILES)
+
+
+def test_labels_that_the_model_cannot_tell_apart_are_an_error(stand_ins, tmp_path):
+    for n, colour in enumerate(np.random.default_rng(0).integers(0, 120, (48, 3)).tolist()):
+        draw(tmp_path / f"pose {n % 2}" / f"{n}.png", colour=tuple(colour), size=(160, 200))
+    with pytest.raises(fg.InputError, match="can hardly tell these identities apart"):
+        fg.embed(tmp_path, weights=stand_ins, workers=1, no_cache=True)
+
+
+def test_a_manifests_other_columns_stay_with_their_images(stand_ins, photos):
+    images = [f"00{n // 2}/{n}.png" for n in range(8)]
+    (photos / images[2]).unlink()
+    manifest = {"image": images, "identity": list("aabbccdd"), "camera": list("stuvwxyz")}
+    pl.DataFrame(manifest).reverse().write_csv(photos / "list.csv")
+    embedded = fg.embed(photos, weights=stand_ins)
+    assert "".join(embedded.embeddings["camera"]) == "stvwxyz"
+    assert embedded.summary["auc"] > 0.9
 
 
 @pytest.fixture(params=["dlib", "sface"])

@@ -61,7 +61,7 @@ def test_a_missing_third_score_is_left_out_of_the_accuracy():
 def test_coarse_scores_keep_balanced_triads_untied():
     coarse = SCORES.with_columns((pl.col("score") * 5).round())
     built = fg.build(coarse, from_scores=True, count=15)
-    same = built.analysis.similarities[np.arange(15), built.items["answer"].to_numpy() - 1]
+    same = built.analysis.similarities[np.arange(15), 3 - built.items["answer"].to_numpy()]
     assert ((built.analysis.similarities == same[:, None]).sum(axis=1) == 1).all()
     assert built.summary["middle_trick_accuracy"] <= 1 / 3
 

@@ -1,9 +1,10 @@
 """What a test is built from: photographs, a model's vectors or scores, and an earlier review."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from facegauge.data.ids import IN_MEMORY, Ids, Origin
@@ -25,6 +26,8 @@ class Photos:
     #: Images whose identity is unknown, each with the reason.
     unlabelled: tuple[tuple[str, str], ...] = ()
     origin: Origin = IN_MEMORY
+    #: The manifest's other columns, as text, with a row for each image.
+    attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Embeddings:
     #: The table's `model` column if it has one, or else the file's name without its ending.
     model: str = "embeddings"
     origin: Origin = IN_MEMORY
+    #: As in `Photos`.
+    attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def __post_init__(self) -> None:
         if not len(self.images) == len(self.identities) == len(self.vectors):
@@ -67,6 +72,8 @@ class PairScores:
     groups: Ids | None = None
     model: str = "scores"
     origin: Origin = IN_MEMORY
+    #: As in `Photos`.
+    attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def __post_init__(self) -> None:
         if self.pairs.shape != (len(self.scores), 2):

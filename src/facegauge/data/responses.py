@@ -25,6 +25,8 @@ class Responses:
     omitted: Deferred[Omissions] = Deferred(None)
     #: For each item, if the table says.
     choices: int | None = None
+    #: For candidate lists: like `answers`, as places in `lists.OUTCOMES`.
+    outcomes: Answers | None = None
 
     def __post_init__(self) -> None:
         if self.answers.shape != (len(self.people), len(self.items)):
@@ -39,6 +41,7 @@ class Responses:
             groups=pick_optional(self.groups, rows),
             occasions=pick_optional(self.occasions, rows),
             omitted=take_omissions(self.omitted, rows, slice(None)),
+            outcomes=None if self.outcomes is None else self.outcomes[rows],
         )
 
     def take_items(self, columns: Ints) -> "Responses":
@@ -47,6 +50,7 @@ class Responses:
             items=pick(self.items, columns),
             answers=self.answers[:, columns],
             omitted=take_omissions(self.omitted, slice(None), columns),
+            outcomes=None if self.outcomes is None else self.outcomes[:, columns],
         )
 
     def blanks_as_skips(self) -> "Responses | None":

@@ -13,6 +13,7 @@ from facegauge.data.gallery import PairScores, Photos
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import code_ids, filled_ids, require_one_row_each
+from facegauge.files.cells.text import as_text
 from facegauge.files.cells.values import number_scale
 from facegauge.files.columns import fold, names_for
 from facegauge.files.sheets.opening import open_sheet
@@ -65,6 +66,18 @@ def read_embeddings(source: Source) -> Embeddings:
         groups.each_row() if groups and has_groups else None,
         model,
         sheet.described(", ".join(counts)),
+        _attributes(sheet, {column.name for column in columns_of.values()}, order),
+    )
+
+
+def _attributes(sheet: Sheet, used: set[str], order: Codes) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            column.name: as_text(column).str.strip_chars().replace("", None).gather(order)
+            for column in sheet.columns
+            if column.name not in {*used, ""}
+            and not (column.dtype.is_nested() or _DIMENSION.fullmatch(fold(column.name)))
+        }
     )
 
 
@@ -198,7 +211,8 @@ def read_pair_scores(
         )
     groups = tuple(labels["group"]) if (labels["group"] != "").any() else None
     images, identities = tuple(labels["image"]), tuple(labels["identity"])
-    return PairScores(images, identities, pairs, scores, groups, _scoring_model(table), origin)
+    about = _scoring_model(table), origin, photos.attributes if photos else pl.DataFrame()
+    return PairScores(images, identities, pairs, scores, groups, *about)
 
 
 def _labels_of(table: InputTable, photos: Photos) -> pl.DataFrame:

@@ -4,7 +4,8 @@ import io
 import math
 import threading
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 MOST_BYTES = 200_000_000
 MOST_PIXELS = 150_000_000
-#: What shows through transparency, and what fills a frame.
+#: What shows through transparency, and around a mask.
 BACKGROUND = (128, 128, 128)
 
 # Only formats that are decoded in this process: others would start outside programs.
@@ -22,6 +23,7 @@ with suppress(ImportError):
 
     register_heif_opener()
     _FORMATS.append("HEIF")
+_DEEP = ("I", "F")
 _TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
 # The filter of warnings is global, and pictures are opened on several threads.
 _OPENING = threading.Lock()
@@ -42,19 +44,52 @@ def image_bytes(path: Path) -> bytes:
         raise UnusableImageError(f"unreadable ({error.strerror})") from error
 
 
-def decode(data: bytes, longest: int) -> Image.Image:
-    """The picture with no metadata, and reduced if need be to `longest` pixels on either side."""
-    try:
-        with _OPENING, warnings.catch_warnings(action="ignore"):
-            picture = Image.open(io.BytesIO(data), formats=_FORMATS)
-        if picture.width * picture.height > MOST_PIXELS:
-            raise UnusableImageError(_TOO_LARGE)
+def decode(data: bytes, longest: int, white: float | None = None) -> Image.Image:
+    """The picture with no metadata, and reduced if need be to `longest` pixels on either side.
+
+    Deep pictures that are shown together need one `white`, or their brightness becomes a cue.
+    """
+    with _opened(data) as picture:
         # JPEG can be decoded straight to a fraction of its size.
         scale = longest / max(picture.size)
         picture.draft(None, (math.ceil(picture.width * scale), math.ceil(picture.height * scale)))
         picture.load()
         orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
-        reduced = _to_srgb(picture, longest)
+        reduced = _to_srgb(picture, longest, white)
+    clean = Image.frombytes("RGB", reduced.size, reduced.tobytes())
+    clean.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(clean, in_place=True)
+    return clean
+
+
+def longest_side(data: bytes) -> int:
+    with _opened(data) as picture:
+        return max(picture.size)
+
+
+def white_level(data: bytes) -> float:
+    """0 unless the picture has over 8 bits of grey."""
+    with _opened(data) as picture:
+        return _white_of(_deep_levels(picture)) if picture.mode.startswith(_DEEP) else 0
+
+
+def _deep_levels(picture: Image.Image) -> np.ndarray:
+    return np.nan_to_num(np.asarray(picture, np.float32), posinf=0).clip(0)
+
+
+def _white_of(levels: np.ndarray) -> float:
+    """The top of the fewest bits that hold them. A 16-bit file often has 10 or 12."""
+    return float(2 ** np.ceil(np.log2(max(levels.max(), 1))))
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
+    try:
+        with _OPENING, warnings.catch_warnings(action="ignore"):
+            picture = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if picture.width * picture.height > MOST_PIXELS:
+            raise UnusableImageError(_TOO_LARGE)
+        yield picture
     except Image.DecompressionBombError as error:
         raise UnusableImageError(_TOO_LARGE) from error
     except UnidentifiedImageError as error:
@@ -63,18 +98,15 @@ def decode(data: bytes, longest: int) -> Image.Image:
         raise UnusableImageError("unreadable (not a known image format)") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise UnusableImageError("unreadable (damaged or cut short)") from error
-    clean = Image.frombytes("RGB", reduced.size, reduced.tobytes())
-    clean.getexif()[ExifTags.Base.Orientation] = orientation
-    ImageOps.exif_transpose(clean, in_place=True)
-    return clean
 
 
-def _to_srgb(picture: Image.Image, longest: int) -> Image.Image:
+def _to_srgb(picture: Image.Image, longest: int, white: float | None) -> Image.Image:
     profile = picture.info.get("icc_profile")
-    if picture.mode.startswith(("I", "F")):
-        # Pillow would clip deep grey levels, and few such files use their whole range.
-        levels = np.nan_to_num(np.asarray(picture, np.float32)).clip(0)
-        picture = Image.fromarray((levels * (255 / (levels.max() or 1))).round().astype(np.uint8))
+    if picture.mode.startswith(_DEEP):
+        # Pillow would clip deep grey levels.
+        levels = _deep_levels(picture)
+        levels *= 255 / (white or _white_of(levels))
+        picture = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
     elif picture.has_transparency_data:
         layer = picture.convert("RGBA")
         picture = Image.new("RGB", layer.size, BACKGROUND)

@@ -5,9 +5,11 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import polars as pl
+
 from facegauge.data import Origin
 from facegauge.data.gallery import Photos
-from facegauge.data.ids import require_unique
+from facegauge.data.ids import Ids, positions, require_unique
 from facegauge.errors import InputError, name_some
 from facegauge.files.table import read_table
 from facegauge.options.declaration import Source
@@ -18,6 +20,7 @@ _ENDINGS = {
     *(".jpg", ".jpeg", ".jfif", ".png", ".pgm", ".ppm", ".pnm", ".bmp", ".tif", ".tiff"),
     *(".webp", ".gif", ".jp2", ".heic", ".heif", ".avif", ".cr2", ".cr3", ".nef", ".arw", ".dng"),
 }
+_LABELS = ("image", "identity", "group")
 _LAYOUT = (
     "Put each identity's images in a folder of its own, list them in a manifest, or, to score "
     f"cases only, add {option('unlabelled', True)}."
@@ -44,14 +47,22 @@ def read_photos(source: Source, *, labelled: bool = True) -> Photos:
 
 
 def _from_manifest(source: Source, folder: Path) -> Photos:
-    table = read_table(
-        source, what="manifest", text=["image", "identity", "group"], optional=["group"]
-    )
+    table = read_table(source, what="manifest", text=_LABELS, optional=["group"], keep_others=True)
     frame = table.frame.with_columns(table.frame["image"].str.replace_all("\\", "/", literal=True))
     frame = frame.sort("image")
     require_unique(frame["image"].to_list(), "image", table.origin)
     groups = tuple(frame["group"].fill_null("")) if "group" in frame.columns else None
-    return Photos(folder, tuple(frame["image"]), tuple(frame["identity"]), groups, (), table.origin)
+    labels = tuple(frame["image"]), tuple(frame["identity"]), groups
+    return Photos(folder, *labels, (), table.origin, frame.drop(_LABELS, strict=False))
+
+
+def attributes_in(source: Path, images: Ids) -> pl.DataFrame:
+    """Those of a manifest, or of one in that folder, for these images."""
+    photos = _manifest_within(source) if source.is_dir() else _from_manifest(source, source.parent)
+    if photos is None or not photos.attributes.width:
+        return pl.DataFrame()
+    rows = pl.Series(positions(images, photos.images)).replace(-1, None)
+    return photos.attributes.select(pl.all().gather(rows))
 
 
 def _manifest_within(folder: Path) -> Photos | None:

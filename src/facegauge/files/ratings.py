@@ -28,6 +28,8 @@ from facegauge.options.declaration import Source
 from facegauge.options.shared import RatingOptions
 from facegauge.spelling import option
 
+#: In a column of the scale's words.
+BETWEEN_WORDS = " | "
 _AS_USUAL = RatingOptions()
 
 
@@ -91,12 +93,10 @@ def ratings_in(table: Table, need_truth: bool) -> Ratings:
     sheet, mapping, key, source = table.sheet, table.mapping, table.key, table.sheet.origin.name
     if need_truth and not (key or "same" in mapping.columns):
         raise _no_truth(source)
-    is_marked, ends = "correct" in mapping.columns, None
+    is_marked = "correct" in mapping.columns
     parser = correct_parser(mapping) if is_marked else rating_parser(sheet, mapping)
     if trials := Trials.of(sheet, mapping) if mapping.layout == "long" else None:
         grid = trials.spread(trials.read(mapping.value_role, parser))
-        if points := trials.constant("scale_points"):
-            ends = (1.0, float(points))
     else:
         grid = read_wide(sheet, mapping, parser, key.items.ids if key else ())
     if is_marked:
@@ -113,13 +113,32 @@ def ratings_in(table: Table, need_truth: bool) -> Ratings:
         origin=table.origin(summary + _range(grid.values), trials),
         omitted=grid.omitted,
         steps=tuple(mapping.scale),
-        ends=scale_ends(mapping.scale) if mapping.scale else ends,
+        ends=scale_ends(mapping.scale) if mapping.scale else None,
         stated_neutral=_neutral_word(mapping.scale),
         clusters=faces,
         occasions=ids_of(grid.sittings.occasions),
         is_marked=is_marked,
     )
+    if trials and not mapping.scale:
+        ratings = _on_its_own_scale(ratings, trials)
     return _reversed(ratings) if mapping.reverse and not is_marked else ratings
+
+
+def _on_its_own_scale(ratings: Ratings, trials: Trials) -> Ratings:
+    """A table may describe its scale, whose points count from 1. Words count from their middle."""
+    if not (points := trials.constant("scale_points")):
+        return ratings
+    words = tuple(trials.one_value("scale_words").str.split(BETWEEN_WORDS).explode().drop_nulls())
+    steps = words if len(words) == points and not ratings.is_marked else ()
+    shift = (points + 1) / 2 if steps else 0.0
+    neutral = trials.one_value("neutral_point").cast(pl.Float64, strict=False).max()
+    return replace(
+        ratings,
+        values=ratings.values - shift if shift else ratings.values,
+        steps=steps,
+        ends=(1 - shift, points - shift),
+        stated_neutral=neutral - shift if isinstance(neutral, float) else None,
+    )
 
 
 def _about_items(

@@ -5,12 +5,17 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from facegauge.data import Bank, Ratings, Responses
 from facegauge.data.ids import Ids, positions
+from facegauge.data.item_kinds import NO_MATE
+from facegauge.data.lists import OUTCOMES, outcomes_of
 from facegauge.errors import InputError, name_some
 from facegauge.files.answer_array import read_answer_array
 from facegauge.files.cells.coding import Codes
+from facegauge.files.cells.text import as_text
+from facegauge.files.columns import fold
 from facegauge.files.gate import Table, read_through_gate, refuse_options
 from facegauge.files.mapping import Holds
 from facegauge.files.ratings import ratings_in, read_ratings
@@ -131,11 +136,12 @@ def _is_array(source: Source) -> bool:
 def _read(table: Table) -> Responses:
     sheet, mapping, key = table.sheet, table.mapping, table.key
     trials = Trials.of(sheet, mapping) if mapping.layout == "long" else None
-    choices = Choices(mapping)
+    choices, outcomes = Choices(mapping), None
     if trials and "answer" in trials.columns and not key:
-        grid = _marked_by_row(trials, choices)
+        grid, outcomes = _marked_by_row(trials, choices)
     else:
-        answers = choices.read_answers(key.column) if key else None
+        is_of_lists = key is not None and "candidate1" in map(fold, key.sheet.names)
+        answers = choices.read_answers(key.column, [NO_MATE] * is_of_lists) if key else None
         parser = choices.parser() if key else correct_parser(mapping)
         if trials:
             grid = trials.spread(trials.read(mapping.value_role, parser))
@@ -143,7 +149,13 @@ def _read(table: Table) -> Responses:
             grid = read_wide(sheet, mapping, parser, key.items.ids if key else ())
         if key and answers is not None:
             answers = key.for_items(answers, grid.items.ids, sheet.origin.name)
+            outcomes = _list_outcomes(choices, grid.values, answers)
             grid = replace(grid, values=_marked(sheet, choices, grid.values, answers))
+        elif trials and "list_outcome" in trials.columns:
+            named = as_text(trials.columns["list_outcome"]).cast(pl.Enum(OUTCOMES), strict=False)
+            outcomes = trials.spread(
+                named.to_physical().cast(pl.Int8).fill_null(-1).to_numpy()
+            ).values
     return Responses(
         grid.sittings.people.each_row(),
         grid.items.ids,
@@ -153,17 +165,28 @@ def _read(table: Table) -> Responses:
         table.origin(grid.summary(sheet, mapping), trials),
         grid.omitted,
         trials.constant("n_choices") if trials else None,
+        outcomes,
     )
 
 
-def _marked_by_row(trials: Trials, choices: Choices) -> Grid:
+def _marked_by_row(trials: Trials, choices: Choices) -> tuple[Grid, Answers | None]:
     column = trials.columns["answer"]
     answers = choices.read_answers(column)
     responses = trials.read("response", choices.parser())
     if (unknown := (answers == UNANSWERED) & (responses != UNANSWERED)).any():
         remedy = f"Fill it in, or leave the row out with {option('where')}."
         raise trials.sheet.error("the right answer is blank", remedy, int(unknown.argmax()), column)
-    return trials.spread(_marked(trials.sheet, choices, responses, answers))
+    outcomes = _list_outcomes(choices, responses, answers)
+    grid = trials.spread(_marked(trials.sheet, choices, responses, answers))
+    return grid, None if outcomes is None else trials.spread(outcomes).values
+
+
+def _list_outcomes(choices: Choices, responses: Codes, answers: Codes) -> Answers | None:
+    """Lists are known by their answers: candidates' numbers, and a word for none."""
+    others = choices.answers - {NO_MATE}
+    if others == choices.answers or not all(map(str.isdecimal, others)):
+        return None
+    return outcomes_of(responses, answers, choices.codes.get(NO_MATE, len(choices.codes)))
 
 
 def _marked(sheet: Sheet, choices: Choices, responses: Codes, answers: Codes) -> Answers:

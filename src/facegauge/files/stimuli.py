@@ -6,26 +6,40 @@ import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageEnhance, ImageFilter
 
 from facegauge.data.gallery import BOX_COLUMNS, Box
 from facegauge.errors import InputError, name_some
-from facegauge.files.images import BACKGROUND, UnusableImageError, decode, image_bytes
+from facegauge.files.images import (
+    BACKGROUND,
+    UnusableImageError,
+    decode,
+    image_bytes,
+    longest_side,
+    white_level,
+)
 from facegauge.files.table import read_table
 from facegauge.numerics.arrays import row_blocks
 from facegauge.options.declaration import Source
 from facegauge.progress import track
 from facegauge.spelling import option
 
+T = TypeVar("T")
+
 _WIDTH_TO_HEIGHT = 0.8
-#: A picture of another shape loses this share at most; beyond that its frame is padded.
-_MOST_TRIMMED = 0.25
 #: A cropped frame's height, in face sizes, and how far above the face's centre its own lies.
 _FACE_FRAME, _FACE_RISE = 1.8, 0.12
+#: The same for a masked one, whose oval nearly fills it.
+_MASKED_FRAME, _MASKED_RISE = 1.35, 0.03
+_CCTV_NOISE, _CCTV_QUALITY, _CCTV_COLOUR = 5, 35, 0.6
 _THUMBNAIL_HEIGHT = 200
 _BATCH = 32
 
@@ -39,6 +53,21 @@ class Stimuli:
     grey: bool = False
     #: Where to crop; None to show whole pictures.
     faces: Mapping[str, Box] | None = None
+    mask: bool = False
+    #: The height that the images in `probes` are degraded to.
+    cctv: int | None = None
+    probes: frozenset[str] = frozenset()
+    #: The level that is white in every image of over 8 bits.
+    white: float | None = None
+
+    def for_test(self, images: Sequence[str], probes: Sequence[str]) -> "Stimuli":
+        def level(image: str) -> float:
+            with suppress(UnusableImageError):
+                return white_level(image_bytes(self.folder / image))
+            return 0
+
+        white = self.white or max(map(level, images)) or None
+        return replace(self, probes=frozenset(probes if self.cctv else ()), white=white)
 
     def name_files(self, images: Sequence[str]) -> dict[str, str]:
         """Each image's path among the results. Nobody without the photograph can trace it."""
@@ -63,13 +92,13 @@ class Stimuli:
     def files(self, names: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
         # In the order of their names, so that the files' times say nothing either.
         images = sorted(names, key=names.__getitem__)
-        prepared = _on_threads(
+        prepared = on_threads(
             lambda image: self._jpeg(image, self.height, 92), images, "Preparing images"
         )
         return zip((names[image] for image in images), prepared, strict=True)
 
     def thumbnails(self, images: Sequence[str]) -> list[bytes]:
-        return list(_on_threads(self._thumbnail, images, "Making the contact sheet"))
+        return list(on_threads(self._thumbnail, images, "Making the contact sheet"))
 
     def _thumbnail(self, image: str) -> bytes:
         try:
@@ -79,12 +108,40 @@ class Stimuli:
             return _encode(Image.new("RGB", _size(_THUMBNAIL_HEIGHT), BACKGROUND), 70)
 
     def _jpeg(self, image: str, height: int, quality: int) -> bytes:
+        sized = replace(self, height=height)
+        picture = sized.framed(image)[0]
+        return _encode(sized.degraded(picture, image) if image in self.probes else picture, quality)
+
+    def framed(self, image: str) -> tuple[Image.Image, float]:
+        """With the number of the photograph's own rows that it was made from."""
         face = None if self.faces is None else self.faces.get(image)
         extent = 0.5 if face is None else min(face[2] - face[0], face[3] - face[1])
         with self._blaming(image):
-            picture = decode(image_bytes(self.folder / image), math.ceil(height / extent))
-        framed = _cut(picture, *_frame(picture.size, face), _size(height))
-        return _encode(framed.convert("L").convert("RGB") if self.grey else framed, quality)
+            content = image_bytes(self.folder / image)
+            picture = decode(content, math.ceil(self.height / extent), self.white)
+        x, y, n_rows = _frame(picture.size, face, self.mask)
+        framed = _cut(picture, x, y, n_rows, _size(self.height))
+        if self.grey:
+            framed = framed.convert("L").convert("RGB")
+        if self.mask:
+            framed = Image.composite(
+                framed, Image.new("RGB", framed.size, BACKGROUND), _oval(framed.size)
+            )
+        return framed, n_rows * longest_side(content) / max(picture.size)
+
+    def degraded(self, picture: Image.Image, image: str) -> Image.Image:
+        """Small, soft, washed out, noisy and compressed; and then enlarged again."""
+        assert self.cctv
+        small = picture.resize(_size(self.cctv), Image.Resampling.BOX)
+        small = ImageEnhance.Color(small.filter(ImageFilter.GaussianBlur(0.5))).enhance(
+            _CCTV_COLOUR
+        )
+        noise = np.random.default_rng(list(image.encode())).normal(
+            0, _CCTV_NOISE, (small.height, small.width, 1)
+        )
+        noisy = Image.fromarray((np.asarray(small) + noise).clip(0, 255).astype(np.uint8))
+        stored = Image.open(io.BytesIO(_encode(noisy, _CCTV_QUALITY)))
+        return stored.resize(picture.size, Image.Resampling.BILINEAR)
 
     @contextmanager
     def _blaming(self, image: str) -> Iterator[None]:
@@ -118,33 +175,40 @@ def _size(height: int) -> tuple[int, int]:
     return round(height * _WIDTH_TO_HEIGHT), height
 
 
-def _frame(size: tuple[int, int], face: Box | None) -> tuple[float, float, float]:
-    """The frame's centre and height, in the picture's pixels."""
+def _frame(size: tuple[int, int], face: Box | None, is_masked: bool) -> tuple[float, float, float]:
+    """The frame's centre and height, in the picture's pixels.
+
+    It gives way rather than leave the picture: padding would mark photographs out.
+    """
     width, height = size
-    filling, containing = sorted([height, width / _WIDTH_TO_HEIGHT])
+    filling = min(height, width / _WIDTH_TO_HEIGHT)
     if face is None:
-        return width / 2, height / 2, max(filling, (1 - _MOST_TRIMMED) * containing)
+        return width / 2, height / 2, filling
     left, top, right, bottom = face
     extent = math.sqrt((right - left) * width * (bottom - top) * height)
-    # The frame gives way rather than leave the picture: padding would mark photographs out.
-    frame = min(_FACE_FRAME * extent, filling)
+    tall, rise = (_MASKED_FRAME, _MASKED_RISE) if is_masked else (_FACE_FRAME, _FACE_RISE)
+    frame = min(tall * extent, filling)
     half_width = frame * _WIDTH_TO_HEIGHT / 2
     x = min(max((left + right) / 2 * width, half_width), width - half_width)
-    y = min(max((top + bottom) / 2 * height - _FACE_RISE * extent, frame / 2), height - frame / 2)
+    y = min(max((top + bottom) / 2 * height - rise * extent, frame / 2), height - frame / 2)
     return x, y, frame
 
 
 def _cut(
     picture: Image.Image, x: float, y: float, height: float, size: tuple[int, int]
 ) -> Image.Image:
-    half_width, scale = height * _WIDTH_TO_HEIGHT / 2, size[1] / height
-    left, right = max(0, x - half_width), min(picture.width, x + half_width)
-    top, bottom = max(0, y - height / 2), min(picture.height, y + height / 2)
-    inner = (max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale)))
-    framed = Image.new("RGB", size, BACKGROUND)
-    part = picture.resize(inner, Image.Resampling.BICUBIC, (left, top, right, bottom))
-    framed.paste(part, ((size[0] - inner[0]) // 2, (size[1] - inner[1]) // 2))
-    return framed
+    half_width = height * _WIDTH_TO_HEIGHT / 2
+    box = np.clip(
+        [x - half_width, y - height / 2, x + half_width, y + height / 2], 0, picture.size * 2
+    )
+    return picture.resize(size, Image.Resampling.BICUBIC, tuple(box.tolist()))
+
+
+@cache
+def _oval(size: tuple[int, int]) -> Image.Image:
+    x, y = (np.linspace(-1, 1, length) for length in size)
+    inside = (0.96 - np.hypot(x, y[:, None])) / 0.04
+    return Image.fromarray((255 * inside.clip(0, 1)).astype(np.uint8))
 
 
 def _encode(picture: Image.Image, quality: int) -> bytes:
@@ -153,8 +217,8 @@ def _encode(picture: Image.Image, quality: int) -> bytes:
     return out.getvalue()
 
 
-def _on_threads(work: Callable[[str], bytes], images: Sequence[str], task: str) -> Iterator[bytes]:
+def on_threads(work: Callable[[str], T], images: Sequence[str], task: str) -> Iterator[T]:
     """In batches, so that memory stays small and an error stops the work soon."""
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         batches = (pool.map(work, images[part]) for part in row_blocks(len(images), 1, _BATCH))
-        yield from track((jpeg for batch in batches for jpeg in batch), task, len(images))
+        yield from track(chain.from_iterable(batches), task, len(images))

@@ -9,6 +9,7 @@ import polars as pl
 
 from facegauge.data import Bank, Responses
 from facegauge.data.bank import NORM_PERCENTILES
+from facegauge.data.lists import list_error_rates
 from facegauge.data.omissions import count_omissions
 from facegauge.measure.criteria import failures_by_luck, stated
 from facegauge.measure.mismatch import Mismatch, find_mismatch
@@ -132,6 +133,8 @@ class Scores:
                 "", None
             )
         columns |= self._in_lab_terms(columns["lower"], columns["upper"])
+        if self.responses.outcomes is not None:
+            columns |= list_error_rates(self.responses.outcomes)
         omitted = count_omissions(self.responses.omitted, len(answered))
         columns |= {name: counts for name, counts in omitted.items() if counts.any()}
         if self.if_skipped:

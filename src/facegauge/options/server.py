@@ -1,7 +1,8 @@
 """The commands that give a test in a browser, and the settings that a test is stored with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from facegauge.errors import InputError
@@ -28,6 +29,7 @@ _CONSENT = (
 )
 _LONGEST_TEXT = 20_000
 _TIMING, _SHOWING, _ADAPTIVE = "Timing", "Presentation", "Adaptive test"
+_SCALE, _MOST_CONCLUSIONS, _LONGEST_CONCLUSION = "Scale", 15, 200
 _WORDING, _PEOPLE, _SERVER = "Wording", "People", "Server"
 
 DatabaseFile = Annotated[
@@ -36,15 +38,40 @@ DatabaseFile = Annotated[
 Port = Annotated[int, Option("Port to listen on; 0 takes any free one.", (0, 65535), _SERVER)]
 
 
+def checked_date(text: str | None) -> str | None:
+    try:
+        return date.fromisoformat(text.strip()).isoformat() if text else None
+    except ValueError as error:
+        remedy = "Give the year, month and day, as 2027-03-31."
+        raise InputError(
+            f"{option('closes')} cannot be {text!r}", remedy, field="closes"
+        ) from error
+
+
 class Settings(Criteria):
     """Fixed when a test is created, so that everyone takes the same test."""
 
     _: KW_ONLY
     list_errors: ListErrors = False
+    examination: Annotated[
+        bool,
+        Option(
+            "For pairs and lists: no time limit, full-size images with zoom, notes, and answers "
+            "that can be revised until they are submitted.",
+            label="Give it as an examination",
+            group=_TIMING,
+        ),
+    ] = False
+    closes: Annotated[
+        str | None,
+        Option(
+            "The last day on which links open, as 2027-03-31.", label="Closing date", group=_TIMING
+        ),
+    ] = None
     exposure: Annotated[
         float | None,
         Option(
-            "By default, 3.5 for triads and 30 for pairs.",
+            "By default, 3.5 for triads, 30 for pairs and 60 for lists.",
             (0.05, 3600),
             _TIMING,
             label="Seconds on screen",
@@ -71,8 +98,31 @@ class Settings(Criteria):
         int, Option("0 gives no breaks.", (0, 10_000), _TIMING, label="Items between breaks")
     ] = 50
     scale: Annotated[
-        Literal[2, 5, 7], Option("Its points, for pairs.", label="Rating scale", group=_SHOWING)
+        Literal[2, 5, 7], Option("Its points, for pairs.", label="Rating scale", group=_SCALE)
     ] = 7
+    conclusions: Annotated[
+        Sequence[str],
+        Option(
+            "Your own scale for pairs: each of its conclusions, from different to same.",
+            group=_SCALE,
+        ),
+    ] = ()
+    neutral: Annotated[
+        str | None,
+        Option(
+            "The one that takes no side; or none, if half of them are on each side.",
+            label="Neutral conclusion",
+            group=_SCALE,
+        ),
+    ] = None
+    not_suitable: Annotated[
+        bool,
+        Option(
+            "Let a pair be called not suitable for comparison. That is scored as taking no side.",
+            label="Offer “Not suitable”",
+            group=_SCALE,
+        ),
+    ] = False
     practice: Annotated[
         int,
         Option(
@@ -134,8 +184,49 @@ class Settings(Criteria):
         str, Option("Shown after the standard ones.", label="Your own instructions", group=_WORDING)
     ] = ""
 
+    @property
+    def points(self) -> int:
+        return len(self.conclusions) or self.scale
+
+    @property
+    def neutral_point(self) -> float:
+        """Counting from 1."""
+        folded = [each.strip().casefold() for each in self.conclusions]
+        named = (self.neutral or "").strip().casefold()
+        return folded.index(named) + 1 if named in folded else (self.points + 1) / 2
+
+    def _check_scale(self) -> None:
+        words, neutral = [each.strip().casefold() for each in self.conclusions], self.neutral
+        is_plain = all(
+            0 < len(each) <= _LONGEST_CONCLUSION and "|" not in each and each.isprintable()
+            for each in words
+        )
+        if words and not (is_plain and 2 <= len(set(words)) == len(words) <= _MOST_CONCLUSIONS):
+            raise InputError(
+                "these conclusions do not make a scale",
+                f"Give {option('conclusions')} 2 to {_MOST_CONCLUSIONS} different ones, "
+                f"each apart, in at most {_LONGEST_CONCLUSION} characters and without a |.",
+            )
+        if words and self.is_set("scale"):
+            raise InputError("there are two scales", f"Leave out {option('scale')}.")
+        allowed = [*words[1:-1], *["none"] * (len(words) % 2 == 0)]
+        if (neutral or len(words) > 2) and not (
+            words and (neutral or "").strip().casefold() in allowed
+        ):
+            raise InputError(
+                "nothing says where the scale is neutral",
+                f"Name with {option('neutral')} a conclusion that is not at an end"
+                + ", or say none." * (len(words) % 2 == 0)
+                + "." * (len(words) % 2),
+            )
+
     def check_together(self) -> None:
         super().check_together()
+        self._check_scale()
+        checked_date(self.closes)
+        timed = ("exposure", "answer_limit", "early_finish", "adaptive")
+        for name in filter(self.is_set, timed if self.examination else ()):
+            raise InputError(f"{option(name)} does not apply to an examination", "Leave it out.")
         if not self.consent.strip():
             raise InputError("the consent text is empty", "Say what people are agreeing to.")
         if any(

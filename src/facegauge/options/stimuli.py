@@ -40,16 +40,17 @@ class EmbedOptions(Options, command="embed", chapter=MAKE):
 
 
 class BuildOptions(Options, command="build", chapter=MAKE):
-    """Build hard triads or pairs from embeddings, with an audit and a contact sheet."""
+    """Build hard triads, pairs or lists from embeddings, with an audit and a contact sheet."""
 
     embeddings: Annotated[
         Source, Option("Table of image, identity, optional group, and e0, e1, ...")
     ]
     _: KW_ONLY
     count: Annotated[int | None, Option("Number of items.", (1, _MOST_ITEMS), label="Items")] = None
-    kind: Annotated[Literal["triads", "pairs"], Option("Odd one out, or same or different.")] = (
-        "triads"
-    )
+    kind: Annotated[
+        Literal["triads", "pairs", "lists"],
+        Option("Odd one out; same or different; or a probe and its candidates."),
+    ] = "triads"
     method: Annotated[
         Literal["balanced", "hardest"],
         Option("Likeness gives nothing away, or the triad paper's hardest."),
@@ -60,6 +61,11 @@ class BuildOptions(Options, command="build", chapter=MAKE):
     same_share: Annotated[
         float,
         Option("The pairs that show one identity.", (0.01, 0.99), label="Share of same pairs"),
+    ] = 0.5
+    candidates: Annotated[int, Option("In each list.", (2, 30))] = 8
+    absent_share: Annotated[
+        float,
+        Option("The lists that do not hold the mate.", (0, 1), label="Share of absent mates"),
     ] = 0.5
     max_per_identity: Annotated[
         int | None,
@@ -72,7 +78,7 @@ class BuildOptions(Options, command="build", chapter=MAKE):
     ] = False
     exclude: Annotated[Sequence[str], Option("An image or identity never to use.")] = ()
     prefix: Annotated[
-        str | None, Option("Start of the item ids. By default T for triads, M for pairs.")
+        str | None, Option("Start of the item ids. By default T, M for pairs or L for lists.")
     ] = None
     seed: Seed = SEED
     images: Annotated[
@@ -87,8 +93,21 @@ class BuildOptions(Options, command="build", chapter=MAKE):
     faces: Annotated[
         Source, Option("Crop to the faces in this table.", group=_STIMULI, parts=("faces",))
     ] = None
-    height: Annotated[int, Option("In pixels. The width is 4/5 of it.", (50, 2000), _STIMULI)] = 500
+    height: Annotated[int, Option("In pixels. The width is 4/5 of it.", (50, 5000), _STIMULI)] = 500
     grey: Annotated[bool, Option("Remove colour.", group=_STIMULI)] = False
+    mask: Annotated[bool, Option("Crop, and hide all but an oval of the face.", group=_STIMULI)] = (
+        False
+    )
+    cctv: Annotated[
+        int | None,
+        Option(
+            "Degrade each probe, or a pair's first image, to a noisy frame of so many pixels in "
+            "height, such as 80.",
+            (16, 1000),
+            _STIMULI,
+            label="Probe as CCTV",
+        ),
+    ] = None
     review: Annotated[
         Source,
         Option(
@@ -145,6 +164,11 @@ class BuildOptions(Options, command="build", chapter=MAKE):
     def pool_count(self, pool: int) -> int:
         return self.n_items // self.pools + (pool < self.n_items % self.pools)
 
+    def share_of_pool(self, share: float, pool: int) -> int:
+        """So many of its items, rounded so that the total is right too."""
+        before = sum(map(self.pool_count, range(pool)))
+        return int(share * (before + self.pool_count(pool)) + 0.5) - int(share * before + 0.5)
+
     def check_together(self) -> None:
         count = option("count")
         if self.score_pairs is not None and self.count:
@@ -153,8 +177,14 @@ class BuildOptions(Options, command="build", chapter=MAKE):
             raise InputError("the number of items is missing", f"Give it with {count}.")
         if self.count and self.count < self.pools:
             raise InputError(f"{option('pools')} cannot be {self.pools}", f"Give at most {count}.")
+        kinds = {"candidates": ("lists",), "absent_share": ("lists",), "cctv": ("pairs", "lists")}
+        for name in (name for name in kinds if self.is_set(name) and self.kind not in kinds[name]):
+            raise InputError(
+                f"{option(name)} does not apply to {self.kind}",
+                f"Leave it out, or give {option('kind', kinds[name][0])}.",
+            )
         needs = {
-            "images": ("crop", "faces", "grey"),
+            "images": ("crop", "faces", "grey", "mask", "cctv"),
             "from_scores": ("labels", "reverse"),
             "review": ("reject",),
         }

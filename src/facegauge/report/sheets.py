@@ -12,7 +12,7 @@ from facegauge.measure.score import CANNOT_DECIDE, RATES, Scores
 from facegauge.numerics.irt.ratings.parameters import RatingParameters
 from facegauge.numerics.irt.ratings.rates import find_errors
 from facegauge.progress import track
-from facegauge.report import particulars
+from facegauge.report import lists, particulars
 from facegauge.report.bank import on_bank
 from facegauge.report.omissions import skip_counts_as
 from facegauge.report.page import Findings, Tile
@@ -150,6 +150,7 @@ def _own_findings(row: dict[str, Any], scores: Scores) -> Findings:
             f"A second stage of about {row['more_items']} new items is likely to settle it."
         )
     tiles += _in_lab_terms(row) if "auc" in row else ()
+    points += lists.in_words(row)
     if row.get("n_skipped"):
         points.append(
             f"Skipped, and each counted as {skip_counts_as(scores.bank)}: "

@@ -22,6 +22,7 @@ class ExportResult(Result[Export]):
     responses: pl.DataFrame = table()
     ratings: pl.DataFrame | None = table()
     trials: pl.DataFrame = table()
+    revisions: pl.DataFrame | None = table()
     key: pl.DataFrame = table()
     sittings: pl.DataFrame = table()
     issued: pl.DataFrame | None = table()
@@ -44,6 +45,7 @@ def export_test(database: Database, test: StoredTest, options: ExportOptions) ->
         progress = records.sittings_table(connection, test.id)
         stored = records.trials_table(connection, test, int(progress["n_answered"].sum()))
         issued = records.issued_table(connection, test.id)
+        revised = records.revisions_table(connection, test)
     if options.occasion is not None:
         occasion = checked_label(options.occasion, "occasion")
         known = progress["occasion"].unique(maintain_order=True).to_list()
@@ -59,7 +61,7 @@ def export_test(database: Database, test: StoredTest, options: ExportOptions) ->
         progress = progress.filter(pl.col("status").is_in([records.FINISHED, records.VOID]))
     file = database.file
     origin = Origin(file.name, paths=(file,)) if file else Origin("the PostgreSQL database")
-    exported = Export(test, progress, stored, issued, n_links - progress.height)
+    exported = Export(test, progress, stored, issued, revised, n_links - progress.height)
     origin = replace(origin, particulars=exported.particulars)
     # A PostgreSQL URL may hold a password, which a result must not keep.
     return ExportResult(exported, replace(options, database=None, test=test.name), [origin])

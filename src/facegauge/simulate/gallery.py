@@ -2,11 +2,13 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from PIL import Image, ImageDraw
+import polars as pl
+from PIL import Image, ImageDraw, ImageEnhance
 
 from facegauge.data import Embeddings, Origin
 from facegauge.data.ids import pick
@@ -213,6 +215,31 @@ def cartoon_gallery(
     features = faces[identity] + rng.normal(0, 0.2, (len(identity), len(FEATURES)))
     setting = rng.random((len(identity), len(SETTING)))
     return CartoonGallery(identity, n_groups, features, setting, seed)
+
+
+def cued_gallery(
+    folder: Path, n_identities: int = 120, images_each: int = 8, *, n_days: int = 3, seed: int = 0
+) -> Embeddings:
+    """Writes drawn faces that their date and their brightness give away.
+
+    Each identity was photographed on up to `n_days` of 40 days, in a light much its own.
+    """
+    gallery, rng = (
+        cartoon_gallery(n_identities, images_each, seed=seed),
+        np.random.default_rng(seed),
+    )
+    sitting = rng.choice(
+        n_days, len(gallery.identity), p=(own := 0.35 ** np.arange(n_days)) / own.sum()
+    )
+    days = rng.integers(40, size=(n_identities, n_days))[gallery.identity, sitting]
+    light = rng.uniform(0.55, 1, n_identities)[gallery.identity] + rng.normal(0, 0.03, len(days))
+    for (name, jpeg), level in zip(gallery.photos(), light, strict=True):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        ImageEnhance.Brightness(Image.open(io.BytesIO(jpeg))).enhance(level).save(
+            folder / name, quality=90
+        )
+    dates = pl.DataFrame({"date": (np.datetime64("2020-01-01") + 7 * days).astype(str)})
+    return replace(gallery.embeddings, attributes=dates)
 
 
 def _labelled(vectors: np.ndarray, identity: Ints, n_groups: int, model: str) -> Embeddings:

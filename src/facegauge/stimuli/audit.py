@@ -1,4 +1,7 @@
-"""How far a test can be passed on similarity alone."""
+"""How far a test can be passed on similarity alone, or on a cue that is not identity."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,17 +11,44 @@ _NEAREST_PROFILES = 9
 _MOST_TESTED = 2000
 
 
-def rank_credit(opposite: Floats, odd: Ints) -> Floats:
-    """Triads by 3: the chance of being right by calling the first, middle or last pair "same".
+@dataclass(frozen=True, eq=False)
+class Tricks:
+    """Ways to answer by a cue, each with the accuracy that it would have by chance."""
 
-    `opposite[:, i]` is the similarity of the pair that leaves image i out. Ties are guessed.
+    names: tuple[str, ...]
+    chance: tuple[float, ...]
+    #: From distances and keys to items by cues by tricks. A test's sum is its edge over chance.
+    edges: Callable[[Floats, Ints], Floats]
+
+
+def rank_credit(scores: Floats, right: Ints) -> Floats:
+    """The chance of being right by picking the highest score, the next, and so on.
+
+    Each item's scores lie along the last axis, and `right` says which is. Ties are guessed.
     """
-    same = np.take_along_axis(opposite, odd[:, None], axis=1)
-    above = (opposite > same).sum(axis=1, keepdims=True)
-    level = (opposite == same).sum(axis=1, keepdims=True)
-    rank = np.arange(3)
+    own = np.take_along_axis(scores, right.reshape(-1, *[1] * (scores.ndim - 1)), axis=-1)
+    above = (scores > own).sum(axis=-1, keepdims=True)
+    level = (scores == own).sum(axis=-1, keepdims=True)
+    rank = np.arange(scores.shape[-1])
     credit: Floats = ((above <= rank) & (rank < above + level)) / level
     return credit
+
+
+def cut_tricks(test: Floats, same: Bools, what: str) -> Tricks:
+    """Saying yes on one side of a quartile of `test`, which is items by cues.
+
+    Both kinds of item count equally, so chance is a half. Its edges take truths for keys.
+    """
+    cuts = np.quantile(test, [0.25, 0.5, 0.75], axis=0, method="lower").T
+    counts = np.array([-(~same).sum(), same.sum()])
+    weights = 0.5 / counts if counts.all() else np.zeros(2)
+
+    def edges(distances: Floats, truths: Ints) -> Floats:
+        alike = ((distances[..., None] <= cuts) - 0.5) * weights[truths.astype(np.intp), None, None]
+        return np.concatenate([alike, -alike], axis=-1)
+
+    names = (f"{what} if they are {side}" for side in ("alike", "unlike") for _ in range(3))
+    return Tricks(tuple(names), (0.5,) * 6, edges)
 
 
 def learnt_accuracy(profiles: Floats, credit: Floats) -> float | None:

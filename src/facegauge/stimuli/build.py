@@ -8,7 +8,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -22,12 +21,14 @@ from facegauge.files.stimuli import Stimuli
 from facegauge.numerics.arrays import Floats, Ints
 from facegauge.numerics.roc import auc
 from facegauge.options.stimuli import BuildOptions
+from facegauge.stimuli.cues import EDGE, Cues, without_cues
 from facegauge.stimuli.gallery import Gallery, arrange
 from facegauge.stimuli.mining.choose import (
     MINERS,
     Supply,
     choose_items,
     deal_pools,
+    kind_of,
     shortfall,
     upper_bound,
 )
@@ -53,10 +54,12 @@ class Build:
     #: Prepares the photographs, if they were given, and the file that each image id becomes.
     stimuli: Stimuli | None
     files: Mapping[str, str]
+    #: Each cue's best trick, with its edge over chance before any image was replaced.
+    cues: pl.DataFrame
 
-    @property
+    @cached_property
     def kind(self) -> ItemKind:
-        return KINDS[self.options.kind]
+        return kind_of(self.options)
 
     @property
     def keys(self) -> Ints:
@@ -66,9 +69,9 @@ class Build:
     def items(self) -> pl.DataFrame:
         if self.stimuli is None:
             return self.chosen
-        images = pl.col(r"^image_\d$")
-        sources = images.name.map(lambda name: name.replace("image", "source"))
-        return self.chosen.with_columns(images.replace_strict(self.files), sources)
+        images = self.kind.image_columns
+        sources = dict(zip(self.kind.columns("source"), images, strict=True))
+        return self.chosen.with_columns(pl.col(images).replace_strict(self.files), **sources)
 
     @cached_property
     def machine(self) -> pl.DataFrame | None:
@@ -87,14 +90,18 @@ class Build:
         """The sheet that `build` reads back. Rejected items stay on it, so that they stay out."""
         problem = {suspect.image: suspect.problem for suspect in self.suspected}
         notes = [
-            "; ".join(f"image {at}: {problem[image]}" for at, image in places if image in problem)
-            for places in (enumerate(row, 1) for row in self.shown.tolist())
+            "; ".join(
+                f"{name.replace('_', ' ')}: {problem[image]}"
+                for name, image in zip(self.kind.image_columns, row, strict=True)
+                if image in problem
+            )
+            for row in self.shown.tolist()
         ]
         sheet = self.chosen.select(
             "item",
             pl.lit(None, pl.String).alias("reject"),
             pl.Series("note", [note or None for note in notes], pl.String),
-            pl.col(r"^image_\d$"),
+            *self.kind.image_columns,
             "pool",
             "chosen_by",
         )
@@ -156,8 +163,8 @@ class Build:
 
     @cached_property
     def similarities(self) -> Floats:
-        """Items by pairs, NaN where unknown. For triads, column i leaves out image i."""
-        scores: Floats = self.chosen.select(pl.col(r"^similarity_\d\d$")).to_numpy()[:, ::-1]
+        """Items by pairs, NaN where unknown."""
+        scores: Floats = self.chosen.select(pl.col("^similarity_.*$")).to_numpy()
         return scores
 
     @cached_property
@@ -194,6 +201,11 @@ class Build:
             "machine_accuracy": tricks.pop("most_alike"),
             **{f"{trick}_trick_accuracy": accuracy for trick, accuracy in tricks.items()},
         }
+        best = self.cues.row(0, named=True) if self.cues.height else {}
+        summary |= {"best_cue": best.get("cue")}
+        summary |= {f"best_cue_{name}": best.get(name) for name in ("accuracy", "chance")}
+        if "mate_present" in self.chosen:
+            summary["n_absent"] = (self.chosen["mate_present"] == 0).sum()
         if self.kind.is_rated:
             same = self.keys == 1
             summary |= {"n_same": same.sum(), "machine_auc": auc(self.similarities[:, 0], same)}
@@ -204,7 +216,7 @@ def build_test(
     source: Embeddings | PairScores, options: BuildOptions, review: Review, stimuli: Stimuli | None
 ) -> Build:
     gallery = arrange(source)
-    barred = barred_images(gallery, review, options.exclude)
+    barred = barred_images(gallery, review, options)
     kept = kept_items(gallery, review, options, barred)
     suspects = screen(gallery)
 
@@ -226,23 +238,39 @@ def build_test(
         raise shortfall(supply, options, set_aside)
 
     ids, shown = lay_out(gallery, new, pools, review, options)
-    chosen = item_table(gallery, KINDS[options.kind], ids, shown, pools)
-    files = stimuli.name_files(pick(gallery.images, shown.ravel())) if stimuli else {}
-    return Build(gallery, options, chosen, shown, suspects, set_aside, review, stimuli, files)
+    kind = kind_of(options)
+    stimuli = stimuli and stimuli.for_test(pick(gallery.images, shown.ravel()), ())
+    cues = Cues(gallery, kind, stimuli)
+    before = cues.audit(shown).select("cue", edge_at_first=EDGE)
+    if options.method == "balanced":
+        limits = np.array([supply.stock(options, pool).turns[0] for pool in range(options.pools)])
+        shown = without_cues(cues, shown, len(kept), usable, pools, limits[pools], options.seed)
+    audit = cues.audit(shown).join(before, "cue", maintain_order="left")
+
+    chosen, images = (
+        item_table(gallery, kind, ids, shown, pools),
+        pick(gallery.images, shown.ravel()),
+    )
+    stimuli = stimuli and stimuli.for_test(images, images[:: kind.n_images])
+    files = stimuli.name_files(images) if stimuli else {}
+    return Build(
+        gallery, options, chosen, shown, suspects, set_aside, review, stimuli, files, audit
+    )
 
 
 def lay_out(
     gallery: Gallery, new: Sequence[Images], pools: Ints, review: Review, options: BuildOptions
 ) -> tuple[list[str], Ints]:
     """The ids, and the images in the order shown. Kept items keep both."""
-    width = KINDS[options.kind].n_images
+    kind = kind_of(options)
     names = [name for entry in review.kept for name in entry.images]
-    kept = positions(names, gallery.images).reshape(-1, width)
-    shown = np.array(new, np.intp).reshape(-1, width)
+    kept = positions(names, gallery.images).reshape(-1, kind.n_images)
+    shown = np.array(new, np.intp).reshape(-1, kind.n_images)
     # With the seed alone, every test of one length would have the same key.
     secret = hashlib.sha256("\n".join(pick(gallery.images, shown.ravel())).encode()).digest()
     rng = np.random.default_rng([options.seed, *secret])
-    shown = MINERS[options.kind].shuffled(shown, pools[gallery.identity[shown[:, 0]]], rng)
+    identities = gallery.identity[shown]
+    shown = MINERS[kind.name].shuffled(shown, kind.keys(identities), pools[identities[:, 0]], rng)
     ids = [entry.item for entry in review.kept] + _new_ids(review, options, len(shown))
     return ids, np.vstack([kept, rng.permutation(shown)])
 
@@ -250,19 +278,21 @@ def lay_out(
 def item_table(
     gallery: Gallery, kind: ItemKind, ids: Sequence[str], shown: Ints, pools: Ints
 ) -> pl.DataFrame:
-    identity, places = gallery.identity[shown], range(shown.shape[1])
+    identity = gallery.identity[shown]
     columns: dict[str, object] = {"item": ids}
-    columns |= {f"image_{at + 1}": pick(gallery.images, shown[:, at]) for at in places}
+    columns |= {
+        name: pick(gallery.images, shown[:, at]) for at, name in enumerate(kind.image_columns)
+    }
     columns |= kind.written(kind.keys(identity))
     columns |= {
-        f"identity_{at + 1}": pick(gallery.identity_names, identity[:, at]) for at in places
+        name: pick(gallery.identity_names, identity[:, at])
+        for at, name in enumerate(kind.columns("identity"))
     }
     groups = pick(gallery.group_names, gallery.group[shown[:, 0]])
     columns["group"] = pl.Series([name or None for name in groups], dtype=pl.String)
     columns |= {"pool": pools[identity[:, 0]] + 1, "chosen_by": [gallery.model] * len(ids)}
-    for one, other in combinations(places, 2):
-        scores = gallery.similarity.between(shown[:, one], shown[:, other])
-        columns[f"similarity_{one + 1}{other + 1}"] = scores
+    for name, (one, other) in kind.compared.items():
+        columns[f"similarity_{name}"] = gallery.similarity.between(shown[:, one], shown[:, other])
     return pl.DataFrame(columns).fill_nan(None)
 
 

@@ -4,12 +4,14 @@ A "mate" is another image of the same identity. A "foil" is an image of another 
 same group. Images are named by their positions in the sorted gallery.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 
 from facegauge.data import Embeddings, Origin
 from facegauge.data.gallery import PairScores
@@ -22,6 +24,7 @@ from facegauge.numerics.neighbours import Neighbours, Scores, nearest_others, to
 NEIGHBOURS = 8
 _MATE_ROWS = 64
 _SAMPLED_FOILS = 5000
+_DAY = re.compile(r"(?<![a-z])(date(time)?|day|session|timestamp)(?![a-z])", re.IGNORECASE)
 
 
 class Cosine:
@@ -110,6 +113,17 @@ class Gallery:
     similarity: Similarity
     model: str
     origin: Origin
+    #: As in `Photos`.
+    attributes: pl.DataFrame
+
+    @cached_property
+    def day(self) -> Ints | None:
+        """A code for each image's day or session, by the first attribute that gives one."""
+        named = (as_days(column) for column in self.attributes if _DAY.search(column.name))
+        codes = (each.rank("dense").fill_null(0).to_numpy() for each in named)
+        # A date of birth never differs between mates.
+        is_mate = np.diff(self.identity) == 0
+        return next((each for each in codes if (each[1:] != each[:-1])[is_mate].any()), None)
 
     @cached_property
     def identity_starts(self) -> Ints:
@@ -212,7 +226,13 @@ def arrange(source: Embeddings | PairScores) -> Gallery:
         similarity=similarity,
         model=source.model,
         origin=source.origin,
+        attributes=source.attributes.select(pl.all().gather(order)),
     )
+
+
+def as_days(column: pl.Series) -> pl.Series:
+    """Dates lose their times. Other text stays as it is."""
+    return column.str.replace(r"^(\d{1,4}[-/.:]\d\d?[-/.:]\d{1,4})[ T]\d\d?:.*", "${1}")
 
 
 def _codes(labels: Ids) -> tuple[Ids, Ints]:

@@ -2,23 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from facegauge.data.gallery import Review, ReviewedItem
-from facegauge.data.item_kinds import KINDS
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools
 from facegauge.options.stimuli import BuildOptions
 from facegauge.spelling import option
 from facegauge.stimuli.gallery import Gallery
+from facegauge.stimuli.mining.choose import kind_of
 from facegauge.stimuli.mining.stock import Images
+
+T = TypeVar("T")
 
 _REBUILD = "Use the gallery and the options of the earlier build."
 
 
-def barred_images(gallery: Gallery, review: Review, exclude: Sequence[str]) -> Bools:
+def barred_images(gallery: Gallery, review: Review, options: BuildOptions) -> Bools:
     """The images of rejected items, and the images and identities that the user excluded."""
+    exclude = options.exclude
     if unknown := exclude and sorted(set(exclude) - {*gallery.images, *gallery.identity_names}):
         raise InputError(
             f"there is no image or identity {name_some(unknown)} to exclude",
@@ -26,7 +30,7 @@ def barred_images(gallery: Gallery, review: Review, exclude: Sequence[str]) -> B
             source=gallery.origin.name,
         )
     excluded = set(exclude)
-    barred = excluded.union(*(item.images for item in review.rejected))
+    barred = excluded.union(*(_its_own(item.images, options) for item in review.rejected))
     by_identity = np.array([name in excluded for name in gallery.identity_names])
     is_barred: Bools = by_identity[gallery.identity] | [name in barred for name in gallery.images]
     return is_barred
@@ -54,7 +58,7 @@ def kept_items(
             raise _refusal(review, entry, fault, _REBUILD)
         if barred[images].any():
             raise _refusal(review, entry, "it shows an excluded image", "Reject it too.")
-        if len(set(images) - used) < len(images):
+        if len(set(images)) < len(images) or not used.isdisjoint(_its_own(images, options)):
             raise _refusal(review, entry, "it repeats an image", "Reject it too.")
         if any(pool_of.setdefault(each, entry.pool) != entry.pool for each in identities):
             raise _refusal(review, entry, "it shows a face from another pool", "Reject it too.")
@@ -63,12 +67,19 @@ def kept_items(
     return kept
 
 
+def _its_own(images: Sequence[T], options: BuildOptions) -> Sequence[T]:
+    """Those of an item that no other may show."""
+    return images[:1] if kind_of(options).shares_images else images
+
+
 def _fault(gallery: Gallery, options: BuildOptions, entry: ReviewedItem, images: list[int]) -> str:
-    kind = KINDS[options.kind]
+    kind = kind_of(options)
     if -1 in images:
         return f"its image {entry.images[images.index(-1)]!r} is not in {gallery.origin.name}"
     if len(images) != kind.n_images:
-        return f"it has {len(images)} images, but {option('kind')} is {options.kind}"
+        return (
+            f"it has {len(images)} images, but {option('kind', options.kind)} takes {kind.n_images}"
+        )
     if entry.chosen_by != gallery.model:
         return f"it was chosen by {entry.chosen_by!r}, not by {gallery.model!r}"
     if entry.pool > options.pools:

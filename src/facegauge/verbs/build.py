@@ -12,7 +12,7 @@ from facegauge.data.gallery import PairScores, Review
 from facegauge.errors import InputError
 from facegauge.files.embeddings import read_embeddings, read_pair_scores
 from facegauge.files.items import read_pairs, read_review
-from facegauge.files.photos import read_photos
+from facegauge.files.photos import attributes_in, read_photos
 from facegauge.files.sheets.content import as_path
 from facegauge.files.stimuli import Stimuli, read_faces
 from facegauge.options.declaration import Source
@@ -32,6 +32,7 @@ class BuildResult(Result[Build]):
     suspects: pl.DataFrame = table()
     identities: pl.DataFrame = table()
     groups: pl.DataFrame | None = table()
+    cues: pl.DataFrame = table()
 
     def data_files(self) -> Files:
         yield from super().data_files()
@@ -76,12 +77,15 @@ def _read_gallery(options: BuildOptions) -> Embeddings | PairScores:
         gallery = read_pair_scores(options.embeddings, photos=photos, reverse=options.reverse)
     else:
         gallery = read_embeddings(earlier(options.embeddings, "embeddings"))
-    return replace(gallery, model=options.model) if options.model else gallery
+    if options.images is not None and not gallery.attributes.width:
+        attributes = attributes_in(as_path(options.images, "images"), gallery.images)
+        gallery = replace(gallery, attributes=attributes)
+    return replace(gallery, model=options.model or gallery.model)
 
 
 def _stimuli(options: BuildOptions) -> Stimuli:
     images, faces = as_path(options.images, "images"), options.faces
-    if options.crop and faces is None:
+    if (options.crop or options.mask) and faces is None:
         faces = _faces_found_with(options.embeddings)
     if not images.exists():
         raise InputError(
@@ -89,9 +93,8 @@ def _stimuli(options: BuildOptions) -> Stimuli:
         )
     boxes = None if faces is None else read_faces(faces)
     # A manifest stands for its folder, as it does in `embed`.
-    return Stimuli(
-        images if images.is_dir() else images.parent, options.height, options.grey, boxes
-    )
+    folder = images if images.is_dir() else images.parent
+    return Stimuli(folder, options.height, options.grey, boxes, options.mask, options.cctv)
 
 
 def _faces_found_with(embeddings: Source) -> Source:
@@ -102,6 +105,6 @@ def _faces_found_with(embeddings: Source) -> Source:
         if beside.is_file():
             return beside
     raise InputError(
-        f"{option('crop')} needs to know where the faces are",
+        "cropping needs to know where the faces are",
         f"Keep embed's faces.csv beside the embeddings, or name it with {option('faces')}.",
     )

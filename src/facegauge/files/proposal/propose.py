@@ -26,8 +26,8 @@ from facegauge.words import count
 
 _ABOUT_PAIRS: tuple[Role, ...] = ("chosen_by", "identity_1", "identity_2")
 _EXTRAS: dict[str, tuple[Role, ...]] = {
-    "responses": ("skipped", "n_choices"),
-    "ratings": ("skipped", "scale_points", *_ABOUT_PAIRS),
+    "responses": ("skipped", "n_choices", "list_outcome"),
+    "ratings": ("skipped", "scale_points", "scale_words", "neutral_point", *_ABOUT_PAIRS),
 }
 
 

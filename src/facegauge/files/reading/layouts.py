@@ -101,10 +101,13 @@ class Trials:
 
     def constant(self, role: Role) -> int | None:
         """The one whole number, from 2 up, that fills a column such as `n_choices`."""
-        if role not in self.columns:
-            return None
-        numbers = as_text(self.columns[role].unique()).cast(pl.Int64, strict=False)
-        return int(numbers[0]) if len(numbers) == 1 and (numbers[0] or 0) > 1 else None
+        number = self.one_value(role).cast(pl.Int64, strict=False).max()
+        return number if isinstance(number, int) and number > 1 else None
+
+    def one_value(self, role: Role) -> pl.Series:
+        """The text that fills that column; empty if it is absent or varies."""
+        found = as_text(self.columns.get(role, pl.Series(dtype=pl.String)).unique())
+        return found.drop_nulls().head(len(found) == 1)
 
     def particulars(self) -> pl.DataFrame | None:
         """Each sitting's `person` and `occasion`, with its tests, forms and dates."""

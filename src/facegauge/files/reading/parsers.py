@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from facegauge.data.item_kinds import NO_MATE
 from facegauge.errors import InputError
 from facegauge.files.cells.coding import Codes, look_up
 from facegauge.files.cells.text import distinct
@@ -91,9 +92,10 @@ class Choices:
     #: The right answers of all items, once they have been read.
     answers: frozenset[str] = frozenset()
 
-    def read_answers(self, column: pl.Series) -> Codes:
+    def read_answers(self, column: pl.Series, others: Sequence[str] = ()) -> Codes:
+        """`others` are options too, though they may be no item's answer."""
         cells, rows = self.spelt(column)
-        self.answers = frozenset(cells).difference(PLAIN_BLANKS)
+        self.answers = frozenset(cells).difference(PLAIN_BLANKS).union(others)
         found = [self._code(cell) if cell in self.answers else UNANSWERED for cell in cells]
         return look_up(np.array(found, np.int32), rows)
 
@@ -127,10 +129,10 @@ class Choices:
 
     def _may_be(self, cell: str) -> bool:
         """Whether it could be an option that is no item's right answer."""
-        if not self.answers:
+        if not (answers := self.answers - {NO_MATE}):
             return True
-        if all(_WHOLE.fullmatch(answer) and len(answer) < 16 for answer in self.answers):
-            low, high = min(map(int, self.answers)), max(map(int, self.answers))
+        if all(_WHOLE.fullmatch(answer) and len(answer) < 16 for answer in answers):
+            low, high = min(map(int, answers)), max(map(int, answers))
             number = int(cell) if _WHOLE.fullmatch(cell) and len(cell) < 16 else np.inf
             is_code = number > high and number in USUAL_CODES
             return min(low, int(low < high)) <= number <= max(8, 2 * high) and not is_code

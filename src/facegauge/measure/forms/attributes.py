@@ -11,8 +11,8 @@ from facegauge.data.ids import Ids, require_unique
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools, Floats
 
-#: Balanced unless the user names others: faces' demographic group, and a pair's truth.
-_USUAL_TRAITS = ("group", "same")
+#: Balanced unless the user names others: faces' demographic group, and an item's truth.
+_USUAL_TRAITS = ("group", "same", "mate_present")
 _IDENTITY_COLUMN = re.compile(r"identity(_\w+|\d+)?")
 _MOST_CATEGORIES = 50
 # A column of numbers with more values than this is balanced on its mean.

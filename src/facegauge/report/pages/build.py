@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -28,11 +27,13 @@ from facegauge.report.page import (
 from facegauge.report.palette import BLUE, GREY, INK, ORANGE
 from facegauge.spelling import option
 from facegauge.stimuli.build import Build
+from facegauge.stimuli.cues import EDGE, FOLDER
+from facegauge.stimuli.pixels import MEASURES
 from facegauge.stimuli.scoring import ScoredPairs
 
 _TRICKS = {"middle": "pick the middling pair", "least_alike": "pick the least alike"}
 #: A strategy this far above chance is worth a caution.
-_EDGE = 0.1
+_TELLING, _CUE_EDGE = 0.1, 0.05
 #: A model this accurate found few hard items.
 _EASY = 0.8
 #: An identity in more than this share of a test of some length is learnt while taking it.
@@ -45,7 +46,7 @@ _LABELS = {
     "learnt": "Learnt from\nother items",
 }
 
-_ITEMS_PER_PAGE = 240
+_ITEMS_PER_PAGE, _IMAGES_PER_PAGE = 240, 720
 _SUSPECTS_SHOWN = 60
 _HOW_TO_REVIEW = (
     "Check that each key is right, and that nothing but the face gives it away: clothes, "
@@ -63,6 +64,8 @@ def findings(test: Build) -> Findings:
     headline = f"Built {items} that show {identities}."
     if summary["machine_accuracy"] is not None:
         headline += f" The model that chose them gets {accuracy} right; guessing gets {chance}."
+    if telling := _telling_cues(test):
+        headline = f"{_cue_in_words(telling[0])} {headline}"
     trick, trick_accuracy = _best_trick(test)
     tiles = [
         Tile(options.kind.capitalize(), f"{summary['n_items']:,}", f"method: {options.method}"),
@@ -78,6 +81,43 @@ def findings(test: Build) -> Findings:
     return Findings(headline, _points(test), _cautions(test), tiles)
 
 
+def _telling_cues(test: Build) -> list[dict[str, Any]]:
+    """Those whose edge is large, and more than a short test would show by luck. Attributes lead."""
+    is_chosen_away = test.options.method == "balanced"
+    luck = (0.5 if is_chosen_away else 1.5) / math.sqrt(len(test.shown))
+    telling = test.cues.filter(max(_CUE_EDGE, luck) < EDGE)
+    return telling.sort(pl.col("cue").is_in(MEASURES), maintain_order=True).to_dicts()
+
+
+def _cue_in_words(cue: dict[str, Any]) -> str:
+    name = f"{cue['cue']} ({cue['examples']})" if cue["examples"] else cue["cue"]
+    name += ", which may stand for expression or pose," * (cue["cue"] == FOLDER)
+    return (
+        f"The images' {name} gives answers away: going by that alone scores "
+        f"{words.percent(cue['accuracy'])}, where chance is {words.percent(cue['chance'])}."
+    )
+
+
+def _cue_points(test: Build) -> list[str]:
+    cues, points = test.cues, []
+    if cues.height and not _telling_cues(test):
+        best = cues.row(0, named=True)
+        points.append(
+            f"Of {words.count(cues.height, 'cue')} other than identity, the best is {best['cue']}, "
+            f"which scores {words.percent(best['accuracy'])} where chance is "
+            f"{words.percent(best['chance'])}."
+        )
+    gone = cues.filter(pl.col("edge_at_first") - EDGE > _TELLING)
+    if gone.height:
+        points.append(f"Images were replaced to weaken these cues: {', '.join(gone['cue'])}.")
+    unseen = (
+        "Expression, pose and clothes are checked only where the manifest has a column for them"
+        if test.stimuli
+        else f"Without {option('images')}, the images themselves were not checked for cues"
+    )
+    return [*points, f"{unseen}, so look through the items."]
+
+
 def _best_trick(test: Build) -> tuple[str, float | None]:
     offered = [name for name in _TRICKS if name in test.accuracies]
     best = max(offered, key=lambda name: test.accuracies[name] or 0)
@@ -87,16 +127,19 @@ def _best_trick(test: Build) -> tuple[str, float | None]:
 def _points(test: Build) -> list[str]:
     summary, options = test.summary, test.options
     most = words.count(summary["most_items_per_identity"], "item")
-    points = [f"No image is used twice, and no identity appears in more than {most}."]
+    reuse = int(np.bincount(test.shown.ravel()).max())
+    again = f"in more than {reuse} items" if reuse > 1 else "twice"
+    points = [f"No image is used {again}, and no identity appears in more than {most}."]
+    if "n_absent" in summary:
+        points.append(
+            f"Lists have {options.candidates} candidates; {summary['n_absent']:,} lack the mate."
+        )
     if test.kind.is_rated:
         points.append(
             f"{summary['n_same']:,} of the pairs show one identity. The model's AUC is "
             f"{words.number(summary['machine_auc'])}."
         )
-    points.append(
-        "Only tricks that use the model's similarities were tried. Expression, pose or background "
-        "may still give answers away, so look through the items."
-    )
+    points += _cue_points(test)
     if options.pools > 1:
         points.append(f"The {options.pools} pools share no identity.")
     if test.groups is None:
@@ -120,8 +163,16 @@ def _points(test: Build) -> list[str]:
 
 def _cautions(test: Build) -> list[str]:
     summary, cautions = test.summary, []
+    if telling := _telling_cues(test):
+        remedy = (
+            "Replacing images did not remove it. Add more varied photographs of each "
+            f"identity, ask for fewer items, or hide more with {option('mask', True)}."
+            if test.options.method == "balanced"
+            else "The balanced method chooses items to remove it."
+        )
+        cautions += [f"People can learn that cue. {remedy}", *map(_cue_in_words, telling[1:4])]
     trick, trick_accuracy = _best_trick(test)
-    if test.options.method == "hardest" and (trick_accuracy or 0) > test.chance + _EDGE:
+    if test.options.method == "hardest" and (trick_accuracy or 0) > test.chance + _TELLING:
         cautions.append(
             f"Someone who sees as this model does scores {words.percent(trick_accuracy)} with a "
             f"trick: {trick}. The balanced method closes that gap."
@@ -154,7 +205,14 @@ def sections(test: Build) -> list[Section]:
     coverage: list[Block] = [appearances(test)]
     if test.groups is not None:
         coverage.append(Table("Groups", test.groups, file="groups.csv", decimals=2))
+    note = (
+        "Each row is someone who sees only how alike the images are in that one way, and uses the "
+        "best of a few tricks. For a yes or no, both kinds of item count equally. "
+        "The edge at first is over chance, before any image was replaced."
+    )
+    cues = Table("Cues other than identity", test.cues, note, file="cues.csv", decimals=2)
     return [
+        *[Section("Does anything else give the answers away?", [cues])] * bool(test.cues.height),
         Section("Can likeness alone pass the test?", [strategies(test), similarities(test)]),
         Section("Who is shown", coverage),
         Section("Duplicates and label errors", _suspect_blocks(test)),
@@ -195,8 +253,8 @@ def strategies(test: Build) -> Chart:
 
 def similarities(test: Build) -> Chart:
     scores = test.similarities
-    pairs = list(combinations(test.gallery.identity[test.shown].T, 2))[::-1]
-    is_same = np.column_stack([one == other for one, other in pairs])
+    identity = test.gallery.identity[test.shown].T
+    is_same = np.column_stack([identity[a] == identity[b] for a, b in test.kind.compared.values()])
     usual = (test.gallery.mates.typical, test.gallery.ordinary_foils)
 
     def draw(figure: Figure) -> None:
@@ -280,7 +338,7 @@ def _suspect_blocks(test: Build) -> list[Block]:
 
 def _item_blocks(test: Build) -> list[Block]:
     if test.stimuli is None:
-        table = test.chosen.drop("chosen_by", r"^identity_\d$")
+        table = test.chosen.drop("chosen_by", "^identity_.*$")
         hint = (
             f"Add {option('images')} with the folder of photographs to get a contact sheet and "
             "stimuli."
@@ -295,7 +353,7 @@ def _item_blocks(test: Build) -> list[Block]:
 
 
 def further_pages(test: Build) -> Iterator[tuple[str, bytes]]:
-    """The sheets of the _item_blocks that do not fit in the report."""
+    """The sheets of the items that do not fit in the report."""
     from facegauge.report.render import report_html
 
     for number, page in enumerate(_pages(test)[1:] if test.stimuli else (), 2):
@@ -310,30 +368,34 @@ def _page_name(number: int) -> str:
 
 
 def _pages(test: Build) -> list[pl.DataFrame]:
-    """Replacements come first, then _item_blocks with a suspect image."""
+    """Replacements come first, then items with a suspect image."""
     rows = test.chosen.with_columns(
+        key=test.keys,
         note=test.review["note"][: test.chosen.height],
         seen=pl.int_range(pl.len()) < len(test.earlier.kept),
     )
     ordered = rows.sort("seen", pl.col("note").is_null(), maintain_order=True)
-    return list(ordered.iter_slices(_ITEMS_PER_PAGE))
+    return list(ordered.iter_slices(min(_ITEMS_PER_PAGE, _IMAGES_PER_PAGE // test.kind.n_images)))
 
 
 def _sheet(test: Build, page: pl.DataFrame) -> ContactSheet:
     assert test.stimuli
-    rows, places = page.rows(named=True), range(1, test.kind.n_images + 1)
-    jpegs = iter(test.stimuli.thumbnails([row[f"image_{at}"] for row in rows for at in places]))
+    rows, kind = page.rows(named=True), test.kind
+    jpegs = iter(
+        test.stimuli.thumbnails([row[name] for row in rows for name in kind.image_columns])
+    )
     cards = [
         Card(
-            f"{row['item']}: {row['answer']}" if test.kind.is_rated else row["item"],
-            [Picture(next(jpegs), row[f"identity_{at}"], row["answer"] == at) for at in places],
+            ": ".join(filter(None, (row["item"], kind.in_words(row["key"])))),
+            [
+                Picture(next(jpegs), row[name], kind.pointed_at(row["key"]) == at)
+                for at, name in enumerate(kind.columns("identity"), 1)
+            ],
             _card_note(test, row),
         )
         for row in rows
     ]
-    return ContactSheet(
-        "Contact sheet", cards, "" if test.kind.is_rated else "The odd one is outlined."
-    )
+    return ContactSheet("Contact sheet", cards, kind.pointed and f"The {kind.pointed} is outlined.")
 
 
 def _card_note(test: Build, row: dict[str, Any]) -> str:

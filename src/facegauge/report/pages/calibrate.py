@@ -25,6 +25,7 @@ from facegauge.measure.calibrate.model_fit import (
 )
 from facegauge.measure.calibrate.ratings import MISLEADS, WRONG_KEY, RatingCalibration
 from facegauge.report import scale_charts
+from facegauge.report.lists import list_errors
 from facegauge.report.omissions import omission_points
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.pages.score import people_tables
@@ -57,6 +58,7 @@ def findings(calibration: Calibration) -> Findings:
         f"Abilities are in logits, the unit that item difficulty also uses. People differ with a "
         f"standard deviation of {number(fit.ability_sd)}, and a typical score is within "
         f"{number(1.96 * typical_se)} of the truth 95% of the time.",
+        *list_errors(calibration.responses.outcomes),
         *_targeting(calibration),
         *anchoring(calibration),
         *item_notes(calibration),

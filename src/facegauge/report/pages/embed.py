@@ -17,6 +17,7 @@ from facegauge.stimuli.faces.embed import NO_FACE, SEVERAL_FACES, Embedded
 
 _SKIPPED_SHOWN = 60
 _PICTURES_PER_CARD = 3
+_SOUND = 0.9
 
 
 def findings(embedded: Embedded) -> Findings:
@@ -25,6 +26,10 @@ def findings(embedded: Embedded) -> Findings:
     faces = words.count(summary["n_images"], "face")
     headline = f"Embedded {faces} of {identities} with {embedded.model}."
     points, cautions = [], []
+    if summary["auc"] is not None:
+        headline += f" It tells them apart with an AUC of {words.number(summary['auc'], 3)}."
+        if summary["auc"] < _SOUND:
+            cautions.append("That is poor for a face model. Check the labels and the photographs.")
     if summary["n_skipped"]:
         reasons = "; ".join(f"{why}: {n:,}" for why, n in summary["skipped"].items())
         skipped = words.count(summary["n_skipped"], "image")
@@ -35,7 +40,8 @@ def findings(embedded: Embedded) -> Findings:
         points.append(f"Reused earlier work on {words.count(summary['n_from_cache'], 'image')}.")
     if embedded.photos.groups is None:
         points.append(
-            "To match foils on sex or ethnicity, list the images in a CSV with a group column."
+            "To match foils on sex or ethnicity, list the images in a CSV with a group column. "
+            "Its other columns, such as date, expression and camera, are matched too."
         )
     points.append("The vectors can identify people: keep them as safe as the photographs.")
     tiles = [

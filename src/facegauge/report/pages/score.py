@@ -14,6 +14,7 @@ from facegauge.measure.stages import MOST_MORE_ITEMS
 from facegauge.numerics.arrays import spaced
 from facegauge.report import criteria, scale_charts
 from facegauge.report.bank import on_bank
+from facegauge.report.lists import list_errors
 from facegauge.report.omissions import omission_points, skip_counts_as
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, GREY, INK, VERMILION
@@ -33,7 +34,7 @@ LAB_TERMS = (
 def findings(scores: Scores) -> Findings:
     summary, scored = scores.summary, scores.people.drop_nulls("ability")
     unscored = scores.people.filter(pl.col("ability").is_null())["person"]
-    points, cautions = [], []
+    points, cautions = list_errors(scores.responses.outcomes), []
     if len(unscored):
         points.append(f"Not scored, for want of answers to go on: {name_some(unscored)}.")
     if scored.is_empty():

@@ -234,7 +234,7 @@ CHAPTERS = {
             "build",
             "Items",
             "Which items make a hard, fair test?",
-            "Picks triads or pairs from photographs that a face model has described.",
+            "Picks triads, pairs or candidate lists, once a face model has seen the photographs.",
             ("embeddings", "images", "count", "kind", "pools", "crop"),
             (Step(NEW_TEST, ("folder",), "Create a test from these items"),),
         ),

@@ -2,10 +2,10 @@
 
 import hashlib
 import io
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import TypeVar
 
 from PIL import Image, ImageOps
@@ -16,9 +16,9 @@ from facegauge.data.item_kinds import ItemKind
 from facegauge.errors import InputError
 from facegauge.files.bank import bank_bytes, bank_fingerprint
 from facegauge.files.cells.text import plain_name
-from facegauge.files.images import BACKGROUND, UnusableImageError, decode
+from facegauge.files.images import BACKGROUND, UnusableImageError, decode, white_level
 from facegauge.measure.criteria import settled
-from facegauge.options.server import Settings
+from facegauge.options.server import Settings, checked_date
 from facegauge.options.shared import Criteria
 from facegauge.progress import track
 from facegauge.report.criteria import in_words
@@ -38,7 +38,8 @@ from facegauge.spelling import option
 
 T = TypeVar("T")
 
-LONGEST_SIDE = 1400
+LONGEST_SIDE, LONGEST_EXAMINED = 1400, 8000
+_MOST_TRIMMED = 0.25
 
 # Far from any seed that a simulated test would be built with.
 _SEED = 20_240_917
@@ -50,13 +51,34 @@ class Pictures:
     fingerprint: str
 
 
-def prepare_pictures(item: Item, open_image: Callable[[str], bytes], origin: Origin) -> Pictures:
+def prepare_pictures(
+    item: Item,
+    open_image: Callable[[str], bytes],
+    origin: Origin,
+    whole: bool = False,
+    white: float | None = None,
+) -> Pictures:
+    """An examination's images are kept `whole`. Any other item's all get one size."""
     contents = dict(zip(item.images, _each_image(item, origin, open_image), strict=True))
-    pictures = _each_image(item, origin, lambda name: decode(contents[name], LONGEST_SIDE))
-    size = max(each.width for each in pictures), max(each.height for each in pictures)
-    return Pictures(
-        list(map(partial(_jpeg, size), pictures)), fingerprint(item, contents.__getitem__, origin)
+    longest = LONGEST_EXAMINED if whole else LONGEST_SIDE
+    pictures = _each_image(item, origin, lambda name: decode(contents[name], longest, white))
+    jpegs = (
+        [_jpeg(each, 98) for each in pictures]
+        if whole
+        else [_jpeg(each, 95) for each in _alike(pictures)]
     )
+    return Pictures(jpegs, fingerprint(item, contents.__getitem__, origin))
+
+
+def _alike(pictures: Sequence[Image.Image]) -> list[Image.Image]:
+    """Bars would mark out the images from one camera, so shapes are trimmed if little is lost."""
+    shapes = [each.width / each.height for each in pictures]
+    shape, height = math.sqrt(min(shapes) * max(shapes)), max(each.height for each in pictures)
+    if min(shapes) / shape >= 1 - _MOST_TRIMMED:
+        size = max(1, round(height * shape)), height
+        return [ImageOps.fit(each, size, Image.Resampling.LANCZOS) for each in pictures]
+    size = max(each.width for each in pictures), height
+    return [ImageOps.pad(each, size, Image.Resampling.LANCZOS, BACKGROUND) for each in pictures]
 
 
 def fingerprint(item: Item, open_image: Callable[[str], bytes], origin: Origin) -> str:
@@ -82,10 +104,8 @@ def _each_image(item: Item, origin: Origin, work: Callable[[str], T]) -> list[T]
     return done
 
 
-def _jpeg(size: tuple[int, int], picture: Image.Image) -> bytes:
-    out = io.BytesIO()
-    framed = ImageOps.pad(picture, size, Image.Resampling.LANCZOS, color=BACKGROUND)
-    framed.save(out, "JPEG", quality=95, subsampling=0)
+def _jpeg(picture: Image.Image, quality: int) -> bytes:
+    picture.save(out := io.BytesIO(), "JPEG", quality=quality, subsampling=0)
     return out.getvalue()
 
 
@@ -102,7 +122,9 @@ def create_test(
         practice, photos = drawn_practice(materials.kind, settings.practice)
         open_practice = photos.__getitem__
     everything = [*materials.items, *practice]
-    pictures = _prepare(materials.items, materials.open_image, materials.origin)
+    pictures = _prepare(
+        materials.items, materials.open_image, materials.origin, settings.examination
+    )
     pictures += _prepare(practice, open_practice, materials.origin)
     _require_distinct(everything, pictures, materials.origin)
     with database.writing() as connection:
@@ -162,6 +184,14 @@ def set_scoring(
         by.amend(connection, "changed the scoring", test=test.name, old=old, new=new)
 
 
+def set_closing(database: Database, test: StoredTest, closes: str, by: Actor) -> None:
+    settings = replace(test.settings, closes=checked_date(closes))
+    with database.writing() as connection:
+        connection.execute(update(tests).filter_by(id=test.id).values(settings=asdict(settings)))
+        old, new = test.settings.closes or "none", settings.closes or "none"
+        by.amend(connection, "changed the closing date", test=test.name, old=old, new=new)
+
+
 def _scoring(bank: Bank | None, settings: Settings) -> str:
     if bank is None:
         return "no bank"
@@ -169,10 +199,16 @@ def _scoring(bank: Bank | None, settings: Settings) -> str:
 
 
 def _prepare(
-    chosen: Sequence[Item], open_image: Callable[[str], bytes], origin: Origin
+    chosen: Sequence[Item], open_image: Callable[[str], bytes], origin: Origin, whole: bool = False
 ) -> list[Pictures]:
+    levels = (
+        _each_image(item, origin, lambda name: white_level(open_image(name))) for item in chosen
+    )
+    white = max(map(max, levels), default=0) or None
     with ThreadPoolExecutor(2) as pool:
-        prepared = pool.map(partial(prepare_pictures, open_image=open_image, origin=origin), chosen)
+        prepared = pool.map(
+            lambda item: prepare_pictures(item, open_image, origin, whole, white), chosen
+        )
         return list(track(prepared, "Preparing images", len(chosen)))
 
 
@@ -219,7 +255,7 @@ def _store_items(
 
 
 def _difference(test: StoredTest, materials: Materials) -> str:
-    """What differs, if anything. A bank or pass mark that was added later does not count."""
+    """What differs, if anything. Later scoring or a later closing date does not count."""
     stored = [(item.name, item.answer, item.fingerprint) for item in test.items]
     given = [
         (item.name, item.answer, fingerprint(item, materials.open_image, materials.origin))
@@ -232,18 +268,20 @@ def _difference(test: StoredTest, materials: Materials) -> str:
     if materials.bank and bank_bytes(materials.bank) != (test.bank and bank_bytes(test.bank)):
         return "item difficulties"
     settings = test.settings if materials.bank else replace(test.settings, **vars(Criteria()))
-    return "settings" if vars(settings) != vars(materials.settings) else ""
+    given_now = replace(materials.settings, closes=settings.closes)
+    return "settings" if vars(settings) != vars(given_now) else ""
 
 
 def drawn_practice(kind: ItemKind, count: int) -> tuple[list[Item], Mapping[str, bytes]]:
     """Easy items, and their images by name."""
     if not count:
         return [], {}
-    photos = dict(cartoon_gallery(2 * count, 2, seed=_SEED).photos())
+    each = max(2, kind.n_identities[-1])
+    photos = dict(cartoon_gallery(each * count, 2, seed=_SEED).photos())
     names = list(photos)
     items = []
     for number in range(count):
-        *mates, other = names[4 * number : 4 * number + 3]
-        images, key = kind.example(number, mates, other)
+        own = names[2 * each * number : 2 * each * (number + 1)]
+        images, key = kind.example(number, own[:2], own[2::2])
         items.append(Item(f"practice {number + 1}", tuple(images), key))
     return items, photos

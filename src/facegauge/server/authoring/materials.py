@@ -1,5 +1,6 @@
 """What a test is made from: items, their images, forms and a bank, checked against each other."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,33 +13,22 @@ import numpy as np
 import polars as pl
 
 from facegauge.data import Bank, Origin
-from facegauge.data.ids import require_unique
-from facegauge.data.item_kinds import KINDS, ItemKind
+from facegauge.data.item_kinds import ItemKind
 from facegauge.errors import InputError, name_some
 from facegauge.files.bank import read_bank
 from facegauge.files.cells.values import Values, same_or_different
 from facegauge.files.images import image_bytes
+from facegauge.files.items import read_items
 from facegauge.files.table import read_table
 from facegauge.measure.adaptive import require_adaptable
 from facegauge.measure.criteria import settled, stated
 from facegauge.options.declaration import Source
-from facegauge.options.server import Settings
+from facegauge.options.server import Settings, checked_date
 from facegauge.spelling import option
 
 ITEMS_FILE = "items.csv"
 PRACTICE_FORM = "practice"
 MOST_ITEMS = 20_000
-
-_NUMBERS = (1, 2, 3)
-_OPTIONAL = (
-    "image_3",
-    "image_4",
-    "answer",
-    "same",
-    "pool",
-    "chosen_by",
-    *(f"identity_{n}" for n in _NUMBERS),
-)
 
 
 @dataclass(frozen=True)
@@ -85,6 +75,7 @@ def read_materials(
     members = {} if forms is None else _read_forms(forms, by_name, origin)
     practice = [by_name.pop(name) for name in members.pop(PRACTICE_FORM, ())]
     calibrated = None if bank is None else read_bank(bank)
+    _check_presentation(kind, settings)
     check_scoring(kind, settings, calibrated)
     if settings.adaptive and calibrated:
         known = set(calibrated.items)
@@ -101,10 +92,19 @@ def read_materials(
         )
     if calibrated:
         check_items(calibrated, {item.name: item.answer for item in chosen}, origin)
+    # Notes speak of "the left image", so an examination's stay where they are.
+    if settings.examination:
+        settings = replace(settings, practice=0, fixed_positions=True)
+    else:
+        settings = replace(settings, exposure=settings.exposure or kind.exposure)
+    settings = replace(
+        settings,
+        closes=checked_date(settings.closes),
+        conclusions=tuple(map(str.strip, settings.conclusions)),
+    )
     _check_no_pattern(kind, chosen, settings, origin)
     if practice:
         settings = replace(settings, practice=min(settings.practice, len(practice)))
-    settings = replace(settings, exposure=settings.exposure or kind.exposure)
     opener = open_image or partial(_read_file, path.parent)
     return Materials(kind, settings, chosen, practice, members, calibrated, opener, origin)
 
@@ -114,24 +114,13 @@ def _read_file(folder: Path, name: str) -> bytes:
 
 
 def _read_items(path: Path) -> tuple[ItemKind, dict[str, Item], Origin]:
-    required = ("item", "image_1", "image_2")
-    table = read_table(
-        path, what="table of items", text=(*required, *_OPTIONAL), optional=_OPTIONAL
-    )
+    kind, table = read_items(path, "table of items", ("answer", "same", "pool"))
     frame, origin = table.frame, table.origin
     if frame.height > MOST_ITEMS:
         raise InputError(
             f"there are {frame.height:,} items", f"Give at most {MOST_ITEMS:,}.", source=origin.name
         )
-    require_unique(frame["item"].to_list(), "item", origin)
-    n_images = max(n for n in (2, 3, 4) if f"image_{n}" in frame and frame[f"image_{n}"].count())
-    if not (kind := next((each for each in KINDS.values() if each.n_images == n_images), None)):
-        raise InputError(
-            "some items have an image_4, and would be shown without it",
-            "Give pairs or triads.",
-            source=origin.name,
-        )
-    keys = {name: _keys(kind, frame[name]) for name in kind.key_columns if name in frame}
+    keys = {name: _keys(kind, frame[name]) for name in kind.key_columns}
     items = [
         _item(
             row, {row[name]: int(own[at]) for name, own in keys.items() if row[name]}, kind, origin
@@ -145,8 +134,11 @@ def _keys(kind: ItemKind, column: pl.Series) -> Values:
     """Below 0 where a cell holds none."""
     if kind.is_rated:
         return same_or_different(column)
+    keys = range(1, kind.n_choices + 1)
+    words = {kind.in_words(key): key for key in keys if kind.in_words(key)}
     numbers = column.cast(pl.Float64, strict=False).to_numpy()
-    return np.where(np.isin(numbers, _NUMBERS[: kind.n_images]), numbers, -1)
+    named = [words.get((cell or "").lower(), -1) for cell in column]
+    return np.where(np.isin(numbers, [*filter(kind.pointed_at, keys)]), numbers, named)
 
 
 def _item(row: Mapping[str, Any], keys: Mapping[str, int], kind: ItemKind, origin: Origin) -> Item:
@@ -155,14 +147,15 @@ def _item(row: Mapping[str, Any], keys: Mapping[str, int], kind: ItemKind, origi
     def refuse(cause: str, remedy: str) -> InputError:
         return InputError(cause, remedy, source=origin.name, place=f"item {row['item']!r}")
 
-    numbers = _NUMBERS[: kind.n_images]
-    images = tuple(row[f"image_{n}"] for n in numbers)
+    images = tuple(row[name] for name in kind.image_columns)
     if not all(images):
-        raise refuse("it has fewer images than other items", "Give triads and pairs as two tests.")
+        raise refuse(
+            "it has fewer images than other items", "Give each kind and length as its own test."
+        )
     if len(set(keys.values())) != 1 or (key := min(keys.values())) < 0:
         cause = f"its answer cannot be {' and '.join(map(repr, keys))}" if keys else "no answer"
         raise refuse(cause, f"In the column 'answer', give {kind.key_words}.")
-    identities = tuple(filter(None, (row.get(f"identity_{n}") for n in numbers)))
+    identities = tuple(filter(None, map(row.get, kind.columns("identity"))))
     return Item(row["item"], images, key, identities, row.get("pool"), row.get("chosen_by"))
 
 
@@ -201,6 +194,15 @@ def _pools(items: Mapping[str, Item], settings: Settings, origin: Origin) -> dic
     )
 
 
+def _check_presentation(kind: ItemKind, settings: Settings) -> None:
+    if settings.examination and kind.name == "triads":
+        raise InputError(
+            "an examination is of pairs or lists", f"Leave out {option('examination')}."
+        )
+    for name in filter(settings.is_set, () if kind.is_rated else ("conclusions", "not_suitable")):
+        raise InputError(f"{option(name)} does not apply to {kind.name}", "Leave it out.")
+
+
 def check_scoring(kind: ItemKind, settings: Settings, bank: Bank | None) -> None:
     if bank is None and (settings.adaptive or stated(settings)):
         raise InputError(
@@ -215,14 +217,17 @@ def check_scoring(kind: ItemKind, settings: Settings, bank: Bank | None) -> None
     if bank is None:
         return
     if scale := bank.rating_scale:
-        if not (kind.is_rated and scale.has_points(settings.scale)):
+        is_neutral = (
+            scale.neutral - scale.ends[0] + 1 == settings.neutral_point or not settings.conclusions
+        )
+        if not (kind.is_rated and scale.has_points(settings.points) and is_neutral):
             raise InputError(
                 f"the bank scores ratings of {scale.in_words}, which this test would not give",
-                f"Give pairs, with the {option('scale')} of the pilot.",
+                f"Give pairs, with the pilot's {option('scale')} or {option('conclusions')}.",
             )
-    elif not kind.has_right_answers(settings.scale):
+    elif not kind.has_right_answers(settings.points):
         raise InputError(
-            f"the bank scores right and wrong answers, not ratings on {settings.scale} points",
+            f"the bank scores right and wrong answers, not ratings on {settings.points} points",
             "Use a rating scale of 2, or a bank that was made from these ratings.",
         )
     if settled(settings, bank).rules and settings.adaptive:
@@ -246,7 +251,14 @@ def _check_no_pattern(
     """A table sorted by its key is harmless only while it is shuffled."""
     unshuffled = settings.fixed_order if kind.is_rated else settings.fixed_positions
     runs = sum(1 for _ in groupby(item.answer for item in items))
-    if unshuffled and len(items) >= 12 and runs <= len(items[0].images):
+    # Lists that all hold the mate at one place give it away in any order.
+    places = Counter(filter(None, (kind.pointed_at(item.answer) for item in items)))
+    is_sorted = runs <= kind.n_images and (settings.fixed_order or not kind.shares_images)
+    if (
+        unshuffled
+        and len(items) >= 12
+        and (is_sorted or (len(places) == 1 and places.total() >= 6))
+    ):
         raise InputError(
             "the answers are all alike or sorted, so an unshuffled test would give them away",
             "Let the test shuffle, or mix the table yourself.",

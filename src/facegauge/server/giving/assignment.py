@@ -176,14 +176,11 @@ _bank_index = lru_cache(maxsize=32)(_BankIndex)
 def _trial(
     test: StoredTest, item: StoredItem, sitting_id: int, person_id: int, number: int
 ) -> dict[str, Any]:
-    order = list("123"[: test.kind.n_images])
-    if not test.settings.fixed_positions:
-        _CHANCE.shuffle(order)
     return {
         "sitting_id": sitting_id,
         "number": number,
         "item_id": item.id,
         "person_id": person_id,
         "fingerprint": None if item.practice else item.fingerprint,
-        "positions": "".join(order),
+        "positions": test.kind.order(None if test.settings.fixed_positions else _CHANCE.shuffle),
     }

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
+from facegauge.data.item_kinds import numbers_in
 from facegauge.server.giving.assignment import adaptive_trial, opening_trials
 from facegauge.server.store.accounts import hashed
 from facegauge.server.store.catalogue import StoredItem, StoredTest, contact_of, load_test
@@ -18,6 +19,7 @@ from facegauge.server.store.schema import (
     ANSWERED,
     IMAGE_FAULT,
     INTERRUPTED,
+    NOT_SUITABLE,
     images,
     now,
     old_links,
@@ -34,9 +36,10 @@ _FREE_FAULTS = 2
 #: A triad stays up after its answer is saved, and the page has this long to add its time on screen.
 _TIMING_DUE_S = 60
 
+_CLOSES = tests.c.settings["closes"].as_string().label("closes")
 # Built once: making a statement costs more than running it.
 _SITTING = (
-    select(sittings, tests.c.name.label("title"), tests.c.archived_at)
+    select(sittings, tests.c.name.label("title"), tests.c.archived_at, _CLOSES)
     .join(tests)
     .where(sittings.c.link_hash == bindparam("hash"))
     .with_for_update(of=sittings)
@@ -92,7 +95,7 @@ class Delivery:
 
     def welcome(self, connection: Connection, token: str) -> dict[str, Any]:
         """How the test is given, and where this person has got to."""
-        sitting, test = self._open(connection, token)
+        sitting, test = self.open(connection, token)
         person = select(people.c.name).where(people.c.id == sitting.person_id)
         return {
             "title": sitting.title,
@@ -102,12 +105,13 @@ class Delivery:
             # Names what the browser keeps between reloads, and outlasts a change of link.
             "memory": hashed(f"{sitting.id} {sitting.created_at}")[:16],
             "length": sitting.length,
+            "closes": sitting.closes,
             **described(test),
             "next": _next(connection, sitting, test) if sitting.consented_at else _CONSENT,
         }
 
     def consent(self, connection: Connection, token: str) -> dict[str, Any]:
-        sitting, test = self._open(connection, token)
+        sitting, test = self.open(connection, token)
         if sitting.consented_at is None:
             begun = {"sitting": sitting.id, "consented_at": now(), "held": None}
             # A link that an earlier release made has its trials already.
@@ -120,7 +124,7 @@ class Delivery:
 
     def look(self, connection: Connection, token: str, asked: Claim) -> bytes:
         """The open trial's images from left to right, each padded to one length for the test."""
-        sitting, test = self._open(connection, token)
+        sitting, test = self._open_timed(connection, token)
         trial = connection.execute(_OPEN_TRIAL, {"sitting": sitting.id}).first()
         is_due = sitting.consented_at and trial and trial.number == asked.number
         if not is_due or trial is None or trial.claim not in (None, asked.claim):
@@ -128,20 +132,20 @@ class Delivery:
         claimed = {"claim": asked.claim, "sent_at": now()}
         connection.execute(_CHANGE_TRIAL, {"sitting": sitting.id, "trial": trial.number} | claimed)
         jpegs = connection.scalars(_IMAGES, {"item": trial.item_id}).all()
-        shown = (jpegs[int(number) - 1] for number in trial.positions)
+        shown = (jpegs[number - 1] for number in numbers_in(trial.positions))
         return b"".join(jpeg.ljust(test.image_bytes, b"\0") for jpeg in shown)
 
     def answer(self, connection: Connection, token: str, report: TrialReport) -> dict[str, Any]:
         """Record the report, and say what comes next. The first answer stands."""
-        sitting, test = self._open(connection, token)
+        sitting, test = self._open_timed(connection, token)
         this = {"sitting": sitting.id, "trial": report.number}
         trial = connection.execute(_TRIAL, this).first()
         # Any page may answer, but only the one that fetched the images can say that they failed.
         is_own = trial is not None and trial.claim == report.claim
         if trial is None or trial.claim is None or (report.outcome == IMAGE_FAULT and not is_own):
             raise OutOfStepError
-        response = response_to(test, trial.positions, report)
-        observed = report.model_dump(exclude={"number", "claim", "choice"})
+        outcome, response = outcome_of(test, trial.positions, report.choice, report.outcome)
+        observed = report.model_dump(exclude={"number", "claim", "choice"}) | {"outcome": outcome}
         if trial.outcome is None:
             if report.outcome == IMAGE_FAULT and _n_faults(connection, sitting) >= _FREE_FAULTS:
                 observed["outcome"] = INTERRUPTED
@@ -157,13 +161,19 @@ class Delivery:
         feedback = feedback_on(test, test.by_id[trial.item_id], trial.positions, response)
         return {"next": _next(connection, sitting, test), **feedback}
 
-    def _open(self, connection: Connection, token: str) -> tuple[Row[Any], StoredTest]:
+    def _open_timed(self, connection: Connection, token: str) -> tuple[Row[Any], StoredTest]:
+        sitting, test = self.open(connection, token)
+        if test.settings.examination:
+            raise OutOfStepError
+        return sitting, test
+
+    def open(self, connection: Connection, token: str) -> tuple[Row[Any], StoredTest]:
         """Also holds the sitting, so that two requests for it take turns."""
         sitting = connection.execute(_SITTING, {"hash": hashed(token)}).first()
         if (
             sitting is None
             or sitting.voided_at
-            or (sitting.archived_at and not sitting.finished_at)
+            or (_is_closed(sitting) and not sitting.finished_at)
         ):
             raise DeadLinkError(_fate(connection, token, sitting), contact_of(connection))
         if sitting.test_id not in self._tests:
@@ -176,12 +186,15 @@ def described(test: StoredTest) -> dict[str, Any]:
     given = test.settings
     return {
         "images": test.kind.n_images,
-        "scale": test.kind.scale(given.scale),
+        "kind": test.kind.name,
+        "scale": test.labels if test.scale else None,
+        "points": test.n_choices,
+        "examination": given.examination,
         "adaptive": given.adaptive,
         "practice": len(test.practice),
         "exposure": given.exposure,
         "answer_limit": given.answer_limit,
-        "early_finish": given.early_finish or test.kind.is_rated,
+        "early_finish": test.ends_on_answer,
         "break_every": given.break_every,
         "consent": given.consent,
         "instructions": given.instructions,
@@ -198,6 +211,11 @@ def feedback_on(
         if item.practice
         else {}
     )
+
+
+def _is_closed(sitting: Row[Any]) -> bool:
+    today = datetime.now().astimezone().date().isoformat()
+    return bool(sitting.archived_at or (sitting.closes and sitting.closes < today))
 
 
 def _fate(connection: Connection, token: str, sitting: Row[Any] | None) -> str:
@@ -223,6 +241,8 @@ def _next(connection: Connection, sitting: Row[Any], test: StoredTest) -> dict[s
     """The open trial, set aside now if the test adapts; or else the end of the sitting."""
     if sitting.finished_at:
         return _DONE
+    if test.settings.examination:
+        return {"stage": "examination"}
     if trial := connection.execute(_OPEN_TRIAL, {"sitting": sitting.id}).first():
         step: dict[str, Any] = {
             "stage": "trial",
@@ -242,10 +262,16 @@ def _next(connection: Connection, sitting: Row[Any], test: StoredTest) -> dict[s
     return _DONE
 
 
-def response_to(test: StoredTest, positions: str, report: TrialReport) -> int | None:
-    """The image chosen, wherever it stood, or the rating."""
-    if report.outcome != ANSWERED:
-        return None
-    if report.choice is None or not 1 <= report.choice <= test.n_choices:
+def outcome_of(
+    test: StoredTest, positions: str, choice: int | None, reported: str = ANSWERED
+) -> tuple[str, int | None]:
+    """With the image chosen, wherever it stood, or the rating."""
+    if reported != ANSWERED:
+        return reported, None
+    if choice is None or not 1 <= choice <= test.n_choices + test.settings.not_suitable:
         raise OutOfStepError
-    return test.kind.response(report.choice, positions)
+    return (
+        (NOT_SUITABLE, None)
+        if choice > test.n_choices
+        else (ANSWERED, test.kind.response(choice, positions))
+    )

@@ -6,8 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from facegauge.data.lists import OUTCOMES
+from facegauge.numerics.arrays import Answers
 from facegauge.server.results import records
 from facegauge.server.store.catalogue import StoredTest
+from facegauge.server.store.schema import NOT_SUITABLE
 
 #: An exposure further than this from the set time is counted as off. Six frames at 60 Hz.
 EXPOSURE_TOLERANCE_MS = 100
@@ -21,11 +24,35 @@ class Export:
     _progress: pl.DataFrame
     _stored: pl.DataFrame
     _issued: pl.DataFrame
+    _revised: pl.DataFrame
     _n_left_out: int
 
     @property
     def sittings(self) -> pl.DataFrame:
-        return records.in_utc(self._progress.drop("sitting_id", "person_id"))
+        unused = ["n_drafts"] * (not self.test.settings.examination)
+        return records.in_utc(self._progress.drop("sitting_id", "person_id", *unused))
+
+    @cached_property
+    def revisions(self) -> pl.DataFrame | None:
+        if not self.test.settings.examination:
+            return None
+        labels = self._standing.select("sitting_id", "person", "occasion")
+        return records.in_utc(
+            labels.join(self._revised, "sitting_id", maintain_order="right").drop("sitting_id")
+        )
+
+    @cached_property
+    def outcomes(self) -> Answers | None:
+        """Those of all answers to lists."""
+        if "list_outcome" not in self.responses:
+            return None
+        return (
+            self.responses["list_outcome"]
+            .drop_nulls()
+            .cast(pl.Enum(OUTCOMES))
+            .to_physical()
+            .to_numpy()
+        )
 
     @property
     def issued(self) -> pl.DataFrame | None:
@@ -47,16 +74,36 @@ class Export:
 
     @cached_property
     def trials(self) -> pl.DataFrame:
+        trials, test = self._trials, self.test
+        if test.kind.shares_images:
+            trials = trials.with_columns(records.in_words(pl.col("response"), test))
+        if test.settings.conclusions:
+            words = records.in_words(pl.col("rating"), test).alias("conclusion")
+            trials = trials.select(
+                *trials.columns[: (at := trials.columns.index("rating") + 1)],
+                words,
+                *trials.columns[at:],
+            )
+        if self.revisions is not None:
+            which = ["person", "occasion", "item"]
+            notes = (
+                self.revisions.drop_nulls("note").unique(which, keep="last").select(*which, "note")
+            )
+            trials = trials.join(notes, which, how="left", maintain_order="left")
+        return trials
+
+    @cached_property
+    def _trials(self) -> pl.DataFrame:
         labels = self._standing.select("sitting_id", "person", "group", "occasion", "form")
         joined = labels.join(self._stored, on="sitting_id", maintain_order="right")
         return records.in_utc(joined.drop("sitting_id"))
 
     @cached_property
     def key(self) -> pl.DataFrame:
-        truth = self.test.kind.key_columns[-1]
-        rows = [(item.name, item.answer, item.chosen_by) for item in self.test.items]
-        schema = {"item": pl.String, truth: pl.Int64, "chosen_by": pl.String}
-        return _without_blank(pl.DataFrame(rows, schema, orient="row"), "chosen_by")
+        rows = [(item.name, item.chosen_by) for item in self.test.items]
+        named = pl.DataFrame(rows, {"item": pl.String, "chosen_by": pl.String}, orient="row")
+        truth = records.keys_of(self.test)[self.test.kind.key_columns[-1]]
+        return _without_blank(named.insert_column(1, truth), "chosen_by")
 
     @cached_property
     def responses(self) -> pl.DataFrame:
@@ -87,8 +134,7 @@ class Export:
         )
         key = self.key.join(faces, on="item", how="left") if faces.height else self.key
         rated = records.with_skips(self._given.join(key, on="item", maintain_order="left"))
-        rated = rated.with_columns(scale_points=self.test.n_choices)
-        return self._with_particulars(rated)
+        return self._with_particulars(records.with_scale(rated, self.test))
 
     def _with_particulars(self, answers: pl.DataFrame) -> pl.DataFrame:
         known = _without_blank(self.particulars, "form")
@@ -97,7 +143,7 @@ class Export:
     @property
     def _given(self) -> pl.DataFrame:
         given = "rating" if self.test.kind.is_rated else "response"
-        answered = self.trials.filter(pl.col("outcome").is_in(records.GIVEN))
+        answered = self._trials.filter(pl.col("outcome").is_in(records.GIVEN))
         return _without_blank(
             answered.select("person", "group", "occasion", "item", given, "outcome"), "group"
         )
@@ -106,7 +152,7 @@ class Export:
     def full_exposures(self) -> pl.Series:
         """Milliseconds on screen, for the trials that no answer cut short."""
         shown = self.trials.drop_nulls("exposure_ms")
-        if self.test.kind.is_rated or self.test.settings.early_finish:
+        if self.test.ends_on_answer:
             later = pl.col("response_ms").fill_null(float("inf")) > self.test.exposure_ms
             shown = shown.filter(later, ~pl.col("tab_hidden"))
         return shown["exposure_ms"]
@@ -128,6 +174,8 @@ class Export:
             "n_void": self._progress.height - sittings.height,
             "n_left_out": self._n_left_out,
             "n_part_way": (~finished & (sittings["n_answered"] > 0)).sum(),
+            "n_not_submitted": (sittings["n_drafts"] > 0).sum(),
+            "n_not_suitable": (self._trials["outcome"] == NOT_SUITABLE).sum(),
             **{name: sittings[name].sum() for name in totals},
             "exposure_set_ms": self.test.exposure_ms,
             "median_exposure_ms": self.full_exposures.median(),

@@ -3,9 +3,11 @@
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from facegauge import words
 from facegauge.measure.adaptive import PASS_MARK_SETTLED
+from facegauge.report.lists import list_errors
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
 from facegauge.server.results.export import Export
@@ -19,11 +21,14 @@ def _findings(export: Export) -> Findings:
         f"“{summary['test']}” {'is' if summary['n_finished'] == 1 else 'are'} finished, and "
         f"{words.count(summary['n_answered'], 'answer')} saved."
     )
-    points = ["responses.csv is ready for calibrate, score and change."]
+    points = [
+        *list_errors(export.outcomes),
+        "responses.csv is ready for calibrate, score and change.",
+    ]
     if export.ratings is not None:
         points.append(
             "ratings.csv is ready for accuracy, pair and fuse. Ratings run from 1 (different) "
-            f"to {export.test.settings.scale} (same)."
+            f"to {export.test.n_choices} (same)."
         )
         if len(summary["occasions"]) > 1:
             points.append(
@@ -34,6 +39,11 @@ def _findings(export: Export) -> Findings:
             f"{words.count(summary['n_timed_out'], 'item')} ran out of time: each counts as a "
             f"guess, or as 'cannot tell'. Of {words.count(summary['n_faults'], 'fault')}, none is "
             "scored. Past two in a sitting, verdicts must hold had they been skips."
+        )
+    if summary["n_not_suitable"]:
+        points.append(
+            f"{words.count(summary['n_not_suitable'], 'answer')} called a pair not suitable. "
+            "Each is scored as taking no side."
         )
     if summary["n_tab_hidden"]:
         points.append(
@@ -47,8 +57,9 @@ def _findings(export: Export) -> Findings:
             f"of {words.count(summary['n_sittings'], 'link')}",
         ),
         Tile("Technical faults", f"{summary['n_faults']:,}", "never scored as wrong"),
-        Tile("Time to answer", _seconds(summary["median_response_ms"], 1), "median"),
     ]
+    if summary["median_response_ms"] is not None:
+        tiles.append(Tile("Time to answer", _seconds(summary["median_response_ms"], 1), "median"))
     if summary["median_exposure_ms"] is not None:
         note = f"median; set to {_seconds(summary['exposure_set_ms'], 2)}"
         tiles.append(Tile("Time on screen", _seconds(summary["median_exposure_ms"], 2), note))
@@ -61,6 +72,11 @@ def _cautions(export: Export) -> list[str]:
         cautions.append("Nobody has answered yet, so the tables of answers are empty.")
     if summary["n_left_out"]:
         cautions.append(f"Left out: {words.count(summary['n_left_out'], 'unfinished sitting')}.")
+    if summary["n_not_submitted"]:
+        cautions.append(
+            f"Not submitted: {words.count(summary['n_not_submitted'], 'sitting')}. "
+            "They are not scored, and their drafts are in revisions.csv."
+        )
     if summary["n_void"]:
         cautions.append(f"Left out: {words.count(summary['n_void'], 'void sitting')}.")
     if summary["n_part_way"]:
@@ -87,6 +103,9 @@ def _sections(export: Export) -> list[Section]:
     counts = {"n_answered": "answered", "n_timed_out": "timed out", "n_faults": "faults"}
     progress = export.sittings.select(*columns, *counts).rename(counts)
     sections = [Section("People", [Table("Each sitting", progress, file="sittings.csv")])]
+    if "note" in export.trials and (noted := export.trials.filter(pl.col("note") != "")).height:
+        shown = noted.select("person", "occasion", "item", "^(conclusion|rating|response)$", "note")
+        sections.append(Section("Notes", [Table("As they last stood", shown, file="trials.csv")]))
     timing: list[Block] = []
     if len(seconds := export.trials["response_ms"].drop_nulls().to_numpy() / 1000):
         caption = "From the moment that the images appeared. The slowest 1% are in the last bar."

@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 from sqlalchemy import Connection, DateTime, Row, Select, Text, case, cast, func, select, text
 
+from facegauge.data.lists import OUTCOMES, outcomes_of
 from facegauge.files.cells.ids import natural_order
+from facegauge.files.ratings import BETWEEN_WORDS
 from facegauge.progress import track
 from facegauge.server.store.catalogue import NotFoundError, StoredTest
 from facegauge.server.store.database import in_parts
 from facegauge.server.store.schema import (
     ANSWERED,
+    DRAFT,
     FAULTS,
     IMAGE_FAULT,
     INTERRUPTED,
+    NOT_SUITABLE,
     TIMED_OUT,
     images,
     issued,
@@ -22,6 +27,7 @@ from facegauge.server.store.schema import (
     jobs,
     log,
     people,
+    revisions,
     sittings,
     tests,
     trials,
@@ -30,7 +36,7 @@ from facegauge.server.store.schema import (
 NOT_STARTED, IN_PROGRESS, FINISHED, REVOKED = "not started", "in progress", "finished", "revoked"
 VOID = "void"
 #: The outcomes that a score allows for. An image that failed to load is an item not given.
-GIVEN = (ANSWERED, TIMED_OUT, INTERRUPTED)
+GIVEN = (ANSWERED, NOT_SUITABLE, TIMED_OUT, INTERRUPTED)
 _STANDING = sittings.c.voided_at.is_(None)
 _PART, _LONG = 2_000, 100_000
 
@@ -77,7 +83,8 @@ def sittings_table(
         else_=IN_PROGRESS,
     )
     progress = (
-        count("n_answered", trials.c.outcome == ANSWERED),
+        count("n_answered", trials.c.outcome.in_([ANSWERED, NOT_SUITABLE])),
+        count("n_drafts", trials.c.outcome == DRAFT),
         count("n_timed_out", trials.c.outcome == TIMED_OUT),
         count("n_faults", trials.c.outcome.in_([INTERRUPTED, IMAGE_FAULT])),
         count("n_tab_hidden", trials.c.tab_hidden),
@@ -125,7 +132,7 @@ def trials_table(connection: Connection, test: StoredTest, expected: int) -> pl.
         select(
             images.c.item_id,
             items.c.name.label("item"),
-            images.c.number.label("response"),
+            (images.c.number - test.kind.n_fixed).label("response"),
             images.c.name.label("chosen_image"),
         )
         .join_from(images, items)
@@ -153,15 +160,45 @@ def items_table(connection: Connection, test: StoredTest) -> pl.DataFrame:
     )
     shown: dict[int, dict[str, str]] = {}
     for image in connection.execute(own.order_by(images.c.number)):
-        shown.setdefault(image.item_id, {})[f"image_{image.number}"] = image.name
+        shown.setdefault(image.item_id, {})[test.kind.image_columns[image.number - 1]] = image.name
     rows = [
-        {"item": item.name, **shown[item.id], test.kind.key_columns[-1]: item.answer}
-        | {f"identity_{n}": name for n, name in enumerate(item.identities, 1)}
+        {"item": item.name, **shown[item.id]}
+        | dict(zip(test.kind.columns("identity"), item.identities, strict=False))
         | {"chosen_by": item.chosen_by}
         for item in test.items
     ]
-    table = pl.DataFrame(rows, infer_schema_length=None)
+    table = pl.DataFrame(rows, infer_schema_length=None).hstack(keys_of(test))
     return table.select(column.name for column in table if column.count())
+
+
+def keys_of(test: StoredTest) -> pl.DataFrame:
+    return pl.DataFrame(test.kind.written(np.array([item.answer for item in test.items])))
+
+
+def revisions_table(connection: Connection, test: StoredTest) -> pl.DataFrame:
+    """In the order made. A row has an `answer` in words, or else a `note`."""
+    trial = (trials.c.sitting_id == revisions.c.sitting_id) & (
+        trials.c.number == revisions.c.number
+    )
+    query = (
+        select(
+            revisions.c.sitting_id,
+            items.c.name.label("item"),
+            *revisions.c["saved_at", "choice", "note"],
+        )
+        .join_from(revisions, trials, trial)
+        .join(items)
+        .where(items.c.test_id == test.id)
+        .order_by(revisions.c.id)
+    )
+    table = frame_of(connection, query).rename({"choice": "answer"})
+    return table.with_columns(in_words(pl.col("answer"), test))
+
+
+def in_words(responses: pl.Expr, test: StoredTest) -> pl.Expr:
+    return responses.replace_strict(
+        dict(enumerate(test.labels, 1)), default=None, return_dtype=pl.String
+    )
 
 
 def answers_table(connection: Connection, sitting_ids: Sequence[int]) -> pl.DataFrame:
@@ -186,13 +223,28 @@ def marked(answers: pl.DataFrame, test: StoredTest) -> pl.DataFrame:
         {"item": pl.String, "response": pl.Int64, "correct": pl.Boolean},
         orient="row",
     ).cast({"correct": pl.Int8})
+    if test.kind.shares_images:
+        keys = np.repeat([item.answer for item in test.items], test.n_choices)
+        outcomes = outcomes_of(marks["response"].to_numpy(), keys, test.n_choices)
+        marks = marks.with_columns(list_outcome=np.take(OUTCOMES, outcomes))
     answers = answers.join(marks, on=["item", "response"], how="left", maintain_order="left")
     return with_skips(answers).with_columns(n_choices=test.n_choices)
 
 
+def with_scale(answers: pl.DataFrame, test: StoredTest) -> pl.DataFrame:
+    """The columns that tell a reader of ratings what their scale is."""
+    answers = answers.with_columns(scale_points=test.n_choices)
+    if not test.settings.conclusions:
+        return answers
+    words = pl.lit(BETWEEN_WORDS.join(test.scale))
+    return answers.with_columns(neutral_point=test.settings.neutral_point, scale_words=words)
+
+
 def with_skips(answers: pl.DataFrame) -> pl.DataFrame:
     """`outcome` becomes `skipped`. Who interrupted an item is unknown, so that stays empty."""
-    skipped = pl.col("outcome").replace_strict({ANSWERED: 0, TIMED_OUT: 1}, default=None)
+    skipped = pl.col("outcome").replace_strict(
+        {ANSWERED: 0, TIMED_OUT: 1, NOT_SUITABLE: 1}, default=None
+    )
     return answers.with_columns(skipped=skipped.cast(pl.Int8)).drop("outcome")
 
 

@@ -43,7 +43,7 @@ class ReportRequest:
 
 def reports_for(test: StoredTest) -> dict[str, tuple[str, str]]:
     """The commands that suit the test, each with a title and a line on what it gives."""
-    offered = {"export": ("Answers and timing", "Every answer, as tables for the other commands.")}
+    offered = {"export": ("Answers as given", "Every answer, with its timing or its notes.")}
     if test.bank:
         offered["score"] = ("Scores", "Each person's ability. The download has a sheet for each.")
     # Forms with no item in common cannot be put on one scale.

@@ -89,9 +89,8 @@ def _scores(test: StoredTest, answers: pl.DataFrame) -> tuple[pl.DataFrame, Scor
         credit = pl.when(skipped=1).then(1 / test.n_choices).otherwise("correct")
         return responses.group_by("occasion").agg(score=credit.mean()), None
     if test.bank.pairs:
-        responses = responses.drop("correct").rename(
-            {"response": "rating", "n_choices": "scale_points"}
-        )
+        responses = responses.drop("correct", "n_choices").rename({"response": "rating"})
+        responses = records.with_scale(responses, test)
     order = responses["occasion"].unique().sort().to_list() if test.criteria.stages > 1 else ()
     result = score(
         test.bank, responses.drop("response", strict=False), **scoring_options(test), order=order
@@ -102,7 +101,7 @@ def _scores(test: StoredTest, answers: pl.DataFrame) -> tuple[pl.DataFrame, Scor
 
 def _aucs(test: StoredTest, answers: pl.DataFrame) -> pl.DataFrame:
     """Not through `accuracy`, which may refuse a group: the progress page must always open."""
-    rating = pl.when(skipped=1).then((test.n_choices + 1) / 2).otherwise("response")
+    rating = pl.when(skipped=1).then(test.settings.neutral_point).otherwise("response")
     rated = records.with_skips(answers).with_columns(response=rating)
     wide = rated.pivot("occasion", index="item", values="response")
     truth = {item.name: bool(item.answer) for item in test.items}

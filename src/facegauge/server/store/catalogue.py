@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from facegauge.data import Bank
-from facegauge.data.item_kinds import KINDS, ItemKind
+from facegauge.data.item_kinds import KINDS, SCALES, ItemKind
 from facegauge.errors import InputError
 from facegauge.files.bank import bank_from_bytes
 from facegauge.files.cells.text import plain_name
@@ -19,7 +19,7 @@ from facegauge.options.server import Settings
 from facegauge.options.shared import CONFIDENCE
 from facegauge.server.store.database import Database
 from facegauge.server.store.log import Actor
-from facegauge.server.store.schema import items, site, tests
+from facegauge.server.store.schema import images, items, site, tests
 from facegauge.spelling import option
 
 
@@ -55,7 +55,25 @@ class StoredTest:
 
     @property
     def n_choices(self) -> int:
-        return self.settings.scale if self.kind.is_rated else self.kind.n_images
+        return self.kind.n_choices or self.settings.points
+
+    @property
+    def scale(self) -> Sequence[str]:
+        """The words to answer with, if any."""
+        return (
+            (self.settings.conclusions or SCALES[self.settings.scale]) if self.kind.is_rated else ()
+        )
+
+    @property
+    def labels(self) -> list[str]:
+        """Each response in words, from the first; and then the one that is no rating, if any."""
+        picks = (self.kind.in_words(n) or str(n) for n in range(1, self.n_choices + 1))
+        return [*(self.scale or picks), *["Not suitable"] * self.settings.not_suitable]
+
+    @property
+    def ends_on_answer(self) -> bool:
+        """Only a triad stays for its full time."""
+        return self.settings.early_finish or self.kind.name != "triads"
 
     @property
     def exposure_ms(self) -> float:
@@ -63,7 +81,7 @@ class StoredTest:
 
     @property
     def has_right_answers(self) -> bool:
-        return self.kind.has_right_answers(self.settings.scale)
+        return self.kind.has_right_answers(self.settings.points)
 
     @cached_property
     def by_id(self) -> dict[int, StoredItem]:
@@ -101,7 +119,7 @@ class StoredTest:
         return bool(self.is_right(item, response))
 
     def is_right(self, item: StoredItem, response: int) -> bool | None:
-        return self.kind.is_right(item.answer, response, self.settings.scale)
+        return self.kind.is_right(item.answer, response, self.settings.neutral_point)
 
 
 def names_of_tests(connection: Connection) -> dict[str, int]:
@@ -143,8 +161,10 @@ def load_test(connection: Connection, test_id: int) -> StoredTest:
     return StoredTest(
         test_id,
         row.name,
-        KINDS[row.kind],
-        Settings(**row.settings),
+        KINDS[row.kind].sized(
+            connection.scalar(select(func.count()).where(images.c.item_id == stored[0].id)) or 0
+        ),
+        Settings(**row.settings | {"conclusions": tuple(row.settings.get("conclusions", ()))}),
         [item for item in stored if not item.practice],
         [item for item in stored if item.practice],
         row.forms,

@@ -28,6 +28,8 @@ ANSWERED, TIMED_OUT, INTERRUPTED, IMAGE_FAULT = (
     "interrupted",
     "image fault",
 )
+#: An answer that is scored as a skip is, and an examination's answer before it is submitted.
+NOT_SUITABLE, DRAFT = "not suitable", "draft"
 #: A query must spell this out, for the index to serve it.
 FAULTS = f"outcome IN ('{INTERRUPTED}', '{IMAGE_FAULT}')"
 
@@ -69,7 +71,8 @@ items = Table(
     Column("practice", Boolean, nullable=False),
     # Of the images, so that an item is recognised in another test or under another name.
     Column("fingerprint", Text, nullable=False),
-    # The key. Triads: the odd image's number. Pairs: 1 for the same identity, else 0.
+    # The key. Triads: the odd image's number. Pairs: 1 for the same identity, else 0. Lists: the
+    # mate's number, or one more than the last candidate's.
     Column("answer", Integer, nullable=False),
     Column("identities", JSON, nullable=False),
     Column("chosen_by", Text),
@@ -174,7 +177,7 @@ trials = Table(
     Column("claim", Text),
     Column("sent_at", DateTime),
     Column("outcome", Text),
-    # Triads: the number of the image chosen, wherever it stood. Pairs: the rating, from 1.
+    # The number of the image or candidate chosen, wherever it stood. Pairs: the rating, from 1.
     Column("response", Integer),
     Column("response_ms", Double),
     Column("exposure_ms", Double),
@@ -186,6 +189,22 @@ trials = Table(
     Column("resumed", Boolean),
     UniqueConstraint("person_id", "fingerprint"),
     Index("faults", "sitting_id", sqlite_where=text(FAULTS), postgresql_where=text(FAULTS)),
+)
+
+# Each change that a taker makes in an examination: to an answer, or else to a note.
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("sitting_id", Integer, _part_of("sittings"), nullable=False),
+    # Made up by the page, so that a change which is sent again is stored once.
+    Column("claim", Text, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("choice", Integer),
+    Column("note", Text),
+    Column("saved_at", DateTime, nullable=False),
+    UniqueConstraint("sitting_id", "claim"),
+    sqlite_autoincrement=True,
 )
 
 accounts = Table(

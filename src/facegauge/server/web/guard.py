@@ -7,6 +7,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 #: An answer, or a password.
 SMALL_BODY = 4096
+#: A note, or all of an examination's answers.
+NOTE_BODY = 64 << 10
 #: A table of people, or a bank. This and the next are read only after the login is checked.
 TABLE_BODY = 16 << 20
 #: A folder of images, or the files of an analysis.
@@ -44,5 +46,7 @@ class Guard:
 def _largest_body(path: str) -> int:
     if re.fullmatch(r"/admin/(tests|run/\w+|results/\d+(/mapping)?)", path):
         return FOLDER_BODY
+    if path in ("/api/revise", "/api/submit"):
+        return NOTE_BODY
     is_guarded = path.startswith("/admin/") and path not in ("/admin/login", "/admin/start")
     return TABLE_BODY if is_guarded else SMALL_BODY

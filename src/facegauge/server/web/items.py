@@ -2,16 +2,19 @@
 
 import secrets
 from collections.abc import Sequence
+from random import Random
 from typing import Any
 
+import numpy as np
 import polars as pl
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 from starlette.concurrency import run_in_threadpool
 
-from facegauge.data.item_kinds import KINDS, ItemKind
+from facegauge.data.item_kinds import KINDS, ItemKind, numbers_in
 from facegauge.server.analyses.sources import image_of
-from facegauge.server.giving.sitting import Claim, TrialReport, described, feedback_on, response_to
+from facegauge.server.giving.examination import Place
+from facegauge.server.giving.sitting import Claim, TrialReport, described, feedback_on, outcome_of
 from facegauge.server.store import files, jobs
 from facegauge.server.store.catalogue import NotFoundError, StoredItem, StoredTest
 from facegauge.server.store.jobs import RESULTS
@@ -65,14 +68,16 @@ def items_of_a_build(request: Request, database: Store, job: Stored, view: Viewe
     with database.reading() as connection:
         table = stored_table(files.read(connection, job.id, f"{RESULTS}/items.csv"), {})
     shown, view = view.of(table, _TO_REVIEW)
-    kind = KINDS[job.options.get("kind", "triads")]
-    numbers = range(1, kind.n_images + 1)
+    kind = KINDS[job.options.get("kind", "triads")].sized(
+        sum(name.startswith("identity_") for name in table.columns)
+    )
+    identities = kind.columns("identity")
     cards = [
         {
             "name": row["item"],
-            "images": [f"/admin/results/{job.id}/files/{row[f'image_{n}']}" for n in numbers],
-            **_keyed(kind, int(row[kind.key_columns[-1]])),
-            "note": ", ".join(row[f"identity_{n}"] for n in numbers),
+            "images": [f"/admin/results/{job.id}/files/{row[name]}" for name in kind.image_columns],
+            **_keyed(kind, int(kind.keys(np.array([[row[name] for name in identities]]))[0])),
+            "note": ", ".join(row[name] for name in identities),
         }
         for row in shown.to_dicts()
     ]
@@ -88,7 +93,7 @@ def items_of_a_build(request: Request, database: Store, job: Stored, view: Viewe
 
 
 def _keyed(kind: ItemKind, key: int) -> dict[str, Any]:
-    return kind.feedback(key, _positions(kind, 0))
+    return {"key": kind.in_words(key), "marked": kind.pointed_at(key), "mark": kind.pointed}
 
 
 @router.get("/try/{test_id}/take", dependencies=[ADMINISTRATOR])
@@ -99,18 +104,26 @@ def trial_run(request: Request, test: Chosen) -> Response:
 @router.post("/try/{test_id}/api/{step}", dependencies=[ADMINISTRATOR, OWN_PAGE])
 async def trial_run_step(request: Request, database: Store, test: Chosen, step: str) -> Response:
     """The taker's own calls, answered from the trial's number alone. The link may name one item."""
-    named = request.headers.get("authorization", "").removeprefix("Bearer ")
+    named = request.headers.get("authorization", "").removeprefix("Bearer").strip()
     practice, items = _in_a_trial_run(test, named)
     order, first = [*practice, *items], 1 - len(practice)
 
     def following(number: int) -> dict[str, Any]:
+        if test.settings.examination:
+            return {"stage": "examination"}
         is_left = number <= len(items)
         return (
             {"stage": "trial", "number": number, "claimed": False} if is_left else {"stage": "done"}
         )
 
     if step == "welcome":
-        own = {"title": test.name, "person": "a trial run", "contact": None, "finished": None}
+        own = {
+            "title": test.name,
+            "person": "a trial run",
+            "contact": None,
+            "closes": None,
+            "finished": None,
+        }
         own |= {"memory": f"trial run {secrets.token_hex(4)}"}
         start = following(1) if named else {"stage": "consent"}
         return JSONResponse(
@@ -118,17 +131,25 @@ async def trial_run_step(request: Request, database: Store, test: Chosen, step: 
         )
     if step == "consent":
         return JSONResponse({"next": following(first)})
+    if step in ("drafts", "revise", "submit"):
+        return JSONResponse([{"choice": None, "note": ""}] * len(items))
+    if step == "image":
+        place = Place.model_validate_json(await request.body())
+        if place.number > len(items):
+            raise NotFoundError
+        return await run_in_threadpool(image, database, items[place.number - 1].id, place.place)
     asked = (TrialReport if step == "answer" else Claim).model_validate_json(await request.body())
     if not first <= asked.number <= len(items):
         raise NotFoundError
     item = order[asked.number - first]
-    positions = _positions(
-        test.kind, 0 if test.settings.fixed_positions else int(item.fingerprint[:4], 16)
+    positions = test.kind.order(
+        None if test.settings.fixed_positions else Random(item.fingerprint).shuffle
     )
     if isinstance(asked, TrialReport):
-        feedback = feedback_on(test, item, positions, response_to(test, positions, asked))
+        response = outcome_of(test, positions, asked.choice, asked.outcome)[1]
+        feedback = feedback_on(test, item, positions, response)
         return JSONResponse({"next": following(asked.number + 1), **feedback})
-    jpegs = [await run_in_threadpool(image_of, database, item.id, int(n)) for n in positions]
+    jpegs = [await run_in_threadpool(image_of, database, item.id, n) for n in numbers_in(positions)]
     return Response(
         b"".join(jpeg.ljust(test.image_bytes, b"\0") for jpeg in jpegs),
         media_type="application/octet-stream",
@@ -143,7 +164,3 @@ def _in_a_trial_run(
         return (), one
     items = next(iter(test.by_form.values()))
     return test.practice, items[: test.settings.max_items] if test.settings.adaptive else items
-
-
-def _positions(kind: ItemKind, turn: int) -> str:
-    return "".join(str((at + turn) % kind.n_images + 1) for at in range(kind.n_images))

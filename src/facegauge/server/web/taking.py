@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 
 from fastapi import Request
 from fastapi.responses import JSONResponse, Response
+from pydantic import BaseModel
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 from starlette.routing import Route
 
+from facegauge.server.giving.examination import Examination, Place, Revision, Submission
 from facegauge.server.giving.sitting import (
     Claim,
     DeadLinkError,
@@ -76,8 +78,9 @@ def _attempt(step: Step[Any], connection: Connection) -> Any:
 def routes(database: Database) -> list[Route]:
     """Plain routes: these are called hundreds of times a second, and need no dependencies."""
     sittings, committer = Delivery(), Committer(database)
+    examination = Examination(sittings)
 
-    def call(name: str, step: Callable[..., Any], body: type[Claim] | None = None) -> Route:
+    def call(name: str, step: Callable[..., Any], body: type[BaseModel] | None = None) -> Route:
         async def endpoint(request: Request) -> Response:
             token = request.headers.get("authorization", "").removeprefix("Bearer ")
             given = [body.model_validate_json(await request.body())] if body else []
@@ -93,6 +96,10 @@ def routes(database: Database) -> list[Route]:
         call("look", sittings.look, Claim),
         call("welcome", sittings.welcome),
         call("consent", sittings.consent),
+        call("drafts", examination.drafts),
+        call("image", examination.image, Place),
+        call("revise", examination.revise, Revision),
+        call("submit", examination.submit, Submission),
         Route("/take", lambda request: page(request, "take.html")),
         Route("/", lambda request: page(request, "front.html")),
     ]

@@ -179,6 +179,12 @@ def set_scoring(database: Store, test: Chosen, form: Posted, by: By) -> Response
     return go_to(f"/tests/{test.id}")
 
 
+@router.post("/tests/{test_id}/closes")
+def set_closing(database: Store, test: Chosen, form: Posted, by: By) -> Response:
+    creation.set_closing(database, test, str(form.get("closes", "")), by)
+    return go_to(f"/tests/{test.id}")
+
+
 @router.post("/tests/{test_id}/issue")
 def issue(database: Store, test: Chosen, form: Posted, by: By) -> Response:
     occasion, authorised_by = (str(form.get(name, "")) for name in ("occasion", "authorised_by"))

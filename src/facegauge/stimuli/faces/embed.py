@@ -16,9 +16,11 @@ from facegauge.data.gallery import BOX_COLUMNS, Detection, Photos
 from facegauge.errors import InputError
 from facegauge.files.images import UnusableImageError, decode, image_bytes
 from facegauge.files.reading_cache import recall, remember
+from facegauge.numerics.roc import auc
 from facegauge.progress import track
 from facegauge.spelling import option
 from facegauge.stimuli.faces.models import DlibResNet, SFace, Weights
+from facegauge.stimuli.gallery import Cosine
 
 NO_FACE = "no face found"
 SEVERAL_FACES = "several faces"
@@ -26,6 +28,8 @@ SEVERAL_FACES = "several faces"
 _LONGEST_SIDE = 1600
 #: Starting a process and loading a model in it costs about as much as this many photographs.
 _PHOTOS_PER_WORKER = 12
+#: With so many pairs of mates, a model that knows nothing stays below this AUC 99 times in 100.
+_FEWEST_MATES, _NEAR_CHANCE, _SAMPLED_PAIRS = 20, 0.65, 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +42,28 @@ class Embedded:
 
     @cached_property
     def embeddings(self) -> pl.DataFrame:
-        usable = self._usable
-        vectors = np.frombuffer(b"".join(detection.vector for detection in self.detections), "<f4")
-        matrix = vectors.reshape(usable.height, -1)
-        columns = pl.DataFrame(matrix, [f"e{at}" for at in range(matrix.shape[1])], orient="row")
-        return usable.with_columns(model=pl.lit(self.model)).hstack(columns)
+        names = [f"e{at}" for at in range(self._vectors.shape[1])]
+        own = self._usable.with_columns(model=pl.lit(self.model))
+        attributes = self.photos.attributes.drop(*own.columns, *names, strict=False)
+        if attributes.width:
+            own = own.hstack(attributes.filter(self._all["reason"] == ""))
+        return own.hstack(pl.DataFrame(self._vectors, names, orient="row"))
+
+    @cached_property
+    def separation(self) -> tuple[float, int] | None:
+        """The AUC for telling mates from other identities, and the pairs of mates behind it."""
+        identity, rng = self._usable["identity"].rank("dense").to_numpy(), np.random.default_rng(0)
+        shuffled = rng.permutation(len(identity))
+        by_identity = shuffled[np.argsort(identity[shuffled], kind="stable")]
+        others = rng.integers(len(identity), size=(2, _SAMPLED_PAIRS))
+        first, second = np.hstack([[by_identity[:-1], by_identity[1:]], others])
+        same = identity[first] == identity[second]
+        kept = same == (np.arange(len(same)) < len(identity) - 1)
+        if len(set(same[kept])) < 2:
+            return None
+        similarity = Cosine(self._vectors, np.arange(len(identity)))
+        scores = similarity.between(first[kept], second[kept])
+        return float(auc(scores, same[kept])), int(same[kept].sum())
 
     @cached_property
     def faces(self) -> pl.DataFrame:
@@ -74,7 +95,13 @@ class Embedded:
             "n_skipped": self.skipped.height,
             "skipped": _count_reasons(self.skipped["reason"].to_list()),
             "n_from_cache": self.n_from_cache,
+            "auc": self.separation and self.separation[0],
         }
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        vectors = np.frombuffer(b"".join(detection.vector for detection in self.detections), "<f4")
+        return vectors.reshape(self._usable.height, -1)
 
     @cached_property
     def _all(self) -> pl.DataFrame:
@@ -128,7 +155,17 @@ def embed_photos(
             "Give photographs of one face each; a manifest's paths start from its own folder.",
             source=photos.origin.name,
         )
-    return Embedded(photos, weights.model, detections, n_from_cache)
+    embedded = Embedded(photos, weights.model, detections, n_from_cache)
+    area, n_mates = embedded.separation or (1, 0)
+    if area < _NEAR_CHANCE and n_mates >= _FEWEST_MATES:
+        raise InputError(
+            f"{weights.model} can hardly tell these identities apart: its AUC is {area:.2f}, "
+            "where guessing gives 0.50",
+            "Check that each label is one person, and not a pose or a session; and check the "
+            f"weights. For photographs with no labels, add {option('unlabelled', True)}.",
+            source=photos.origin.name,
+        )
+    return embedded
 
 
 def _count_reasons(reasons: list[str]) -> dict[str, int]:

@@ -18,6 +18,10 @@ SFACE_FILES = {
     "face_detection_yunet_2023mar.onnx": "opencv/face_detection_yunet",
     "face_recognition_sface_2021dec.onnx": "opencv/face_recognition_sface",
 }
+SFACE_SHA256 = (
+    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+    "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
+)
 DLIB_FILES = ("shape_predictor_5_face_landmarks.dat", "dlib_face_recognition_resnet_model_v1.dat")
 
 _THEN = f"put them in one folder, and name it with {option('weights')}."
@@ -29,7 +33,7 @@ _WHERE_FROM = {
     f"them from .bz2, {_THEN}",
 }
 #: Raise this when a change to decoding or detection would change a photograph's reading.
-_METHOD_VERSION = 1
+_METHOD_VERSION = 2
 
 #: Points (x, y) in the picture's pixels: two corners of the box, then any landmarks.
 Face = Floats
@@ -60,11 +64,18 @@ def find_weights(model: str, folder: Path | None) -> Weights:
     if folder is None:
         if model == "dlib":
             raise InputError("dlib's weights are read from a folder", _WHERE_FROM[model])
-        return Weights(model, tuple(_download(*entry) for entry in SFACE_FILES.items()))
+        return _checked(Weights(model, tuple(_download(*entry) for entry in SFACE_FILES.items())))
     names = SFACE_FILES if model == "sface" else DLIB_FILES
     weights = Weights(model, tuple(folder.resolve() / name for name in names))
     if absent := [file.name for file in weights.files if not file.is_file()]:
         raise weights.refusal(f"the folder has no {' or '.join(absent)}")
+    return _checked(weights) if model == "sface" else weights
+
+
+def _checked(weights: Weights) -> Weights:
+    for file, expected in zip(weights.files, SFACE_SHA256, strict=True):
+        if hashlib.sha256(file.read_bytes()).hexdigest() != expected:
+            raise weights.refusal(f"{file.name} is not the published file: its SHA-256 differs")
     return weights
 
 

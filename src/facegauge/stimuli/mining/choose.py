@@ -8,14 +8,15 @@ from typing import Protocol
 
 import numpy as np
 
-from facegauge.data.item_kinds import KINDS
+from facegauge.data.item_kinds import KINDS, ItemKind
 from facegauge.errors import InputError
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.options.stimuli import BuildOptions
 from facegauge.progress import track
 from facegauge.spelling import option
+from facegauge.stimuli.audit import Tricks
 from facegauge.stimuli.gallery import Gallery, Listed
-from facegauge.stimuli.mining import pairs, triads
+from facegauge.stimuli.mining import lists, pairs, triads
 from facegauge.stimuli.mining.stock import Images, Stock
 
 #: However uneven the gallery, an identity appears in no larger share of a pool's items than
@@ -50,14 +51,24 @@ class Miner(Protocol):
 
     def is_balanced(self, gallery: Gallery, items: Ints) -> bool: ...
 
-    def shuffled(self, items: Ints, pools: Ints, rng: np.random.Generator) -> Ints:
+    def shuffled(self, items: Ints, keys: Ints, pools: Ints, rng: np.random.Generator) -> Ints:
         """Each item's images, in an order that says nothing of its key."""
 
     def accuracies(self, scores: Floats, keys: Ints) -> dict[str, float | None]:
         """Of each way of answering from similarities alone. The first is the model's own."""
 
+    def keeps_balance(self, old: Floats, new: Floats, key: int) -> Bools:
+        """For each row of similarities that an item might get: whether no trick gains by it."""
 
-MINERS: dict[str, Miner] = {"triads": triads, "pairs": pairs}
+    def cue_tricks(self, test: Floats, keys: Ints) -> Tricks:
+        """Ways to answer by a cue. `test` is items by cues by compared pairs, as distances."""
+
+
+MINERS: dict[str, Miner] = {"triads": triads, "pairs": pairs, "lists": lists}
+
+
+def kind_of(options: BuildOptions) -> ItemKind:
+    return KINDS[options.kind].sized(options.candidates + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +98,7 @@ def identity_limit(options: BuildOptions, pool: int, sizes: Ints) -> int:
     if options.max_per_identity or options.as_published or not len(sizes):
         return options.max_per_identity or count
     mated = MINERS[options.kind].n_mated(options, pool)
-    even = (KINDS[options.kind].n_images * count - mated) / len(sizes)
+    even = (kind_of(options).n_images * count - mated) / len(sizes)
     # Only identities with several images can be the same-identity pair.
     even_mated = mated / max(1, int((sizes >= 2).sum()))
     return max(2, math.ceil(max(2 * even, min(2 * even_mated, _DOMINANT_SHARE * count))))
@@ -158,8 +169,9 @@ def shortfall(supply: Supply, options: BuildOptions, set_aside: int) -> InputErr
         most = _largest_count(supply, options, min(bound, options.n_items - 1))
         amount, remedy = f"{most:,}", f"Ask for {option('count', most)}"
     limits = _limits(supply, options, set_aside, below_bound=most < bound)
-    kind = KINDS[options.kind]
-    rule = f"A {kind.noun} needs {kind.rule}, and no image is used twice."
+    kind = kind_of(options)
+    once = "probe" if kind.shares_images else "image"
+    rule = f"A {kind.noun} needs {kind.rule}, and no {once} is used twice."
     reasons = [rule, _contents(supply), *(reason for reason, _ in limits)]
     remedies = [remedy, "add photographs"] if most else ["Add photographs"]
     return InputError(
@@ -218,6 +230,6 @@ def _limits(
         limits.append((reason, f"raise {option('max_per_identity')}"))
     if below_bound and isinstance(supply.gallery.similarity, Listed):
         limits.append(("Only pairs that have a score can be used.", "score more pairs"))
-    if below_bound and options.method == "balanced":
+    if below_bound and options.method == "balanced" and MINERS[options.kind].BALANCE:
         limits.append((MINERS[options.kind].BALANCE, f"try {option('method', 'hardest')}"))
     return limits

@@ -1,11 +1,12 @@
 """Mines pairs: the hardest, or same and different ones that are equally alike."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
 
-from facegauge.numerics.arrays import Floats, Ints
+from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.options.stimuli import BuildOptions
 from facegauge.stimuli import audit
 from facegauge.stimuli.gallery import Gallery
@@ -27,11 +28,7 @@ _WINDOW = 512
 
 
 def n_mated(options: BuildOptions, pool: int) -> int:
-    """Rounded so that the total is right too."""
-    before = sum(map(options.pool_count, range(pool)))
-    ends = (before, before + options.pool_count(pool))
-    start, stop = (int(options.same_share * end + 0.5) for end in ends)
-    return stop - start
+    return options.share_of_pool(options.same_share, pool)
 
 
 def room(stock: Stock, options: BuildOptions) -> int:
@@ -61,7 +58,7 @@ def is_balanced(gallery: Gallery, items: Ints) -> bool:
     return bool(accuracy <= max(same.mean(), 1 - same.mean()) + 1e-9)
 
 
-def shuffled(items: Ints, pools: Ints, rng: np.random.Generator) -> Ints:
+def shuffled(items: Ints, keys: Ints, pools: Ints, rng: np.random.Generator) -> Ints:
     return rng.permuted(items, axis=1)
 
 
@@ -72,6 +69,15 @@ def accuracies(scores: Floats, keys: Ints) -> dict[str, float | None]:
         "least_alike": audit.top_share_accuracy(-scores[:, 0], same),
         "learnt": audit.learnt_accuracy(scores, np.c_[same, ~same].astype(np.float64)),
     }
+
+
+def keeps_balance(old: Floats, new: Floats, key: int) -> Bools:
+    return np.asarray(new[:, 0] >= old[0] if key else new[:, 0] <= old[0])
+
+
+def cue_tricks(test: Floats, keys: Ints) -> audit.Tricks:
+    tricks = audit.cut_tricks(test[..., 0], keys == 1, "say same")
+    return replace(tricks, edges=lambda own, key: tricks.edges(own[..., 0], key))
 
 
 def _hardest_same_pairs(stock: Stock) -> Iterator[Images]:

@@ -9,7 +9,7 @@ from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.neighbours import top_columns
 from facegauge.stimuli.gallery import NEIGHBOURS, Gallery
 
-#: A triad's last image is the odd one.
+#: A triad's last image is the odd one. A list's first is the probe, and its second any mate.
 Images = tuple[int, ...]
 
 #: Items taken from one sample of candidates before the next is drawn.
@@ -24,7 +24,7 @@ class Stock:
     """No image is used twice, and no identity appears in more than `limit` items."""
 
     def __init__(self, gallery: Gallery, usable: Bools, limit: int) -> None:
-        self.gallery = gallery
+        self.gallery, self.usable = gallery, usable
         self.free = usable.copy()
         #: For each identity: its free images, and the items that it may still appear in.
         self.n_free = np.bincount(gallery.identity[usable], minlength=len(gallery.identity_names))
@@ -77,14 +77,27 @@ class MatedPairs:
 
 
 def sample_mated_pairs(stock: Stock, free: Ints, need: int, rng: np.random.Generator) -> MatedPairs:
-    """The most confusable images and a random few, with their least alike and random mates."""
+    """The most confusable images and a random few, with their least alike and random mates.
+
+    While there are mates that were taken on different days, no others are offered.
+    """
     gallery, size = stock.gallery, 128 + 4 * min(need, ROUND)
     mated = free[(stock.n_free[gallery.identity[free]] >= 2) & ~np.isnan(gallery.mates.least[free])]
+    day = gallery.day
+    if day is not None:
+        firsts = mated[np.searchsorted(gallery.identity[mated], gallery.identity[mated])]
+        varied = np.isin(
+            gallery.identity[mated], gallery.identity[mated[day[mated] != day[firsts]]]
+        )
+        mated, day = (mated[varied], day) if varied.any() else (mated, None)
     confusion = gallery.foils.score[mated, 0] - gallery.mates.least[mated]
     hard = _first_few(stock, mated[np.argsort(-confusion, kind="stable")], size)
     random = _first_few(stock, rng.permutation(mated), size)
     pairs, ordinary = [np.empty((0, 2), np.intp)], [np.empty(0)]
     for rows, columns, scores in gallery.mate_blocks(np.union1d(hard, random), free):
+        if day is not None:
+            apart = np.isfinite(scores) & (day[rows, None] != day[columns])
+            scores[~apart & apart.any(axis=1, keepdims=True)] = np.nan
         known = np.isfinite(scores)
         least = np.argsort(scores, axis=1, kind="stable")[:, :_LEAST_ALIKE]
         mates = np.c_[least, np.where(known, rng.random(scores.shape), -1).argmax(axis=1)]

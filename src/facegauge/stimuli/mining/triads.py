@@ -72,7 +72,7 @@ def is_balanced(gallery: Gallery, items: Ints) -> bool:
     return True
 
 
-def shuffled(items: Ints, pools: Ints, rng: np.random.Generator) -> Ints:
+def shuffled(items: Ints, keys: Ints, pools: Ints, rng: np.random.Generator) -> Ints:
     items[:, :2] = rng.permuted(items[:, :2], axis=1)
     # Each position is the answer equally often, in every pool.
     turns = np.argsort(np.lexsort((rng.random(len(items)), pools))) + rng.integers(3)
@@ -80,11 +80,31 @@ def shuffled(items: Ints, pools: Ints, rng: np.random.Generator) -> Ints:
 
 
 def accuracies(scores: Floats, keys: Ints) -> dict[str, float | None]:
-    credit = audit.rank_credit(scores, keys - 1)
+    credit = _credit(scores, keys)
     by_rank = zip(
         ("most_alike", "middle", "least_alike"), credit.mean(axis=0).tolist(), strict=True
     )
     return {**dict(by_rank), "learnt": audit.learnt_accuracy(np.sort(scores, axis=1), credit)}
+
+
+def keeps_balance(old: Floats, new: Floats, key: int) -> Bools:
+    """Only the first rank may grow."""
+    credit = _credit(np.vstack([old, new]), np.full(len(new) + 1, key))
+    return np.asarray((credit[1:] == credit[0]).all(axis=1) | (credit[1:, FIRST] == 1))
+
+
+def cue_tricks(test: Floats, keys: Ints) -> audit.Tricks:
+    names = (
+        f"take the {pair} pair for one person" for pair in ("most alike", "middle", "least alike")
+    )
+    return audit.Tricks(
+        tuple(names), (1 / 3,) * 3, lambda own, key: (_credit(-own, key) - 1 / 3) / len(test)
+    )
+
+
+def _credit(scores: Floats, keys: Ints) -> Floats:
+    """The pairs 12, 13 and 23 leave out the images 3, 2 and 1."""
+    return audit.rank_credit(scores, 3 - keys)
 
 
 def _hardest_triads(stock: Stock) -> Iterator[Images]:

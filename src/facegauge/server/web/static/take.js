@@ -1,5 +1,6 @@
 // Gives the test. The server decides what comes next; this page shows it, times it and reports.
 
+import { examine } from "./examine/sitting.js";
 import { $, ask, describe, nameContact, show, showProgress, untilLargeEnough } from "./take/screens.js";
 import { call, line, memory, Refused, save, test } from "./take/server.js";
 import { buildStage, giveFeedback } from "./take/stage.js";
@@ -28,6 +29,7 @@ async function takeTest() {
     while ((await ask("consent")) !== "agree") await ask("declined");
     ({ next } = await call("consent"));
   }
+  if (next.stage === "examination") await examine();
   if (next.stage === "trial") {
     showProgress(next.number);
     const atStart = next.number === 1 - test.practice && !next.claimed;

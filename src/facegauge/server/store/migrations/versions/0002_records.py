@@ -1,4 +1,4 @@
-"""Version 2: named accounts, the log, amendments, issued results, and jobs with their files."""
+"""Version 2: named accounts, the log, amendments, issued results, revisions, and jobs."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -37,6 +37,18 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Double) for name in ("score", "lower", "upper")),
         *(sa.Column(name, sa.Text) for name in ("verdict", "bank")),
         sa.Column("sheet", sa.Text, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "revisions",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("sitting_id", sa.Integer, _part_of("sittings"), nullable=False),
+        sa.Column("claim", sa.Text, nullable=False),
+        sa.Column("number", sa.Integer, nullable=False),
+        sa.Column("choice", sa.Integer),
+        sa.Column("note", sa.Text),
+        sa.Column("saved_at", sa.DateTime, nullable=False),
+        sa.UniqueConstraint("sitting_id", "claim"),
         sqlite_autoincrement=True,
     )
     op.create_table(

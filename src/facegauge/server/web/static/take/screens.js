@@ -6,6 +6,14 @@ const SMALLEST = { width: 700, height: 480 };
 
 export const $ = (id) => document.getElementById(id);
 
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+export const newClaim = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
 export function show(name) {
   if (document.body.dataset.screen === name) return;
   document.body.dataset.screen = name;
@@ -64,18 +72,18 @@ export function describe() {
     person: test.person,
     consent: test.consent,
     instructions: test.instructions,
+    closes: test.closes && new Date(`${test.closes}T12:00`).toLocaleDateString("en-GB", { dateStyle: "long" }),
+    candidates: test.images - 1,
     begin: test.practice ? "Start the practice" : "Start the test",
     timing:
       `The images stay for ${test.early_finish ? "up to " : ""}${seconds(test.exposure)}. ` +
       (limit ? `After that you have ${seconds(limit)} to answer.` : "You can still answer after they have gone, and take as long as you like."),
-    keys: test.scale
-      ? `To answer, click or tap a button, or press its number, 1 to ${test.scale.length}. Your first answer stands.`
-      : "To answer, click or tap the image's place, or press 1, 2 or 3. Your first answer stands.",
+    keys: `To answer, click or tap ${test.scale ? "a button" : "the image's place"}, or press the key shown with it. Your first answer stands.`,
     extent:
       `The test has ${most}${test.length} item${test.length === 1 ? "" : "s"}` +
       (test.practice ? `, after ${test.practice} for practice.` : "."),
   });
-  const applies = { triads: !test.scale, pairs: test.scale, instructions: test.instructions };
+  const applies = { [test.kind]: true, timed: !test.examination, examination: test.examination, closes: test.closes, instructions: test.instructions };
   for (const each of document.querySelectorAll("[data-if]")) each.hidden = !applies[each.dataset.if];
 }
 

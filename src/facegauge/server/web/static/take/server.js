@@ -35,7 +35,7 @@ export async function call(name, body = {}, as = "json") {
         // Patience grows, so that large images get through a slow line in the end.
         signal: AbortSignal.timeout(PATIENCE_MS * Math.min(tries, 6)),
         // So that an answer is still sent if the tab closes now.
-        keepalive: name === "answer",
+        keepalive: ["answer", "revise"].includes(name),
       });
       ({ status } = reply);
       if (status >= 500 || [408, 429].includes(status)) throw new Error("try again");

@@ -1,30 +1,36 @@
 // What a trial looks like, and how it is answered.
 
-import { $, pressed } from "./screens.js";
+import { $, element, pressed } from "./screens.js";
 import { test } from "./server.js";
 
 export const phase = (name) => ($("trial").dataset.phase = name);
 export const canvases = () => [...$("pictures").querySelectorAll("canvas")];
-const choices = () => [...$(test.scale ? "scale" : "pictures").children];
+const choices = () => [...$("trial").querySelectorAll("#pictures > button, #scale > button")];
 
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+const QUESTIONS = {
+  triads: "Which one is a different person?",
+  pairs: "Same person, or different people?",
+  lists: "Which candidate, if any, is the person on the left?",
+};
+const KEYS = [..."123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"];
 
 export function buildStage() {
-  const key = (at) => element("kbd", {}, at + 1);
+  const isList = test.kind === "lists";
+  const key = (name) => element("kbd", {}, name);
   const pictures = Array.from({ length: test.images }, (_, at) => {
     const framed = element("span", { className: "frame" }, element("canvas"));
-    const ariaLabel = `Image ${at + 1}`;
-    return test.scale
+    const ariaLabel = !isList ? `Image ${at + 1}` : at ? `Candidate ${at}` : "The person sought";
+    return test.scale || (isList && !at)
       ? element("div", { role: "img", ariaLabel }, framed)
-      : element("button", { ariaLabel }, framed, key(at));
+      : element("button", { ariaLabel }, framed, key(KEYS[at - isList]));
   });
   $("pictures").replaceChildren(...pictures);
-  $("trial").classList.toggle("pairs", Boolean(test.scale));
-  $("scale").replaceChildren(...(test.scale ?? []).map((text, at) => element("button", {}, key(at), text)));
+  $("trial").className = test.kind;
+  const rows = Math.ceil(Math.sqrt((test.images - 1) / 2.5));
+  $("trial").style.setProperty("--rows", rows);
+  $("trial").style.setProperty("--columns", Math.ceil((test.images - 1) / rows));
+  const words = isList ? [["0", "None of these"]] : (test.scale ?? []).map((text, at) => [KEYS[at], text]);
+  $("scale").replaceChildren(...words.map(([name, text]) => element("button", {}, key(name), text)));
 }
 
 export function clearStage() {
@@ -32,7 +38,7 @@ export function clearStage() {
   for (const canvas of canvases()) canvas.width = 1;
   for (const each of $("trial").querySelectorAll(".chosen, .odd")) each.classList.remove("chosen", "odd");
   document.activeElement.blur();
-  $("prompt").textContent = test.scale ? "Same person, or different people?" : "Which one is a different person?";
+  $("prompt").textContent = QUESTIONS[test.kind];
 }
 
 /** Calls `chosen` for the first fresh press of a key, or the first click or tap. */
@@ -48,7 +54,8 @@ export function listen(chosen, signal) {
   };
   const onKey = (event) => {
     // By position, because the digits need Shift on some keyboards.
-    const at = Number(/^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1] ?? event.key) - 1;
+    const name = /^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1] ?? event.key.toUpperCase();
+    const at = buttons.findIndex((button) => button.querySelector("kbd").textContent === name);
     const plain = !(event.repeat || event.ctrlKey || event.altKey || event.metaKey);
     if (plain && buttons[at]) choose(at, "keyboard", event);
   };
@@ -63,10 +70,14 @@ export function listen(chosen, signal) {
   });
 }
 
-export async function giveFeedback({ right, odd, same }, outcome) {
+export async function giveFeedback({ right, odd, same, mate }, outcome) {
   const verdict = outcome === "timed out" ? "Too late. " : { true: "Right. ", false: "Not quite. ", null: "" }[right];
-  const truth = odd ? `Image ${odd} is the different person.` : same ? "These are the same person." : "These are different people.";
-  if (odd) choices()[odd - 1].classList.add("odd");
+  const truth = {
+    triads: `Image ${odd} is the different person.`,
+    pairs: same ? "These are the same person." : "These are different people.",
+    lists: mate ? `Candidate ${KEYS[mate - 1]} is the same person.` : "None of these is the same person.",
+  }[test.kind];
+  choices()[(odd ?? mate) - 1]?.classList.add("odd");
   $("prompt").textContent = verdict + truth;
   phase("feedback");
   $("onward").hidden = false;

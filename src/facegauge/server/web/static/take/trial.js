@@ -1,7 +1,7 @@
 // One trial: load its images, show them for the set time, and say what happened.
 
 import { drawScaled } from "./scaling.js";
-import { $, ask, show, untilLargeEnough } from "./screens.js";
+import { $, ask, newClaim, show, untilLargeEnough } from "./screens.js";
 import { call, line, memory, Refused, sleep, test } from "./server.js";
 import { canvases, clearStage, listen, phase } from "./stage.js";
 
@@ -111,8 +111,7 @@ async function untilReady(present) {
 }
 
 export async function runTrial({ number, claimed, sent }, present) {
-  const random = crypto.getRandomValues(new Uint8Array(16));
-  const claim = Array.from(random, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  const claim = newClaim();
   const kept = memory.read();
   // If another browser had the images, they may have been seen.
   const fresh = claimed ? { stage: "shown", onset: sent, offset: sent + test.exposure * 1000 + FIXATION_MS, seen: {} } : { stage: "loading" };

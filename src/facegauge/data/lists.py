@@ -1,0 +1,34 @@
+"""What became of an answer to a candidate list."""
+
+import numpy as np
+
+from facegauge.numerics.arrays import Answers, Bools, Floats
+
+OUTCOMES = ("hit", "wrong person", "miss", "false pick", "correct rejection")
+HIT, WRONG_PERSON, MISS, FALSE_PICK, REJECTION = range(5)
+#: Each error, and the outcomes of the lists on which it can be made.
+ERRORS = {
+    "wrong_person": (WRONG_PERSON, [HIT, WRONG_PERSON, MISS]),
+    "miss": (MISS, [HIT, WRONG_PERSON, MISS]),
+    "false_pick": (FALSE_PICK, [FALSE_PICK, REJECTION]),
+}
+
+
+def outcomes_of(responses: np.ndarray, answers: np.ndarray, none: int) -> Answers:
+    """`none` is the code for no candidate. A response below 0 is no answer, and stays so."""
+    is_right, is_absent = responses == answers, answers == none
+    conditions = [responses < 0, is_absent & is_right, is_absent, is_right, responses == none]
+    choices = [-1, REJECTION, FALSE_PICK, HIT, MISS]
+    return np.select(np.broadcast_arrays(*conditions), choices, WRONG_PERSON).astype(np.int8)
+
+
+def list_error_rates(outcomes: Answers) -> dict[str, Floats]:
+    """For each row. NaN where no such list was answered."""
+
+    def share(error: Bools, of: Bools) -> Floats:
+        return np.asarray(error.sum(axis=1) / np.where(of.any(axis=1), of.sum(axis=1), np.nan))
+
+    return {
+        f"{name}_rate": share(outcomes == error, np.isin(outcomes, among))
+        for name, (error, among) in ERRORS.items()
+    }
