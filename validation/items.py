@@ -160,8 +160,8 @@ different" passes the test.
 
 {pairs}
 Planted cues, in 90 items from 5 galleries of 120 x 8 drawn faces: the best trick's edge over chance,
-in points. Removing a cue gives up some of the hardest foils, so the model's own accuracy (%) rises.
-With one day each, too few foils share a list's date, and the report leads with that.
+in points. Removing a cue gives up some hard foils, so the model's own accuracy (%) rises.
+With one day each, too few foils share a date for triads and lists, and the report leads with that.
 
 {cue_table()}
 Label errors, planted one at a time, {N_FAULTS} of each kind. A misfiled image has another

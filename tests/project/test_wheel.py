@@ -44,7 +44,7 @@ def test_the_demo_tells_the_whole_story(installed):
     assert len(links) == 18
     for link in links:
         page = (demo / link).read_text("utf-8")
-        assert "<svg" in page
+        assert "<svg" in page or link.startswith("route-decide"), "a first round has no ratings"
         assert not re.search(r'(src|href)="(https?:)?//', page)
     # A step's printed command, run on the saved inputs, gives that step's result.
     for folder, command in pl.read_csv(demo / "steps.csv")["folder", "command"].rows():

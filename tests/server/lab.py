@@ -23,17 +23,18 @@ from facegauge.server.store.log import Actor
 
 PASSWORD = "a password for the tests"
 CONCLUSIONS = ["Exclusion", "Inconclusive", "Support", "Strong support", "Identification"]
+GREENS = np.array([60, 120, 180, 20, 40, 80, 100, 140, 160, 200, 220, 240])
 BY = Actor("tester", "a reason")
 
 
 def colour(item, number):
-    return item % 16 * 16 + 8, number * 20, item // 16 * 16 + 8
+    return item % 16 * 16 + 8, GREENS[number - 1], item // 16 * 16 + 8
 
 
 def identify(pixel):
     """The item and the image's number."""
     red, green, blue = (int(level) for level in pixel[:3])
-    return blue // 16 * 16 + red // 16, round(green / 20)
+    return blue // 16 * 16 + red // 16, 1 + int(np.abs(GREENS - green).argmin())
 
 
 def key(item, kind="triads"):
