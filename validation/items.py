@@ -159,8 +159,8 @@ The choosing model's AUC on 84 pairs (`--kind pairs`). Far below 0.5, "call the 
 different" passes the test.
 
 {pairs}
-Planted cues, in 90 items from 5 galleries of 120 x 8 drawn faces: the best trick's edge over chance,
-in points. Removing a cue gives up some hard foils, so the model's own accuracy (%) rises.
+Planted cues, in 90 items from 5 galleries of 120 x 8 drawn faces: the best trick's edge over
+chance, in points. Removing a cue gives up some hard foils, so the model's own accuracy (%) rises.
 With one day each, too few foils share a date for triads and lists, and the report leads with that.
 
 {cue_table()}

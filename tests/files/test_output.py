@@ -58,6 +58,7 @@ def test_a_failure_while_making_the_files_leaves_no_folder(tmp_path):
 
 
 def test_a_failure_while_moving_them_restores_the_last_results(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # so that the folder cannot be swapped whole
     write_results(tmp_path, "score", [("a.csv", b"1"), ("stale.csv", b"1")], [])
     move = Path.replace
 

@@ -2,6 +2,8 @@
 
 import gc
 import inspect
+import io
+import signal
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from facegauge.server.serving import Ready
 
 _NO_FOLDER = ("serve", "backup", "restore")
+_OUT_OF_MEMORY = "the computer ran out of memory. Close other programs, or split the table."
 _METAVARS = {bool: "", int: "N", float: "NUMBER", str: "TEXT", Path: "PATH"}
 
 
@@ -31,7 +34,13 @@ def main() -> None:
     # Importing NumPy, polars and matplotlib otherwise sets off a tenth of a second of collections.
     gc.set_threshold(200_000)
     named = [word for word in sys.argv[1:2] if word in COMMANDS]
-    application(named or COMMANDS)(prog_name="facegauge")
+    # Redirected output on Windows is otherwise in a code page that has no minus sign.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if named != ["serve"]:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    application(named or COMMANDS)(prog_name="facegauge", windows_expand_args=False)
 
 
 def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
@@ -76,6 +85,9 @@ def _command(name: str) -> Callable[..., None]:
                 }
                 again = as_command(name, kept | error.answers, output_of(name))
                 say("Error: " + error.message(f"run this:\n\n  {again}"), to_stderr=True)
+                raise typer.Exit(2) from None
+            except MemoryError:
+                say(f"Error: {_OUT_OF_MEMORY}", to_stderr=True)
                 raise typer.Exit(2) from None
             except InputError as error:
                 say(f"Error: {error}", to_stderr=True)

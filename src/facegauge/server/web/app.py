@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import mimetypes
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -53,6 +54,9 @@ def create_app(location: Location, url: str | None = None) -> FastAPI:
     def house_style() -> Response:
         return Response(templates().get_template("report.css").render(), media_type="text/css")
 
+    # Windows' registry may give other types, for which browsers refuse modules and styles.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     app.mount("/static", StaticFiles(packages=[("facegauge.server.web", "static")]))
     app.add_middleware(Guard)
     refusals = (InputError, NotFoundError, OutOfStepError, HTTPException, RequestValidationError)

@@ -104,8 +104,13 @@ class SFace:
         import cv2
 
         size = (self._CANVAS, self._CANVAS)
-        self.detector = cv2.FaceDetectorYN.create(str(detector), "", size, self._CONFIDENCE)
-        self.recogniser = cv2.FaceRecognizerSF.create(str(recogniser), "")
+        # From memory, because on Windows OpenCV cannot open a path with letters outside ANSI.
+        first, second, none = (
+            np.frombuffer(each, np.uint8)
+            for each in (detector.read_bytes(), recogniser.read_bytes(), b"")
+        )
+        self.detector = cv2.FaceDetectorYN.create("onnx", first, none, size, self._CONFIDENCE)
+        self.recogniser = cv2.FaceRecognizerSF.create("onnx", second, none)
 
     def find(self, picture: Image.Image) -> list[Face]:
         for size in self._SIZES:
