@@ -10,12 +10,16 @@ T = TypeVar("T")
 listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
 
 
+def report(task: str, done: int, total: int) -> None:
+    if tell := listener.get():
+        tell(task, done, total)
+
+
 def track(steps: Iterable[T], task: str, total: int) -> Iterator[T]:
     """Yield each step, telling the listener, if there is one, how far the task has come."""
-    tell = listener.get() or (lambda *_: None)
     try:
         for done, step in enumerate(steps):
-            tell(task, done, total)
+            report(task, done, total)
             yield step
     finally:
-        tell(task, total, total)
+        report(task, total, total)

@@ -14,6 +14,21 @@ _USUAL_SCALES = ((0, 1), (0, 4), (1, 5), (0, 6), (1, 7), (0, 10), (0, 100))
 
 
 @dataclass(frozen=True, eq=False)
+class Packing:
+    """How sparse ratings were closed up, so that a column holds one kind of pair but many items."""
+
+    items: Ids
+    same: Bools
+    #: For each cell, its item; one past the last where it is spare.
+    places: Ints
+
+    def spread(self, table: np.ndarray, gap: float) -> np.ndarray:
+        whole = np.full((len(table), len(self.items) + 1), gap, table.dtype)
+        np.put_along_axis(whole, self.places, table, axis=1)
+        return whole[:, :-1]
+
+
+@dataclass(frozen=True, eq=False)
 class Ratings:
     """People by items. Higher means "same"; NaN is not answered."""
 
@@ -41,11 +56,34 @@ class Ratings:
     occasions: Ids | None = None
     #: True while `values` are two-choice answers marked 1 for right. `unmarked` turns them.
     is_marked: bool = False
+    #: Only if it was asked for. Then `items` and `same` are those of the columns.
+    packing: Packing | None = None
 
     def __post_init__(self) -> None:
         if self.values.shape != (len(self.people), len(self.items)):
             raise ValueError("values must be people by items")
         self.values.setflags(write=False)
+
+    def by_item(self, table: np.ndarray, rows: Bools | slice = slice(None)) -> Floats:
+        """Each item's total, from a table like those rows of `values`."""
+        if self.packing is None:
+            return np.asarray(table.sum(axis=0))
+        places, size = self.packing.places[rows].ravel(), len(self.packing.items) + 1
+        return np.bincount(places, table.ravel(), size)[:-1].astype(np.result_type(table, np.intp))
+
+    def at_cells(self, of_items: Floats) -> Floats:
+        """Each item's figure, wherever it stands in `values`."""
+        return of_items if self.packing is None else np.append(of_items, 0)[self.packing.places]
+
+    @property
+    def unpacked(self) -> "Ratings":
+        if (own := self.packing) is None:
+            return self
+        omitted = None if self.omitted is None else own.spread(self.omitted, 0)
+        values = own.spread(self.values, np.nan)
+        return replace(
+            self, items=own.items, same=own.same, values=values, omitted=omitted, packing=None
+        )
 
     def take_people(self, rows: Ints) -> "Ratings":
         return replace(

@@ -9,20 +9,21 @@ import polars as pl
 
 from facegauge.data import Ratings
 from facegauge.data.ids import Ids, pick
-from facegauge.data.ratings import RatingList
+from facegauge.data.ratings import Packing, RatingList
 from facegauge.errors import InputError, name_some
 from facegauge.files.cells.coding import Codes
 from facegauge.files.cells.ids import Coded, natural_order
 from facegauge.files.cells.text import as_text
 from facegauge.files.cells.values import CANNOT_TELL, one_form
 from facegauge.files.gate import Table, read_through_gate, refuse_options
+from facegauge.files.limits import require_grid_within
 from facegauge.files.mapping import Mapping
 from facegauge.files.reading.grid import describe, ids_of
 from facegauge.files.reading.key import Key, chosen_by, for_each_item, require_all_known
 from facegauge.files.reading.layouts import Trials, read_wide
 from facegauge.files.reading.parsers import correct_parser, rating_parser, scale_ends, truth_parser
 from facegauge.files.reading.rows import Columns
-from facegauge.numerics.arrays import UNANSWERED, Bools, Floats
+from facegauge.numerics.arrays import UNANSWERED, Bools, Floats, ranks_within
 from facegauge.numerics.clusters import Clusters
 from facegauge.options.declaration import Source
 from facegauge.options.shared import RatingOptions
@@ -30,18 +31,24 @@ from facegauge.spelling import option
 
 #: In a column of the scale's words.
 BETWEEN_WORDS = " | "
+_PACKED_FROM_CELLS = 2_000_000
 _AS_USUAL = RatingOptions()
 
 
 def read_ratings(
-    source: Source, options: RatingOptions = _AS_USUAL, *, need_truth: bool = True
+    source: Source,
+    options: RatingOptions = _AS_USUAL,
+    *,
+    need_truth: bool = True,
+    pack: bool = False,
 ) -> Ratings:
     """Read a long or wide table, a raw export, or a folder of them.
 
-    Without `need_truth`, `same` is None unless the truth of every item is given.
+    Without `need_truth`, `same` is None unless the truth of every item is given. With `pack`, a
+    large table that is nearly all gaps comes closed up.
     """
     if not isinstance(source, Ratings):
-        read = partial(_on_one_occasion, need_truth=need_truth)
+        read = partial(_on_one_occasion, need_truth=need_truth, pack=pack)
         return read_through_gate(source, options, read, holds="ratings", need_truth=need_truth)
     refuse_options(options, "ratings that have been read already", but="reverse")
     if need_truth and source.same is None:
@@ -89,14 +96,21 @@ def _listed(table: Table) -> RatingList:
     )
 
 
-def ratings_in(table: Table, need_truth: bool) -> Ratings:
+def ratings_in(table: Table, need_truth: bool, pack: bool = False) -> Ratings:
     sheet, mapping, key, source = table.sheet, table.mapping, table.key, table.sheet.origin.name
     if need_truth and not (key or "same" in mapping.columns):
         raise _no_truth(source)
     is_marked = "correct" in mapping.columns
     parser = correct_parser(mapping) if is_marked else rating_parser(sheet, mapping)
     if trials := Trials.of(sheet, mapping) if mapping.layout == "long" else None:
-        grid = trials.spread(trials.read(mapping.value_role, parser))
+        values = trials.read(mapping.value_role, parser)
+        if (
+            pack
+            and not (is_marked or mapping.is_log)
+            and (packed := _packed(table, trials, values))
+        ):
+            return _on_a_scale(packed, table, trials)
+        grid = trials.spread(values)
     else:
         grid = read_wide(sheet, mapping, parser, key.items.ids if key else ())
     if is_marked:
@@ -112,16 +126,60 @@ def ratings_in(table: Table, need_truth: bool) -> Ratings:
         chosen,
         origin=table.origin(summary + _range(grid.values), trials),
         omitted=grid.omitted,
-        steps=tuple(mapping.scale),
-        ends=scale_ends(mapping.scale) if mapping.scale else None,
-        stated_neutral=_neutral_word(mapping.scale),
         clusters=faces,
         occasions=ids_of(grid.sittings.occasions),
         is_marked=is_marked,
     )
-    if trials and not mapping.scale:
+    return _on_a_scale(ratings, table, trials)
+
+
+def _packed(table: Table, trials: Trials, values: Floats) -> Ratings | None:
+    """None unless that pays. Items that share faces need columns of their own."""
+    sittings, items = trials.sittings, trials.items.ids
+    if (
+        len(sittings) * len(items) < max(_PACKED_FROM_CELLS, 10 * len(values))
+        or np.isnan(values).all()
+    ):
+        return None
+    same, _, faces = _about_items(table, trials, items, need_truth=True)
+    if same is None or faces:
+        return None
+    rows = trials.without_repeats()
+    person, item = trials.owners[rows].astype(np.intp), trials.items.codes[rows].astype(np.intp)
+    column = ranks_within(2 * person + same[item], item)
+    n_different = column.max(where=~same[item], initial=-1) + 1
+    column += n_different * same[item]
+    columns = np.arange(column.max() + 1)
+    require_grid_within(len(sittings), len(columns), table.sheet.origin.name, scored=False)
+
+    def laid_out(cells: np.ndarray, gap: float) -> np.ndarray:
+        grid = np.full((len(sittings), len(columns)), gap, cells.dtype)
+        grid[person, column] = cells
+        return grid
+
+    marks = trials.omitted(np.isnan(values))[rows]
+    summary = describe(table.sheet, table.mapping, sittings, trials.items, int((marks > 0).sum()))
+    return Ratings(
+        sittings.people.each_row(),
+        tuple(map(str, columns)),
+        laid_out(values[rows], np.nan),
+        columns >= n_different,
+        ids_of(sittings.groups),
+        origin=table.origin(summary + _range(values), trials),
+        omitted=laid_out(marks, 0) if marks.any() else None,
+        occasions=ids_of(sittings.occasions),
+        packing=Packing(items, same, laid_out(item, len(items))),
+    )
+
+
+def _on_a_scale(ratings: Ratings, table: Table, trials: Trials | None) -> Ratings:
+    if steps := tuple(table.mapping.scale):
+        ratings = replace(
+            ratings, steps=steps, ends=scale_ends(steps), stated_neutral=_neutral_word(steps)
+        )
+    elif trials:
         ratings = _on_its_own_scale(ratings, trials)
-    return _reversed(ratings) if mapping.reverse and not is_marked else ratings
+    return _reversed(ratings) if table.mapping.reverse and not ratings.is_marked else ratings
 
 
 def _on_its_own_scale(ratings: Ratings, trials: Trials) -> Ratings:
@@ -184,8 +242,8 @@ def _neutral_word(steps: Sequence[str]) -> float | None:
     return (found[0] - (len(steps) - 1) / 2) or None if len(found) == 1 else None
 
 
-def _on_one_occasion(table: Table, need_truth: bool) -> Ratings:
-    ratings = ratings_in(table, need_truth)
+def _on_one_occasion(table: Table, need_truth: bool, pack: bool = False) -> Ratings:
+    ratings = ratings_in(table, need_truth, pack)
     _require_one_occasion(table, ratings.people, ratings.occasions)
     return replace(ratings, occasions=None)
 

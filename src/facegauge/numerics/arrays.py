@@ -15,6 +15,7 @@ Answers = NDArray[np.int8]
 UNANSWERED = -1
 #: Half-width of a 95% normal interval, in standard errors.
 Z95 = 1.959963984540054
+_WIDE = 1000
 
 
 def row_blocks(n_rows: int, row_size: int, cells: int = 1 << 18) -> Iterator[slice]:
@@ -22,6 +23,24 @@ def row_blocks(n_rows: int, row_size: int, cells: int = 1 << 18) -> Iterator[sli
     step = max(1, cells // max(1, row_size))
     for start in range(0, n_rows, step):
         yield slice(start, min(start + step, n_rows))
+
+
+def items_in_use(answers: Answers) -> Ints | slice:
+    """The columns with any answer, where leaving out the others is worth a copy."""
+    if answers.shape[1] < _WIDE or not len(answers):
+        return slice(None)
+    used = np.flatnonzero((answers != UNANSWERED).any(axis=0))
+    return used if 2 * len(used) < answers.shape[1] else slice(None)
+
+
+def answered_blocks(
+    answers: Answers, cells: int = 1 << 18
+) -> Iterator[tuple[slice, Ints | slice, Answers]]:
+    """A few rows at a time, with the items that they met, so that work follows the answers."""
+    n_items = answers.shape[1]
+    for rows in row_blocks(len(answers), n_items, max(cells, 16 * n_items)):
+        items = items_in_use(answers[rows])
+        yield rows, items, answers[rows][:, items]
 
 
 def spaced(n: int, most: int) -> Ints:

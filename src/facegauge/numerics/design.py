@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from facegauge.numerics.arrays import Answers, Bools, Ints, row_blocks, spaced
-from facegauge.numerics.irt.tally import distinct_rows, linked_items
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Ints, row_blocks, spaced
+from facegauge.numerics.irt.tally import distinct_rows, item_sets, linked_items
 
 #: A design leaves out at least this share of the items. Fewer could be skipped alike by chance.
 _LEAST_LEFT_OUT = 0.1
@@ -41,18 +41,20 @@ def not_given(answered: Bools, blank: Bools) -> Bools:
     return np.asarray(blank & ~left)
 
 
-def populations(answers: Answers, answered: Bools, labels: Ints | None) -> Ints | None:
+def populations(answers: Answers, labels: Ints | None) -> Ints | None:
     """Each row's population, from 0, if groups of people took different items. Otherwise None.
 
     The groups are those with the same form or, where gaps hide the forms, the same label.
     """
-    forms = _frequent_forms(answered, max(_FEWEST_SITTINGS, len(answered) // 100))
+    fewest = max(_FEWEST_SITTINGS, len(answers) // 100)
+    forms = _frequent_forms(item_sets(answers), answers.shape[1], fewest)
     apart: list[Bools] = []
     for form in forms:
         if all((form & other).sum() < _ALIKE * (form | other).sum() for other in apart):
             apart.append(form)
     if 1 < len(apart) <= _MOST_POPULATIONS:
         sets = np.array(apart, np.float32)
+        answered = answers != UNANSWERED
         shared = answered.astype(np.float32) @ sets.T
         overlap = shared / (answered.sum(axis=1)[:, None] + sets.sum(axis=1) - shared)
         group = overlap.argmax(axis=1)
@@ -63,23 +65,26 @@ def populations(answers: Answers, answered: Bools, labels: Ints | None) -> Ints 
     names, group = np.unique(np.where(large, labels, -1), return_inverse=True)
     if not 1 < len(names) <= _MOST_POPULATIONS:
         return None
-    given = np.array([answered[group == each].mean(axis=0) for each in range(len(names))])
+    given = np.array(
+        [(answers[group == each] != UNANSWERED).mean(axis=0) for each in range(len(names))]
+    )
     given = given[names >= 0]
     differs = (given.min(axis=0) <= 0.05) & (given.max(axis=0) >= 0.5)
     return group if differs.mean() >= _LEAST_LEFT_OUT else None
 
 
-def _frequent_forms(answered: Bools, fewest: int) -> Bools:
+def _frequent_forms(packed: np.ndarray, n_items: int, fewest: int) -> Bools:
     """The sets of items that so many sittings answered, no more and no less; commonest first."""
-    first, pattern = distinct_rows(np.packbits(answered, axis=1))
-    sizes = np.bincount(pattern) * answered[first].any(axis=1)
+    first, pattern = distinct_rows(packed)
+    sizes = np.bincount(pattern) * (packed.max(axis=1)[first] > 0)
     order = np.argsort(-sizes, kind="stable")[:_MOST_FORMS]
-    return answered[first[order[sizes[order] >= fewest]]]
+    return np.unpackbits(packed[first[order[sizes[order] >= fewest]]], 1, n_items).view(np.bool_)
 
 
 def _outside_form(answered: Bools) -> Bools:
     """Items beyond the shortest shared form that holds all of a sitting's answers."""
-    forms = list(_frequent_forms(answered, max(2, len(answered) // 50)))
+    packed = np.packbits(answered, axis=1)
+    forms = list(_frequent_forms(packed, answered.shape[1], max(2, len(answered) // 50)))
     # Blocks with no item in common are forms too, however few took them.
     coded, rest = answered.view(np.int8) - np.int8(1), answered.any(axis=0)
     everything = rest.sum()
@@ -87,7 +92,7 @@ def _outside_form(answered: Bools) -> Bools:
         block = linked_items(coded, np.arange(rest.size) == rest.argmax())
         forms += [block] * bool(block.sum() < everything)
         rest &= ~block
-    outside, packed = np.zeros_like(answered), np.packbits(answered, axis=1)
+    outside = np.zeros_like(answered)
     longer = [np.ones(answered.shape[1], np.bool_)]
     for form in sorted(forms, key=lambda form: -form.sum()):
         holders = (other.sum() for other in longer if not (form & ~other).any())

@@ -44,20 +44,22 @@ class MeanAuc:
     reliability: float = nan
 
 
-def overall_auc(areas: Aucs) -> MeanAuc:
+def overall_auc(areas: Aucs, ratings: Ratings) -> MeanAuc:
     """Obuchowski and Rockette's model: the luck of the items is partly common to everyone."""
     scored = ~np.isnan(areas.auc)
     values, influence = areas.auc[scored], areas.influence[scored]
     n, mean = len(values), float(values.mean())
     if n < 2 or not np.ptp(values):
         return MeanAuc(mean)
-    own, total = float((influence**2).sum(axis=1) @ areas.design_effect[scored]), influence.sum(0)
+    own = float((influence**2).sum(axis=1) @ areas.design_effect[scored])
+    total = ratings.by_item(influence, scored)
     together = float(total @ total * design_effect(areas.clusters, total))
     common = max(0.0, (together - own) / (n * (n - 1)))
     between = float(values.var(ddof=1))
     variance = between / n + common
-    rated = ~np.isnan(areas.scores[scored]).all(axis=0)
-    item_df = max(1, min((rated & areas.same).sum(), (rated & ~areas.same).sum()) - 1)
+    rated = ~np.isnan(areas.scores[scored])
+    kinds = (ratings.by_item(rated & kind, scored) for kind in (areas.same, ~areas.same))
+    item_df = max(1, min(int(np.count_nonzero(each)) for each in kinds) - 1)
     df = variance**2 / ((between / n) ** 2 / (n - 1) + common**2 / item_df)
     # On the logit scale the interval stays within 0 and 1, and leans away from the ceiling.
     test = t_test(float(logit(mean)), sqrt(variance) / (mean * (1 - mean)), df)
@@ -139,6 +141,11 @@ class Accuracy:
     scale_use: ScaleUse
     comparisons: tuple[MachineComparison, ...] = ()
 
+    @property
+    def same(self) -> Bools:
+        """Each item's truth."""
+        return (self.ratings.packing or self.areas).same
+
     @cached_property
     def if_skipped(self) -> Aucs | None:
         """With blanks that follow no design taken as "cannot tell". Intervals reach over both."""
@@ -183,17 +190,19 @@ class Accuracy:
     def items(self) -> pl.DataFrame:
         """An item's `auc` is how often it was rightly ordered against the other kind."""
         placed, written = self.areas.placements, self.scale_use.written
-        n_placed, n_rated = ((~np.isnan(each)).sum(axis=0) for each in (placed, written))
-        area = share(np.nansum(placed, axis=0), n_placed)
-        se = np.sqrt(share(np.nansum((placed - area) ** 2, axis=0), n_placed * (n_placed - 1)))
+        total = self.ratings.by_item
+        n_placed, n_rated = (total(~np.isnan(each)) for each in (placed, written))
+        area = share(total(np.nan_to_num(placed)), n_placed)
+        squares = total(np.nan_to_num(placed - self.ratings.at_cells(area)) ** 2)
+        se = np.sqrt(share(squares, n_placed * (n_placed - 1)))
         # A typical item has the group's AUC, and one with the wrong truth has 0.5.
         looks_wrong = area + Z95 * se < (self.overall.mean + 0.5) / 2
         return pl.DataFrame(
             {
-                "item": self.ratings.items,
-                "same": self.areas.same.astype(int),
+                "item": (self.ratings.packing or self.ratings).items,
+                "same": self.same.astype(int),
                 "n_people": n_rated,
-                "mean_rating": share(np.nansum(written, axis=0), n_rated),
+                "mean_rating": share(total(np.nan_to_num(written)), n_rated),
                 "auc": area,
                 "misleading": looks_wrong
                 & (n_placed >= FEW_ITEMS)
@@ -205,9 +214,7 @@ class Accuracy:
     @cached_property
     def errors(self) -> ErrorRates | None:
         leaning = self.scale_use.leaning
-        return (
-            None if leaning is None else ErrorRates(leaning, self.areas.same, self.areas.clusters)
-        )
+        return None if leaning is None else ErrorRates(leaning, self.areas.same, self.ratings)
 
     @cached_property
     def rates(self) -> pl.DataFrame | None:
@@ -220,8 +227,8 @@ class Accuracy:
 
     @cached_property
     def overall(self) -> MeanAuc:
-        own = overall_auc(self.areas)
-        other = overall_auc(self.if_skipped) if self.if_skipped else own
+        own = overall_auc(self.areas, self.ratings)
+        other = overall_auc(self.if_skipped, self.ratings) if self.if_skipped else own
         return replace(own, lower=min(own.lower, other.lower), upper=max(own.upper, other.upper))
 
     @cached_property
@@ -253,7 +260,7 @@ class Accuracy:
     @cached_property
     def share_rated(self) -> float:
         """The share of the items that the typical person rated."""
-        return float(np.median(self.people.drop_nulls("auc")["n_items"])) / len(self.areas.same)
+        return float(np.median(self.people.drop_nulls("auc")["n_items"])) / len(self.same)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -261,9 +268,9 @@ class Accuracy:
         summary = {
             "n_people": self.people.height,
             "n_scored": scored.height,
-            "n_items": len(self.areas.same),
-            "n_same": self.areas.same.sum(),
-            "n_different": (~self.areas.same).sum(),
+            "n_items": len(self.same),
+            "n_same": self.same.sum(),
+            "n_different": (~self.same).sum(),
             "mean_auc": self.overall.mean,
             "mean_auc_lower": self.overall.lower,
             "mean_auc_upper": self.overall.upper,
@@ -287,7 +294,8 @@ class Accuracy:
         values = self.ratings.values[measured]
         if is_workable(values) and not self.unvarying[measured].all():
             evidence = rating_curve(values, self.areas.same)(values)
-            skill[measured] = fit_raters(evidence, self.areas.same).skill
+            places = self.ratings.packing.places[measured] if self.ratings.packing else None
+            skill[measured] = fit_raters(evidence, self.same, places).skill
         return skill
 
     def _note(self) -> pl.Expr:

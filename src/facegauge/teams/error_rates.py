@@ -76,7 +76,7 @@ class ErrorRates:
     #: People by items: above 0 calls "same", below 0 "different"; NaN is not answered.
     leaning: Floats
     same: Bools
-    clusters: Clusters | None = None
+    ratings: Ratings
 
     @cached_property
     def columns(self) -> dict[str, Floats]:
@@ -86,7 +86,7 @@ class ErrorRates:
             count, total = (each.sum(axis=1, dtype=float) for each in (called, among))
             rate = share(count, total)
             worth = total / design_effect(
-                self.clusters, np.nan_to_num(called - rate[:, None] * among)
+                self.ratings.clusters, np.nan_to_num(called - rate[:, None] * among)
             )
             figures = (rate, *wilson(np.nan_to_num(rate) * worth, worth))
             columns |= {name + end: each for end, each in zip(_ENDS, figures, strict=True)}
@@ -99,7 +99,7 @@ class ErrorRates:
         return {
             name + end: figure
             for name, calls in self._calls.items()
-            for end, figure in zip(_ENDS, pooled_rate(*calls, self.clusters), strict=True)
+            for end, figure in zip(_ENDS, self._pooled(*calls), strict=True)
         }
 
     def table(self, groups: dict[str, Bools]) -> pl.DataFrame:
@@ -109,7 +109,7 @@ class ErrorRates:
                 group,
                 name,
                 int(among[own].sum()),
-                *pooled_rate(called[own], among[own], self.clusters),
+                *self._pooled(called, among, own),
             )
             for name, (called, among) in self._calls.items()
             for group, own in groups.items()
@@ -125,19 +125,19 @@ class ErrorRates:
         among = (rated & ~self.same, rated & self.same, rated)
         return {name: (c & a, a) for name, c, a in zip(RATES, called, among, strict=True)}
 
+    def _pooled(
+        self, called: Bools, among: Bools, rows: Bools | slice = slice(None)
+    ) -> tuple[float, float, float]:
+        tables = called[rows], among[rows]
+        by_person = np.array([each.sum(axis=1) for each in tables])
+        by_item = np.array([self.ratings.by_item(each, rows) for each in tables])
+        return clustered_rate(by_person, by_item, self.ratings.clusters)
+
     def _z_called_same(self, kind: Bools) -> Floats:
         """An inconclusive counts half. Half a call more on each side keeps a perfect z finite."""
         calls = (np.sign(self.leaning[:, kind]) + 1) / 2
         total = (~np.isnan(calls)).sum(axis=1)
         return np.where(total > 0, ndtri((np.nansum(calls, axis=1) + 0.5) / (total + 1)), np.nan)
-
-
-def pooled_rate(
-    called: Bools, among: Bools, clusters: Clusters | None
-) -> tuple[float, float, float]:
-    """From tables of people by items."""
-    by_person, by_item = (np.array([called.sum(axis), among.sum(axis)]) for axis in (1, 0))
-    return clustered_rate(by_person, by_item, clusters)
 
 
 def clustered_rate(

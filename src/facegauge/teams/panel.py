@@ -23,6 +23,7 @@ from facegauge.spelling import option
 
 #: Weighing takes squares of values, and of their reciprocals.
 _LARGEST = 1e50
+_MOST_PARTNERS = 25
 
 #: Pure guessing falls this many standard errors below chance once in 200 times.
 _CLEARLY = -2.576
@@ -180,6 +181,12 @@ class Partners:
 
 def form_partners(ratings: Ratings, machines: Sequence[Machine]) -> Partners:
     machines = tuple(sorted(machines, key=lambda machine: machine.name))
+    if len(machines) > _MOST_PARTNERS:
+        raise InputError(
+            f"{len(machines):,} machines is past the limit of {_MOST_PARTNERS} that can be weighed",
+            "Keep those that you would use. 'accuracy' compares any number.",
+            source=machines[0].origin.name,
+        )
     for machine in machines:
         _require_not_chooser(machine, ratings, machines)
     scored = ~np.isnan(aligned_scores(machines, ratings.items)).any(axis=0)

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -86,6 +87,12 @@ def plain_name(name: str) -> str:
 
 def tidy_names(headers: Sequence[str], *, escaped: bool = False) -> list[str]:
     """Tidy headers. The names that libraries make up for a nameless column are empty again."""
+    return list(_tidy_names(tuple(headers), escaped))
+
+
+# A folder's files nearly all have the same headers.
+@lru_cache(maxsize=4)
+def _tidy_names(headers: tuple[str, ...], escaped: bool) -> list[str]:
     names = tidy(pl.Series(headers, dtype=pl.String), escaped=escaped)
     return names.str.replace(r"^(Unnamed: \d+|__index_level_\d+__)$", "").to_list()
 

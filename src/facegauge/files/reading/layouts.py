@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from facegauge.data.omissions import BLANK, SKIPPED, Omissions
 from facegauge.errors import name_some
@@ -121,13 +122,17 @@ class Trials:
         whose = (each.column().gather(table["at"]).alias(n) for n, each in labels.items() if each)
         return table.with_columns(whose).drop("at")
 
+    def omitted(self, blank: Bools) -> NDArray[np.int8]:
+        """For each row: BLANK, SKIPPED or 0."""
+        marks, rows = blank * np.int8(BLANK), np.flatnonzero(blank)
+        if "skipped" in self.columns:
+            marks[rows[flag_parser(RIGHT)(self.columns["skipped"].gather(rows)) == 1]] = SKIPPED
+        return marks
+
     def _omissions(self, blank: Bools, shape: tuple[int, int]) -> Omissions:
         rows = np.flatnonzero(blank)
         listed = np.zeros(shape if len(rows) else (0, 0), np.int8)
-        listed[self.owners[rows], self.items.codes[rows]] = BLANK
-        if "skipped" in self.columns:
-            rows = rows[flag_parser(RIGHT)(self.columns["skipped"].gather(rows)) == 1]
-            listed[self.owners[rows], self.items.codes[rows]] = SKIPPED
+        listed[self.owners[rows], self.items.codes[rows]] = self.omitted(blank)[rows]
         return listed
 
 

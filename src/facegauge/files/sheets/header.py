@@ -142,7 +142,7 @@ def _further_headers(sheet: Sheet, wanted: Wanted) -> Bools:
     # A header would have turned its column of numbers into text.
     if all(is_text(c) for c in sheet.columns if c.name and not _NUMBER.fullmatch(c.name)):
         for column in filter(is_text, sheet.columns[:SEARCH_COLUMNS]):
-            found |= column.is_in(marks[:1] or names[:1]).fill_null(False).to_numpy()
+            found |= column.eq_missing((marks or names)[0]).to_numpy()
     found[found] = [_is_header(row, set(names)) for row in _rows(sheet, found)]
     return found
 

@@ -20,6 +20,7 @@ from facegauge.spelling import option
 _SCREEN_MARGIN = 4.0
 # A floor of c stretches the scale by about 1 / (1 − c), and by more on a hard test.
 _MOST_STRETCH, _FEWEST_ANSWERS_FOR_GUESSING = 3.0, 2000
+_LONGEST_SITTING = 20_000
 # Strict, because a bank has hundreds of items and each is tested.
 BACKWARDS_Z = -3.0
 
@@ -57,7 +58,7 @@ def find_populations(responses: Responses, marked: Answers) -> Ints | None:
     """One population for groups on different items would put their gap down to the items."""
     if marked.min() > UNANSWERED:
         return None
-    return populations(marked, marked != UNANSWERED, label_codes(responses))
+    return populations(marked, label_codes(responses))
 
 
 def label_codes(responses: Responses) -> Ints | None:
@@ -95,6 +96,12 @@ def anchored_model(anchor: Bank, responses: Responses, choices: int) -> Model:
 
 def require_enough(responses: Responses, tally: Tally) -> None:
     """For a fit with no anchors, which must find its own scale."""
+    if (longest := tally.answered.max()) > _LONGEST_SITTING:
+        raise InputError(
+            f"{longest:,} answers in one sitting is past the limit of {_LONGEST_SITTING:,}",
+            "Check that the columns for the person and the item are not swapped.",
+            source=responses.origin.name,
+        )
     if np.count_nonzero(tally.answered) < 2 or len(responses.items) < 2:
         cause = "a calibration needs at least two people and two items"
     elif extreme_items(tally).all():

@@ -146,6 +146,9 @@ class ModelFit:
             return None
         item_stride = (len(self.responses.items) - 1) // _MOST_ITEMS_COMPARED + 1
         stride = int(self.tally.item_answered[::item_stride].sum()) // _MOST_ANSWERS_COMPARED + 1
+        # So thin a sample of a sparse table could not tell the models apart.
+        if item_stride > 1 and np.median(self.tally.answered) < _FEWEST_M2_ITEMS * item_stride:
+            return None
         answers = self.responses.answers[::stride, ::item_stride]
         answers = np.ascontiguousarray(answers[:, Tally.of(answers).item_answered > 0])
         tally, rows, populations = Tally.of(answers), [], self.fit.model.populations

@@ -72,12 +72,22 @@ class RaterModel:
         return areas
 
 
-def fit_raters(evidence: Floats, same: Bools) -> RaterModel:
-    """`evidence` is people by items, with an SD near 1 overall; NaN is not answered."""
-    rated = (~np.isnan(evidence)).astype(float)
-    values = np.nan_to_num(evidence)
+def fit_raters(evidence: Floats, same: Bools, places: Ints | None = None) -> RaterModel:
+    """`evidence` is people by items, with an SD near 1 overall; NaN is not answered.
+
+    If it is closed up, `places` gives each cell's item.
+    """
+    rated, values = (~np.isnan(evidence)).astype(float), np.nan_to_num(evidence)
     counts, squares = rated.sum(axis=1), (values**2).sum(axis=1)
-    design, coefficients, noise = _start(values, rated, same)
+    if places is not None:
+        from scipy.sparse import csr_array
+
+        cells, shape = np.nonzero(rated), (len(rated), len(same))
+        rated, values = (
+            csr_array((each[cells], (cells[0], places[cells])), shape) for each in (rated, values)
+        )
+    design, coefficients, explained = _start(values, rated, same)
+    noise = _pooled(squares - explained, counts)
     size = design.shape[1]
     # Of each item's row of the design. Only its factors are uncertain.
     doubt = np.zeros((len(same), size, size))
@@ -116,19 +126,22 @@ def fit_raters(evidence: Floats, same: Bools) -> RaterModel:
 def _start(values: Floats, rated: Floats, same: Bools) -> tuple[Floats, Floats, Floats]:
     """Factors start as everyone's mean error, and as the strong raters' less the weak ones'."""
     design = np.column_stack([np.ones(len(same)), same - 0.5])
-    coefficients, errors = _regress(values, rated, design)
+    coefficients, explained = _regress(values, rated, design)
     strength = coefficients[:, 1] - coefficients[:, 1].mean()
-    for blend in (np.ones(len(values)), strength):
-        factor = blend @ errors / np.sqrt(1 + rated.sum(axis=0))
+    for blend in (np.ones(len(strength)), strength):
+        fitted = (rated.T @ (blend[:, None] * coefficients) * design).sum(axis=1)
+        factor = (values.T @ blend - fitted) / np.sqrt(1 + rated.sum(axis=0))
         design = np.column_stack([design, factor / (factor.std() + 1e-6)])
-        coefficients, errors = _regress(values, rated, design)
-    return design, coefficients, _pooled((errors**2).sum(axis=1), rated.sum(axis=1))
+        coefficients, explained = _regress(values, rated, design)
+    return design, coefficients, explained
 
 
 def _regress(values: Floats, rated: Floats, design: Floats) -> tuple[Floats, Floats]:
-    gram = _weighted_sums(rated, _outer(design)) + 0.1 * np.eye(design.shape[1])
-    coefficients = np.linalg.solve(gram, (values @ design)[:, :, None])[:, :, 0].astype(float)
-    return coefficients, (values - coefficients @ design.T) * rated
+    """Each person's coefficients, and the part of their sum of squares that these explain."""
+    gram, cross = _weighted_sums(rated, _outer(design)), values @ design
+    ridge = 0.1 * np.eye(design.shape[1])
+    coefficients = np.linalg.solve(gram + ridge, cross[:, :, None])[:, :, 0].astype(float)
+    return coefficients, (coefficients * (2 * cross - _apply(gram, coefficients))).sum(axis=1)
 
 
 def _population(coefficients: Floats, uncertainty: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, Ints
+from facegauge.numerics.arrays import UNANSWERED, Answers, Floats, Ints, row_blocks
 from facegauge.numerics.irt.model import INTERCEPT, SLOPE, Model, ParameterVector, TraceLines
 from facegauge.numerics.irt.parameters import normalise
 from facegauge.numerics.irt.tally import Tally, alike_rows
@@ -57,7 +57,13 @@ class EStep:
     """The answers, arranged for repeated E-steps. People with no answers are left out."""
 
     def __init__(
-        self, answers: Answers, tally: Tally, model: Model, *, exact: bool = False
+        self,
+        answers: Answers,
+        tally: Tally,
+        model: Model,
+        *,
+        exact: bool = False,
+        dense: bool = False,
     ) -> None:
         self.answers, self.tally, self.has_guessing = answers, tally, model.has_guessing
         self.grouped = model.totals_suffice
@@ -87,8 +93,8 @@ class EStep:
         self.dtype = (
             np.float32 if cells > _SINGLE_PRECISION_FROM_CELLS and not exact else np.float64
         )
-        self.sparse = not exact and cells > 1e6 and counts.sum() < _SPARSE_BELOW * cells
-        keep = not exact and (self.sparse or cells <= _KEEP_CONVERTED_UP_TO_CELLS)
+        self.sparse = not dense and cells > 1e6 and counts.sum() < _SPARSE_BELOW * cells
+        keep = self.sparse or (not exact and cells <= _KEEP_CONVERTED_UP_TO_CELLS)
         self.kept = [self._batch(*part) for part in self.parts] if keep else None
 
     @property
@@ -166,18 +172,30 @@ class EStep:
         counts[0], counts[1], counts[2] = 1.0, self.tally.answered[rows], self.tally.right[rows]
         if complete and self.grouped:
             return Batch(None, None, counts, weights, population)
+        if self.sparse and not complete:
+            return Batch(*self._sparse(rows), counts, weights, population)
         block = self.answers[rows]
         if complete:
             return Batch(None, block.astype(self.dtype), counts, weights, population)
-        right = None if self.grouped else self._matrix(block == 1)
-        return Batch(self._matrix(block != UNANSWERED), right, counts, weights, population)
+        right = None if self.grouped else (block == 1).astype(self.dtype)
+        return Batch((block != UNANSWERED).astype(self.dtype), right, counts, weights, population)
 
-    def _matrix(self, marks: np.ndarray) -> Matrix:
-        if not self.sparse:
-            return marks.astype(self.dtype)
+    def _sparse(self, rows: Ints) -> tuple[Matrix, Matrix]:
+        """Answered and right, with the same cells stored in both."""
         from scipy.sparse import csr_array
 
-        cells = np.flatnonzero(marks)
-        starts = np.searchsorted(cells, np.arange(len(marks) + 1) * marks.shape[1])
-        ones = np.ones(len(cells), self.dtype)
-        return csr_array((ones, cells % marks.shape[1], starts), shape=marks.shape)
+        shape = len(rows), self.answers.shape[1]
+        items = (
+            np.concatenate(
+                [
+                    np.flatnonzero(self.answers[rows[part]] != UNANSWERED)
+                    for part in row_blocks(*shape)
+                ]
+            )
+            % shape[1]
+        )
+        counts = self.tally.answered[rows]
+        cells = items, np.concatenate([[0], counts.cumsum()])
+        right = self.answers[rows.repeat(counts), items].astype(self.dtype)
+        answered = csr_array((np.ones_like(right), *cells), shape=shape)
+        return answered, None if self.grouped else csr_array((right, *cells), shape=shape)

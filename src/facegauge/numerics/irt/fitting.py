@@ -98,7 +98,7 @@ def fit_model(answers: Answers, tally: Tally, model: Model) -> Fit:
         return _run_em(answers, tally, model)
     # Their likelihood peaks at infinity, where they say nothing about anyone. Fitted with the
     # rest under a prior, many such items would drag the whole scale.
-    rest = np.ascontiguousarray(answers[:, ~extreme])
+    rest = answers.compress(~extreme, axis=1)
     anchored = None if model.anchored is None else model.anchored[~extreme]
     fit = _run_em(rest, Tally.of(rest), replace(model, anchored=anchored))
     return _with_extreme_items(replace(fit, model=model), EStep(answers, tally, model), extreme)

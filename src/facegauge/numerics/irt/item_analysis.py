@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, row_blocks
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, answered_blocks
 from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.tally import Tally
-from facegauge.progress import track
+from facegauge.progress import report
 
 
 def item_rest_correlations(answers: Answers, tally: Tally) -> Floats:
@@ -18,20 +18,22 @@ def item_rest_correlations(answers: Answers, tally: Tally) -> Floats:
     """
     share = tally.item_right / np.maximum(tally.item_answered, 1)
     sums = np.zeros((5, len(share)))
-    for rows in row_blocks(*answers.shape):
-        answered = (answers[rows] != UNANSWERED).astype(np.float64)
-        right = (answers[rows] == 1).astype(np.float64)
+    for rows, items, block in answered_blocks(answers):
+        answered, right = (block != UNANSWERED).astype(np.float64), (block == 1).astype(np.float64)
         others = tally.answered[rows] - 1.0
         weight = np.where(others > 0, 1.0 / np.maximum(others, 1.0), 0.0)
         # The rest score is score − weight · (answer − share).
-        score = (tally.right[rows] - answered @ share) * weight
+        score = (tally.right[rows] - answered @ share[items]) * weight
         terms = np.array([others > 0, score, weight, score**2, score * weight, weight**2])
         if_right = terms @ right
         if_wrong = terms @ answered - if_right
-        for part, own, is_right in ((if_right, 1.0 - share, 1.0), (if_wrong, -share, 0.0)):
+        for part, own, is_right in (
+            (if_right, 1.0 - share[items], 1.0),
+            (if_wrong, -share[items], 0.0),
+        ):
             rest = part[1] - own * part[2]
             square = part[3] - 2.0 * own * part[4] + own**2 * part[5]
-            sums += part[0], rest, square, is_right * part[0], is_right * rest
+            sums[:, items] += part[0], rest, square, is_right * part[0], is_right * rest
     count, rest, square, n_right, product = sums
     spread = (count * square - rest**2) * n_right * (count - n_right)
     return ratio(count * product - n_right * rest, np.sqrt(np.where(spread > 1e-9, spread, 0.0)))
@@ -104,15 +106,15 @@ class FitStatistics:
 
 def fit_statistics(parameters: ItemParameters, answers: Answers, ability: Floats) -> FitStatistics:
     by_item, by_person = np.zeros((4, len(parameters))), np.empty((6, len(answers)))
-    blocks = list(row_blocks(len(answers), len(parameters), 1 << 15))
-    for rows in track(blocks, "Checking fit", len(blocks)):
-        answered = answers[rows] != UNANSWERED
-        right = parameters.probability(np.nan_to_num(ability[rows]))
+    for rows, items, block in answered_blocks(answers, 1 << 15):
+        report("Checking fit", rows.stop, len(answers))
+        answered = block != UNANSWERED
+        right = parameters[items].probability(np.nan_to_num(ability[rows]))
         variance, log_odds = right * (1.0 - right), np.log(right / (1.0 - right))
-        residual = (answers[rows] - right) * answered
+        residual = (block - right) * answered
         square, spread = residual * residual, variance * answered
         for at, term in enumerate((square, spread, square / variance, answered)):
-            by_item[at] += term.sum(axis=0)
+            by_item[at, items] += term.sum(axis=0)
             by_person[at, rows] = term.sum(axis=1)
         by_person[4, rows] = np.einsum("ij,ij->i", residual, log_odds)
         by_person[5, rows] = np.einsum("ij,ij,ij->i", spread, log_odds, log_odds)

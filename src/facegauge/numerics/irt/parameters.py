@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Floats, Ints, items_in_use
 
 # Keeps exp() finite, and every probability strictly inside (0, 1) in double precision.
 LARGEST_LOGIT = 32.0
@@ -150,12 +150,23 @@ def sum_answered(table: Floats, answers: Answers) -> Floats:
     """
     if answers.min(initial=0) > UNANSWERED:
         return np.asarray(table.sum(axis=1, keepdims=True))
+    table, answers = _where_answered(table, answers)
     return np.asarray(table @ (answers != UNANSWERED).T.astype(np.float64))
 
 
 def sum_right(table: Floats, answers: Answers) -> Floats:
     """Sum a nodes-by-items table over the items that each person got right: nodes by people."""
+    table, answers = _where_answered(table, answers)
     return np.asarray(table @ credit(answers).T)
+
+
+def _where_answered(table: Floats, answers: Answers) -> tuple[Floats, Answers]:
+    items = items_in_use(answers)
+    return (
+        (table, answers)
+        if isinstance(items, slice)
+        else (table.T[items].T, answers.take(items, axis=1))
+    )
 
 
 def credit(answers: Answers) -> Floats:

@@ -58,8 +58,10 @@ def estimate_abilities(
     back = rows
     if parameters.totals_suffice and answers.min(initial=0) >= UNANSWERED:
         rows, back = alike_rows(answers, tally or Tally.of(answers))
+        if len(rows) == len(answers):
+            rows = back = slice(None)
     distinct = answers[rows]
-    answered = (distinct != UNANSWERED).any(axis=1)
+    answered = (distinct.max(axis=1) > UNANSWERED) | (distinct.min(axis=1) < UNANSWERED)
     equations = _equations(parameters, mean, sd)
     columns = equations.solve(distinct, method)
     unbounded = np.isnan(columns[0]) & answered & (method == "ml")
@@ -77,7 +79,9 @@ class EstimatingEquations:
         self.parameters, self.mean, self.sd = parameters, mean, sd
         self.lattice = Lattice.around(parameters, mean)
         nodes = self.lattice.nodes
-        self.knowing, self.information = parameters.knowing(nodes), parameters.information(nodes)
+        # Each item's nodes lie together, since sparse answers pick out a few items at a time.
+        self.knowing = np.asfortranarray(parameters.knowing(nodes))
+        self.information = np.asfortranarray(parameters.information(nodes))
         # The likelihood's slope is the sum of gain over right answers less loss over all answers.
         slope = parameters.discrimination
         self.loss = slope * self.knowing

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facegauge.numerics.arrays import Answers, Floats
+from facegauge.numerics.arrays import Answers, Floats, Ints
 from facegauge.numerics.irt.e_step import EStep, ExpectedCounts
 from facegauge.numerics.irt.fitting import Fit, extreme_items
 from facegauge.numerics.irt.m_step import item_derivatives
@@ -22,7 +22,8 @@ from facegauge.progress import track
 MOST_JOINT_PARAMETERS = 2500
 
 #: People by items for each free row of parameters, and people by the populations' parameters.
-Projections = Iterator[tuple[dict[int, Floats], Floats]]
+#: Sparse answers have one value for each answer instead, and then come with those answers' items.
+Projections = Iterator[tuple[dict[int, Floats], Floats, Ints | None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +39,12 @@ class StandardErrors:
 
 def standard_errors(answers: Answers, tally: Tally, fit: Fit) -> StandardErrors:
     model, point = fit.model, fit.point
-    e_step = EStep(answers, tally, model, exact=True)
+    jointly = fit.n_parameters <= MOST_JOINT_PARAMETERS
+    e_step = EStep(answers, tally, model, exact=True, dense=jointly)
     traces, expected = fit.expected_counts(e_step)
     known = _known_ability_information(fit, traces, expected)
     np.einsum("iij->ij", known)[...] += Prior(model, extreme_items(tally)).at(point.items).curvature
     scores = _score_projections(e_step, fit, traces)
-    jointly = fit.n_parameters <= MOST_JOINT_PARAMETERS
     if jointly:
         covariance, links = _joint(fit, known, scores, expected.by_population.sum(axis=1))
     else:
@@ -98,6 +99,21 @@ def _score_projections(e_step: EStep, fit: Fit, traces: TraceLines) -> Projectio
     degrees = int(np.clip(120 // np.median(e_step.tally.answered[e_step.tally.answered > 0]), 2, 6))
     batches = e_step.posteriors(fit.point, traces, fit.quadrature.log_weights)
     for batch, posterior, _ in track(batches, "Standard errors", len(e_step.parts)):
+        if e_step.sparse and batch.answered is not None:
+            whose, which = batch.answered.tocoo().coords
+            is_right = 0.0 if batch.right is None else batch.right.data
+            own = {
+                row: is_right * gain[row][:, which] - loss[row][:, which]
+                for row in fit.model.rows("own")
+            }
+            for polynomial in _orthonormal(posterior, z, degrees):
+                weights = (posterior * polynomial * np.sqrt(batch.weights)).take(whose, axis=1)
+                yield (
+                    {row: np.einsum("qc,qc->c", weights, own[row]) for row in own},
+                    np.empty(0),
+                    which,
+                )
+            continue
         # Where totals suffice, only the sum over items of the right answers' part is used.
         right = batch.counts[2, :, None] / loss.shape[2] if batch.right is None else batch.right
         answered = 1.0 if batch.answered is None else batch.answered
@@ -114,7 +130,7 @@ def _score_projections(e_step: EStep, fit: Fit, traces: TraceLines) -> Projectio
                 row: right * (weights @ gain[row]) - answered * (weights @ loss[row])
                 for row in rows
             }
-            yield items, weights @ population
+            yield items, weights @ population, None
 
 
 def _orthonormal(posterior: Floats, z: Floats, degrees: int) -> Iterator[Floats]:
@@ -154,7 +170,7 @@ def _joint(fit: Fit, known: Floats, scores: Projections, sizes: Floats) -> tuple
     inner[of_means, of_means] += (
         1e3 * np.outer(sizes[: len(means)], sizes[: len(means)]) / sizes.sum()
     )
-    for items, population in scores:
+    for items, population, _ in scores:
         parts = [items[row] if free.all() else items[row][:, free] for row in model.rows("own")]
         parts += [items[row].sum(axis=1, keepdims=True) for row in model.rows("shared")]
         stacked = np.hstack([*parts, population])
@@ -169,9 +185,13 @@ def _joint(fit: Fit, known: Floats, scores: Projections, sizes: Floats) -> tuple
 def _item_by_item(fit: Fit, known: Floats, scores: Projections) -> Floats:
     own = fit.model.rows("own")
     information = known[np.ix_(own, own)]
-    for items, _population in scores:
+    for items, _population, which in scores:
         stacked = np.array([items[row] for row in own])
-        information -= np.einsum("spj,tpj->stj", stacked, stacked)
+        if which is None:
+            information -= np.einsum("spj,tpj->stj", stacked, stacked)
+        else:
+            for s, t in np.ndindex(information.shape[:2]):
+                information[s, t] -= np.bincount(which, stacked[s] * stacked[t], known.shape[2])
     covariance = np.zeros_like(known)
     covariance[np.ix_(own, own)] = np.linalg.inv(information.T + 1e-9 * np.eye(len(own))).T
     return np.asarray(covariance * (fit.model.columns(known.shape[2])[INTERCEPT] >= 0))

@@ -80,7 +80,7 @@ def _headline(accuracy: Accuracy, scored: pl.DataFrame) -> str:
 
 
 def _tiles(accuracy: Accuracy, scored: pl.DataFrame) -> list[Tile]:
-    overall, same = accuracy.overall, accuracy.areas.same
+    overall, same = accuracy.overall, accuracy.same
     items = Tile("Items", f"{len(same):,}", f"{same.sum():,} same, {(~same).sum():,} different")
     if scored.height == 1:
         own = scored.row(0, named=True)
