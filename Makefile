@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs validation benchmarks
+.PHONY: serve demo test lint docs validation benchmarks
+
+serve: .venv/installed
+	$(BIN)/facegauge serve
 
 demo: .venv/installed
 	$(BIN)/facegauge demo --out demo-results

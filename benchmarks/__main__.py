@@ -22,6 +22,7 @@ AREAS = {
     "forms": "Forms, change and plans",
     "mining": "Building items",
     "reading": "Reading files",
+    "sparse": "Sparse tables",
     "server": "The server",
     "commands": "Whole commands",
 }

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 import facegauge as fg
-from facegauge.data import Ratings
 from facegauge.numerics.arrays import Z95
 from facegauge.numerics.delong import Aucs, difference_interval
 from facegauge.simulate.ratings import FIVE_POINT, SEVEN_POINT, rating_test
@@ -60,10 +59,7 @@ def crowd_checks(design, runs):
         test = rating_test(seed=seed, design=design)
         given, fresh = test.ratings, test.fresh(design.n_items, seed).ratings
         first, second = (Aucs(each.values, each.same) for each in (given, fresh))
-        overall = overall_auc(
-            first,
-            Ratings(("",) * len(first.scores), ("",) * len(first.same), first.scores, first.same),
-        )
+        overall = overall_auc(first, given)
         again = np.corrcoef(first.auc, second.auc)[0, 1]
         rows.append((overall.lower <= truth <= overall.upper, overall.reliability, again))
     return np.mean(rows, axis=0)

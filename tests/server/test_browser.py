@@ -406,7 +406,7 @@ def test_fine_stripes_shrink_to_an_even_grey(room, density):
     room.page = room.new_tab()
     room.start()
     room.until("showing")
-    for canvas in room.page.locator("canvas").all():
+    for canvas in room.page.locator("#pictures canvas").all():
         shot = np.asarray(Image.open(io.BytesIO(canvas.screenshot())).convert("L"))[9:-9, 9:-9]
         assert abs(shot.mean() - 127) < 6
         assert shot.std() < 3

@@ -78,6 +78,8 @@ def test_columns_that_only_name_a_person_or_an_image_are_no_cues():
     columns = {"name": gallery.identities, "file": gallery.images, "row": map(str, range(240))}
     gallery = replace(gallery, attributes=pl.DataFrame({k: list(v) for k, v in columns.items()}))
     assert fg.build(gallery, count=20).cues.is_empty()
+    gallery = replace(gallery, attributes=pl.DataFrame({"session": gallery.identities}))
+    assert fg.build(gallery, count=20).summary["best_cue_accuracy"] == pytest.approx(1)
 
 
 def test_a_manifest_beside_the_photographs_gives_the_attributes(planted, tmp_path):

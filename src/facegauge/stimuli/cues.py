@@ -15,7 +15,7 @@ from facegauge.data.item_kinds import ItemKind
 from facegauge.files.stimuli import Stimuli
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.progress import track
-from facegauge.stimuli.gallery import Gallery, as_days
+from facegauge.stimuli.gallery import Gallery, as_days, names_a_day
 from facegauge.stimuli.mining.choose import MINERS
 from facegauge.stimuli.pixels import MEASURES, measure
 
@@ -36,10 +36,9 @@ class Cues:
     def __init__(self, gallery: Gallery, kind: ItemKind, stimuli: Stimuli | None) -> None:
         self.gallery, self.kind, self.stimuli = gallery, kind, stimuli
         attributes = list(_attributes(gallery))
-        self.names = [each.name for each in attributes] + [*MEASURES] * bool(stimuli)
-        self.examples = [each.examples for each in attributes] + [""] * len(MEASURES) * bool(
-            stimuli
-        )
+        measures = MEASURES if stimuli else ()
+        self.names = [*(each.name for each in attributes), *measures]
+        self.examples = [each.examples for each in attributes] + [""] * len(measures)
         self.is_label = np.zeros(len(self.names), np.bool_)
         # An attribute is surely no part of a face, whereas brightness and colour partly are.
         self.weights = np.where(np.arange(len(self.names)) < len(attributes), 4.0, 1.0)[:, None]
@@ -98,17 +97,17 @@ def _attributes(gallery: Gallery) -> Iterator[_Attribute]:
     """Without those that only name the identity or the image, which no taker can see."""
     # Folders often stand for poses or sessions.
     folders = pl.Series(FOLDER, [posixpath.dirname(image) for image in gallery.images])
-    for column in (*gallery.attributes, folders):
-        column = as_days(column)
+    n_identities = len(gallery.identity_names)
+    for column in map(as_days, (*gallery.attributes, folders)):
         codes = column.rank("dense").fill_null(0).to_numpy().astype(np.intp)
         n_values = column.n_unique()
-        n_cells = len(np.unique(codes * len(codes) + gallery.identity))
+        is_personal = len(np.unique(codes * len(codes) + gallery.identity)) == n_identities
+        # A day of one's own is no name, for it shows in hair and clothes.
+        is_name = is_personal and n_values > 0.8 * n_identities and not names_a_day(column.name)
         numbers = column.cast(pl.Float64, strict=False).fill_nan(None)
         is_quantity = numbers.count() == column.count() and n_values > _MOST_LEVELS
-        is_counter = (
-            is_quantity and n_values == len(codes) and np.ptp(numbers.to_numpy()) == n_values - 1
-        )
-        if n_values == 1 or n_cells == n_values == len(gallery.identity_names) or is_counter:
+        is_counter = is_quantity and np.ptp(numbers.to_numpy()) + 1 == n_values == len(codes)
+        if n_values == 1 or is_name or is_counter:
             continue
         if is_quantity:
             centred = (numbers - numbers.median()).fill_null(0).clip(-1e15, 1e15)

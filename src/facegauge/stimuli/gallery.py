@@ -119,9 +119,8 @@ class Gallery:
     @cached_property
     def day(self) -> Ints | None:
         """A code for each image's day or session, by the first attribute that gives one."""
-        named = (as_days(column) for column in self.attributes if _DAY.search(column.name))
+        named = (as_days(column) for column in self.attributes if names_a_day(column.name))
         codes = (each.rank("dense").fill_null(0).to_numpy() for each in named)
-        # A date of birth never differs between mates.
         is_mate = np.diff(self.identity) == 0
         return next((each for each in codes if (each[1:] != each[:-1])[is_mate].any()), None)
 
@@ -228,6 +227,10 @@ def arrange(source: Embeddings | PairScores) -> Gallery:
         origin=source.origin,
         attributes=source.attributes.select(pl.all().gather(order)),
     )
+
+
+def names_a_day(header: str) -> bool:
+    return bool(_DAY.search(header)) and "birth" not in header.lower()
 
 
 def as_days(column: pl.Series) -> pl.Series:

@@ -39,7 +39,7 @@ from facegauge.teams.ratios import RatioStudy, hold_out_ratios
 MOST_PEOPLE = 10_000
 #: Exact pairing grows with the cube of the head count, and this many people offer everyone as
 #: good a partner as more would. So folds pair a larger site in parts; the final choice does not.
-_LARGEST_SITE_IN_FOLDS = 600
+_LARGEST_SITE_IN_FOLDS = 250
 
 #: Random teams that stand in for all possible ones, by the ratings that they hold in all.
 _CELLS, _FEWEST_TEAMS, _MOST_TEAMS = 50_000, 200, 600

@@ -1,0 +1,75 @@
+"""Whole commands on simulated tables that are nearly all gaps."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import facegauge as fg
+from benchmarks.timing import Row, run_command
+
+
+def sampled(n_people, each, n_items, rng):
+    person = np.repeat(np.arange(n_people), each)
+    item = np.concatenate([rng.choice(n_items, each, replace=False) for _ in range(n_people)])
+    ease = rng.normal(0.8, 0.5, n_people)[person] + rng.normal(0, 0.5, n_items)[item]
+    return pl.DataFrame({"person": person, "item": item}), ease
+
+
+def ratings(n_people, each, n_items, rng):
+    table, ease = sampled(n_people, each, n_items, rng)
+    same = table["item"].to_numpy() % 2
+    return table.with_columns(
+        same=same, rating=rng.normal(3 + (2 * same - 1) * ease).round().clip(1, 5)
+    )
+
+
+def timed(work, target, words, folder, **tables):
+    for name, table in tables.items():
+        table.write_csv(folder / f"{name}.csv")
+    seconds, peak = run_command(words.split(), folder)
+    return Row(work, seconds, agreement=f"The target is {target}.", peak_mb=peak)
+
+
+def rows():
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        work, table = (
+            "`accuracy`: 20,000 raters, each on 20 of 12,000 items",
+            ratings(20_000, 20, 12_000, rng),
+        )
+        yield timed(work, "5 s and 1 GB", "accuracy a.csv", folder, a=table)
+
+        fg.pair(ratings(1000, 60, 60, rng)).save(folder / "pairs", report=False)
+        n = 200_000
+        table = pl.DataFrame(
+            {
+                "person": rng.integers(1000, size=n),
+                "item": np.arange(n) + 60,
+                "rating": rng.integers(1, 6, n),
+            }
+        )
+        work = "`decide`: 200,000 cases, each rated by one of 1,000 people"
+        yield timed(work, "5 s and 1 GB", "decide pairs/policy.json a.csv", folder, a=table)
+
+        table, ease = sampled(50_000, 20, 15_000, rng)
+        table = table.with_columns(correct=(rng.logistic(2 * ease - 1) > 0).astype(int))
+        work = "`calibrate`: 50,000 people, each on 20 of 15,000 items"
+        yield timed(work, "15 s and 1 GB", "calibrate a.csv", folder, a=table)
+
+        for n in (500, 5000):
+            machine = pl.DataFrame(
+                {"item": np.arange(n), "score": rng.normal(np.arange(n) % 2 * 2)}
+            )
+            work, tables = (
+                f"`fuse`: 15,000 ratings over {n:,} items",
+                {"a": ratings(150, 100, n, rng), "m": machine},
+            )
+            yield timed(work, "one time for both", "fuse a.csv --machine m.csv", folder, **tables)
+
+
+if __name__ == "__main__":
+    for row in rows():
+        print(row, flush=True)
