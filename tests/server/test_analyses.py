@@ -7,6 +7,7 @@ import shlex
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from sqlalchemy import select
@@ -16,6 +17,7 @@ from facegauge.options import COMMANDS
 from facegauge.server.analyses import preview, running
 from facegauge.server.analyses.tasks import LEFT_OUT, TASKS
 from facegauge.server.store import accounts, files, jobs
+from facegauge.server.store.catalogue import find_test
 from facegauge.server.store.database import open_database
 from facegauge.server.store.schema import chunks, people
 from facegauge.simulate.ratings import rating_test
@@ -315,3 +317,31 @@ def test_cases_go_round_by_round(manager, ratings):
     assert sorted(decisions["item"]) == ["007", "=case"]
     assert set(decisions["call"]) == {"different"}
     assert pl.read_csv(manager.file("ratings.csv")).height == n_looks
+
+
+def test_from_a_pilot_of_lists_to_a_staff_test_with_nothing_uploaded(
+    manager, client, database, tmp_path
+):
+    pilot, rng = lab.make_test(database, lab.write_lists(tmp_path, 12, 3)), np.random.default_rng(0)
+    for number, skill in enumerate(np.linspace(0.2, 0.95, 25)):
+        person = lab.Person(client, lab.link_for(database, pilot, f"P{number}"))
+        step = person.begin()
+        while step["stage"] == "trial":
+            items, numbers = zip(*person.look(step["number"]), strict=True)
+            mate = lab.mate_of(items[0], 3)
+            right = numbers.index(mate + 1) if mate else 4
+            step = person.answer(step["number"], right if rng.random() < skill else right % 4 + 1)[
+                "next"
+            ]
+    manager.run("calibrate", **{"stored-responses": "t1"})
+    assert "the wrong person was picked" in manager.page
+    manager.follow("forms", count="2", length="6")
+    query = re.search(r'/admin/new\?([^"]*)"', manager.page)[1]
+    stored = dict(f"stored-{each}".split("=") for each in query.split("&"))
+    manager.admin.post("/tests", name="Staff", examination="on", **stored)
+    staff = find_test(database, "Staff")
+    assert (len(staff.forms), len(staff.bank.items)) == (2, 12)
+    assert [(item.answer, item.fingerprint) for item in staff.items] == [
+        (item.answer, item.fingerprint) for item in pilot.items
+    ]
+    assert "I0: none" in manager.admin.get("/tests/2/items").text

@@ -83,10 +83,11 @@ def findings(test: Build) -> Findings:
 
 def _telling_cues(test: Build) -> list[dict[str, Any]]:
     """Those whose edge is large, and more than a short test would show by luck. Attributes lead."""
-    is_chosen_away = test.options.method == "balanced"
-    luck = (0.5 if is_chosen_away else 1.5) / math.sqrt(len(test.shown))
-    telling = test.cues.filter(max(_CUE_EDGE, luck) < EDGE)
-    return telling.sort(pl.col("cue").is_in(MEASURES), maintain_order=True).to_dicts()
+    is_measure = pl.col("cue").is_in(MEASURES)
+    # Choosing against cues takes out most of that luck, and an attribute's before any other.
+    spreads = 0.5 + 0.5 * is_measure if test.options.method == "balanced" else pl.lit(1.5)
+    telling = test.cues.filter((spreads / math.sqrt(len(test.shown))).clip(_CUE_EDGE) < EDGE)
+    return telling.sort(is_measure, maintain_order=True).to_dicts()
 
 
 def _cue_in_words(cue: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
+from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks, spaced
 from facegauge.numerics.neighbours import top_columns
 from facegauge.options.stimuli import BuildOptions
 from facegauge.stimuli import audit
@@ -91,10 +91,14 @@ def _probes(
         mated = sample_mated_pairs(stock, stock.free_in(group), count - before, rng)
         closest = gallery.foils.score[mated.images, 0]
         pairs = np.where(closest[:, :1] < closest[:, 1:], mated.images[:, ::-1], mated.images)
+        # Ranking a probe against its whole group is the cost, so only some of the pairs are.
+        order, n = np.argsort(mated.scores - closest.max(axis=1), kind="stable"), 2 * ROUND
+        tried = np.union1d(order[:n], order[spaced(len(order), n)])
+        pairs, scores = pairs[tried], mated.scores[tried]
         probes, row = np.unique(pairs[:, 0], return_inverse=True)
         foils = _best_of_each(stock, group, probes, size)[row]
-        ranks = (foils[:, :-1] > mated.scores[:, None]).sum(axis=1)
-        by_hardness = np.argsort(mated.scores - foils[:, 0], kind="stable")
+        ranks = (foils[:, :-1] > scores[:, None]).sum(axis=1)
+        by_hardness = np.argsort(scores - foils[:, 0], kind="stable")
         by_hardness = by_hardness[np.isfinite(foils[by_hardness, -1])]
         while len(taken) < min(count, before + ROUND):
             by_hardness = by_hardness[stock.free[pairs[by_hardness]].all(axis=1)]
