@@ -322,7 +322,8 @@ def test_cases_go_round_by_round(manager, ratings):
 def test_from_a_pilot_of_lists_to_a_staff_test_with_nothing_uploaded(
     manager, client, database, tmp_path
 ):
-    pilot, rng = lab.make_test(database, lab.write_lists(tmp_path, 12, 3)), np.random.default_rng(0)
+    pilot = lab.make_test(database, lab.write_lists(tmp_path, 12, 3), fixed_order=True)
+    rng = np.random.default_rng(0)
     for number, skill in enumerate(np.linspace(0.2, 0.95, 25)):
         person = lab.Person(client, lab.link_for(database, pilot, f"P{number}"))
         step = person.begin()
