@@ -17,7 +17,8 @@ from facegauge.files.sheets.content import as_path
 from facegauge.files.stimuli import Stimuli, read_faces
 from facegauge.options.declaration import Source
 from facegauge.options.stimuli import BuildOptions
-from facegauge.report.pages.build import PAGE, SCORED_PAIRS_PAGE, further_pages
+from facegauge.report.pages import scored_pairs
+from facegauge.report.pages.build import PAGE, further_pages
 from facegauge.spelling import option
 from facegauge.stimuli.build import Build, build_test
 from facegauge.stimuli.scoring import ScoredPairs, score_listed_pairs
@@ -46,7 +47,7 @@ class BuildResult(Result[Build]):
 
 
 class ScoredPairsResult(Result[ScoredPairs]):
-    page = SCORED_PAIRS_PAGE
+    page = scored_pairs.PAGE
     # A name of its own, so that it cannot replace a built test in the same folder.
     command = "build --score-pairs"
     machine: pl.DataFrame = table()

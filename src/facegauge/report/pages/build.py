@@ -1,4 +1,4 @@
-"""The reports of `build`: the audit with its contact sheets, and the scores of listed pairs."""
+"""The report of `build`: the audit, with its contact sheets."""
 
 import math
 from collections.abc import Iterator
@@ -29,7 +29,6 @@ from facegauge.spelling import option
 from facegauge.stimuli.build import Build
 from facegauge.stimuli.cues import EDGE, FOLDER
 from facegauge.stimuli.pixels import MEASURES
-from facegauge.stimuli.scoring import ScoredPairs
 
 _TRICKS = {"middle": "pick the middling pair", "least_alike": "pick the least alike"}
 #: A strategy this far above chance is worth a caution.
@@ -407,44 +406,3 @@ def _card_note(test: Build, row: dict[str, Any]) -> str:
         f"pool {row['pool']}" if test.options.pools > 1 else "",
     ]
     return " · ".join(filter(None, parts))
-
-
-def _scored_findings(scored: ScoredPairs) -> Findings:
-    summary, cautions = scored.summary, []
-    done = words.count(summary["n_items"] - summary["n_unscored"], "pair")
-    headline = f"Scored {done} with {scored.model}."
-    if scored.same is not None:
-        headline += f" Its AUC on them is {words.number(summary['machine_auc'], 3)}."
-    if summary["n_unscored"]:
-        cautions.append(
-            f"No score for {words.count(summary['n_unscored'], 'pair')}; machine.csv says why."
-        )
-    if scored.chose_the_items:
-        cautions.append(
-            "These pairs were chosen against this very model, so they cannot measure it, and fuse "
-            "will refuse it. Score them with another model. (If this is another model under the "
-            f"same name, rename it with {option('model')}.)"
-        )
-    points = (
-        []
-        if scored.chose_the_items
-        else [f"Give machine.csv to fuse or decide as {option('machine')}."]
-    )
-    return Findings(headline, points, cautions)
-
-
-def _scored_sections(scored: ScoredPairs) -> list[Section]:
-    blocks: list[Block] = [Table("Scores", scored.machine, file="machine.csv")]
-    if (same := scored.same) is not None:
-
-        def draw(figure: Figure) -> None:
-            draw_score_distributions(figure.subplots(), scored.scores[same], scored.scores[~same])
-
-        caption = "The less the two lines overlap, the better the model tells these pairs apart."
-        blocks.insert(0, Chart("similarities", "How alike the pairs are", caption, draw))
-    return [Section("Scores", blocks)]
-
-
-SCORED_PAIRS_PAGE: Page[ScoredPairs] = Page(
-    "Machine scores for pairs", _scored_findings, _scored_sections
-)

@@ -188,7 +188,6 @@ def described(test: StoredTest) -> dict[str, Any]:
         "images": test.kind.n_images,
         "kind": test.kind.name,
         "scale": test.labels if test.scale else None,
-        "points": test.n_choices,
         "examination": given.examination,
         "adaptive": given.adaptive,
         "practice": len(test.practice),

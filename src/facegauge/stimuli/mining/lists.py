@@ -135,6 +135,7 @@ def _with_foils(
     gallery, span = stock.gallery, stock.gallery.group_spans[group]
     identity, uses = gallery.identity[span], uses[span]
     starts = gallery.identity_starts[stock.identities_in(group)] - span.start
+    ends = np.append(starts, len(identity))
     # With some room to spare, the last list still has a choice.
     most = math.ceil(1.25 * size * len(probes) / max(1, np.isfinite(uses).sum()))
     for rows in row_blocks(len(probes), len(identity), _CELLS):
@@ -151,7 +152,6 @@ def _with_foils(
                     break
             else:
                 return
-            ends = np.append(starts, len(identity))
             foils = [
                 ends[at] + open_scores[ends[at] : ends[at + 1]].argmax() for at in best.index[0]
             ]

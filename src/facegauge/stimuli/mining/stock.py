@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facegauge.numerics.arrays import Bools, Floats, Ints
+from facegauge.numerics.arrays import Bools, Floats, Ints, ranks_within
 from facegauge.numerics.neighbours import top_columns
 from facegauge.stimuli.gallery import NEIGHBOURS, Gallery
 
@@ -121,9 +121,7 @@ def sample_foils(stock: Stock, rows: Ints, free: Ints, rng: np.random.Generator)
 def _first_few(stock: Stock, images: Ints, size: int) -> Ints:
     """The first images in the list, but from each identity only a few more than it can use."""
     identity = stock.gallery.identity[images]
-    order = np.argsort(identity, kind="stable")
-    place = np.empty(len(images), np.intp)
-    place[order] = np.arange(len(images)) - np.searchsorted(identity[order], identity[order])
+    place = ranks_within(identity, np.arange(len(images)))
     return images.compress(place < 4 * stock.turns[identity])[:size]
 
 
