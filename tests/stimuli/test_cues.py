@@ -127,3 +127,26 @@ def test_our_own_processing_adds_no_bars_and_stretches_no_deep_image(tmp_path):
     built = fg.build(gallery, images=tmp_path, count=6, height=50, keep_suspects=True)
     for source, picture in zip(built.items["source_1"], pixels_of(built, "image_1"), strict=True):
         assert picture == pytest.approx(255 * levels[source] / 4096, abs=2)
+
+
+def test_a_replacement_that_uses_more_bits_is_not_clipped(tmp_path, monkeypatch):
+    gallery = embedding_gallery(12, 3, n_groups=1)
+
+    def paint(name, level):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(np.full((60, 48), level, np.uint16)).save(tmp_path / name, "PNG")
+
+    def replace_one(cues, shown, *_):
+        identity = cues.gallery.identity
+        mates = np.setdiff1d(np.flatnonzero(identity == identity[shown[0, 0]]), shown)
+        shown[0, 0] = mates[0]
+        paint(cues.gallery.images[mates[0]], 3000)
+        return shown
+
+    for name in gallery.images:
+        paint(name, 1000)
+    monkeypatch.setattr("facegauge.stimuli.build.without_cues", replace_one)
+    built = fg.build(gallery, images=tmp_path, count=2, height=50, keep_suspects=True)
+    deeper, other = pixels_of(built, "image_1")
+    assert deeper == pytest.approx(255 * 3000 / 4096, abs=2)
+    assert other == pytest.approx(255 * 1000 / 4096, abs=2)

@@ -62,6 +62,12 @@ def decode(data: bytes, longest: int, white: float | None = None) -> Image.Image
     return clean
 
 
+def encode(picture: Image.Image, quality: int, *, full_colour: bool = False) -> bytes:
+    """As JPEG, which halves the resolution of colour unless it is `full_colour`."""
+    picture.save(out := io.BytesIO(), "JPEG", quality=quality, subsampling=0 if full_colour else 2)
+    return out.getvalue()
+
+
 def longest_side(data: bytes) -> int:
     with _opened(data) as picture:
         return max(picture.size)

@@ -4,7 +4,7 @@ import hashlib
 import io
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -22,6 +22,7 @@ from facegauge.files.images import (
     BACKGROUND,
     UnusableImageError,
     decode,
+    encode,
     image_bytes,
     longest_side,
     white_level,
@@ -60,14 +61,18 @@ class Stimuli:
     #: The level that is white in every image of over 8 bits.
     white: float | None = None
 
-    def for_test(self, images: Sequence[str], probes: Sequence[str]) -> "Stimuli":
+    def levelled(self, images: Iterable[str]) -> "Stimuli":
+        """With a white that suits these images too."""
+
         def level(image: str) -> float:
             with suppress(UnusableImageError):
                 return white_level(image_bytes(self.folder / image))
             return 0
 
-        white = self.white or max(map(level, images)) or None
-        return replace(self, probes=frozenset(probes if self.cctv else ()), white=white)
+        return replace(self, white=max([self.white or 0, *map(level, images)]) or None)
+
+    def probing(self, probes: Sequence[str]) -> "Stimuli":
+        return replace(self, probes=frozenset(probes if self.cctv else ()))
 
     def name_files(self, images: Sequence[str]) -> dict[str, str]:
         """Each image's path among the results. Nobody without the photograph can trace it."""
@@ -105,12 +110,12 @@ class Stimuli:
             return self._jpeg(image, _THUMBNAIL_HEIGHT, 70)
         except InputError:
             # An image that is shown only as a suspect need not be there.
-            return _encode(Image.new("RGB", _size(_THUMBNAIL_HEIGHT), BACKGROUND), 70)
+            return encode(Image.new("RGB", _size(_THUMBNAIL_HEIGHT), BACKGROUND), 70)
 
     def _jpeg(self, image: str, height: int, quality: int) -> bytes:
         sized = replace(self, height=height)
         picture = sized.framed(image)[0]
-        return _encode(sized.degraded(picture, image) if image in self.probes else picture, quality)
+        return encode(sized.degraded(picture, image) if image in self.probes else picture, quality)
 
     def framed(self, image: str) -> tuple[Image.Image, float]:
         """With the number of the photograph's own rows that it was made from."""
@@ -140,7 +145,7 @@ class Stimuli:
             0, _CCTV_NOISE, (small.height, small.width, 1)
         )
         noisy = Image.fromarray((np.asarray(small) + noise).clip(0, 255).astype(np.uint8))
-        stored = Image.open(io.BytesIO(_encode(noisy, _CCTV_QUALITY)))
+        stored = Image.open(io.BytesIO(encode(noisy, _CCTV_QUALITY)))
         return stored.resize(picture.size, Image.Resampling.BILINEAR)
 
     @contextmanager
@@ -209,12 +214,6 @@ def _oval(size: tuple[int, int]) -> Image.Image:
     x, y = (np.linspace(-1, 1, length) for length in size)
     inside = (0.96 - np.hypot(x, y[:, None])) / 0.04
     return Image.fromarray((255 * inside.clip(0, 1)).astype(np.uint8))
-
-
-def _encode(picture: Image.Image, quality: int) -> bytes:
-    out = io.BytesIO()
-    picture.save(out, "JPEG", quality=quality)
-    return out.getvalue()
 
 
 def on_threads(work: Callable[[str], T], images: Sequence[str], task: str) -> Iterator[T]:

@@ -239,19 +239,23 @@ def build_test(
 
     ids, shown = lay_out(gallery, new, pools, review, options)
     kind = kind_of(options)
-    stimuli = stimuli and stimuli.for_test(pick(gallery.images, shown.ravel()), ())
+    at_first = shown.flatten()
+    stimuli = stimuli and stimuli.levelled(pick(gallery.images, at_first))
     cues = Cues(gallery, kind, stimuli)
     before = cues.audit(shown).select("cue", edge_at_first=EDGE)
     if options.method == "balanced":
         limits = np.array([supply.stock(options, pool).turns[0] for pool in range(options.pools)])
         shown = without_cues(cues, shown, len(kept), usable, pools, limits[pools], options.seed)
+    stimuli = stimuli and stimuli.levelled(pick(gallery.images, np.setdiff1d(shown, at_first)))
+    if stimuli != cues.stimuli:
+        cues = Cues(gallery, kind, stimuli)
     audit = cues.audit(shown).join(before, "cue", maintain_order="left")
 
     chosen, images = (
         item_table(gallery, kind, ids, shown, pools),
         pick(gallery.images, shown.ravel()),
     )
-    stimuli = stimuli and stimuli.for_test(images, images[:: kind.n_images])
+    stimuli = stimuli and stimuli.probing(images[:: kind.n_images])
     files = stimuli.name_files(images) if stimuli else {}
     return Build(
         gallery, options, chosen, shown, suspects, set_aside, review, stimuli, files, audit

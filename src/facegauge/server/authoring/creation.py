@@ -1,7 +1,6 @@
 """Stores a new test with its images and practice items, or gives it another bank."""
 
 import hashlib
-import io
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ from facegauge.data.item_kinds import ItemKind
 from facegauge.errors import InputError
 from facegauge.files.bank import bank_bytes, bank_fingerprint
 from facegauge.files.cells.text import plain_name
-from facegauge.files.images import BACKGROUND, UnusableImageError, decode, white_level
+from facegauge.files.images import BACKGROUND, UnusableImageError, decode, encode, white_level
 from facegauge.measure.criteria import settled
 from facegauge.options.server import Settings, checked_date
 from facegauge.options.shared import Criteria
@@ -62,11 +61,8 @@ def prepare_pictures(
     contents = dict(zip(item.images, _each_image(item, origin, open_image), strict=True))
     longest = LONGEST_EXAMINED if whole else LONGEST_SIDE
     pictures = _each_image(item, origin, lambda name: decode(contents[name], longest, white))
-    jpegs = (
-        [_jpeg(each, 98) for each in pictures]
-        if whole
-        else [_jpeg(each, 95) for each in _alike(pictures)]
-    )
+    shown, quality = (pictures, 98) if whole else (_alike(pictures), 95)
+    jpegs = [encode(each, quality, full_colour=True) for each in shown]
     return Pictures(jpegs, fingerprint(item, contents.__getitem__, origin))
 
 
@@ -102,11 +98,6 @@ def _each_image(item: Item, origin: Origin, work: Callable[[str], T]) -> list[T]
                 place=f"item {item.name!r}",
             ) from error
     return done
-
-
-def _jpeg(picture: Image.Image, quality: int) -> bytes:
-    picture.save(out := io.BytesIO(), "JPEG", quality=quality, subsampling=0)
-    return out.getvalue()
 
 
 def create_test(
