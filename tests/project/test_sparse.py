@@ -1,13 +1,20 @@
 """Tables that are nearly all gaps take their own paths, which must agree with the plain ones."""
 
+import pickle
+from unittest.mock import patch
+
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import facegauge as fg
 from facegauge.files import ratings as reading
-from facegauge.numerics import arrays
+from facegauge.files.responses import read_responses
+from facegauge.files.sheets import folder
+from facegauge.numerics import arrays, sparse
 from facegauge.numerics.irt import e_step, standard_errors
 
 
@@ -68,3 +75,96 @@ def test_what_no_user_would_bring_is_refused():
     )
     with pytest.raises(fg.InputError, match="26 machines is past the limit"):
         fg.fuse(pl.DataFrame(rows), machine=machines)
+
+
+@given(st.integers(0, 2**32), st.booleans())
+def test_a_sparse_table_behaves_as_its_array(seed, stays_sparse):
+    rng = np.random.default_rng(seed)
+    shape = n_rows, n_columns = tuple(rng.integers(1, 7, 2).tolist())
+    array = np.where(rng.random(shape) < rng.random(), rng.integers(-3, 2, shape), -1).astype("i1")
+    rows, columns = np.nonzero((array != -1) | (rng.random(shape) < 0.1))
+    table = sparse.SparseTable(shape, rows, columns, array[rows, columns], -1)
+    down, across = rng.integers(-n_rows, n_rows, 4), rng.integers(n_columns, size=4)
+    some = rng.random(n_columns) < 0.5
+    uses = [
+        lambda t: t[down],
+        lambda t: t[down[0]],
+        lambda t: t[::-2, 1:],
+        lambda t: t[:, across][down],
+        lambda t: t[:, across[0]],
+        lambda t: t[down, across],
+        lambda t: t[down[0], across[0]],
+        lambda t: t[np.ix_(down, across)],
+        lambda t: t.compress(some, axis=1),
+        lambda t: [t.sum(), t.min(), t.max(initial=0), (t == 1).any()],
+        lambda t: (t != -1).sum(axis=1),
+        lambda t: (t <= 0).sum(axis=0),
+        lambda t: t[down].max(axis=1),
+        lambda t: t.min(axis=0),
+        lambda t: np.where((t < 0) & (t != -2), t[::-1], t * t).all(axis=0),
+        lambda t: np.vstack([t, np.where(t == 1, np.int8(4), t)]),
+        lambda t: (t == 0).any(axis=1),
+        lambda t: 2 - t.clip(0).T,
+        lambda t: (t > 0) @ np.arange(n_columns),
+        lambda t: np.where(t == array[0], t, 7),
+    ]
+    with patch.object(sparse, "is_sparse", return_value=stays_sparse):
+        for use in uses:
+            np.testing.assert_array_equal(np.asarray(use(table)), use(array), strict=True)
+
+
+def test_answers_give_the_same_results_when_only_they_are_stored(monkeypatch):
+    rng = np.random.default_rng(2)
+    person, item = sampled(600, 15, 200, rng)
+    correct = rng.logistic(rng.normal(0.5, 1, 600)[person] - rng.normal(0, 1, 200)[item]) > 0
+    table = pl.DataFrame({"person": person, "group": person % 2, "item": item, "correct": correct})
+    is_blank = pl.Series(rng.random(len(item)) < 0.02)
+    table = table.with_columns(correct=pl.when(~is_blank).then("correct"), skipped=item < 100)
+    table = pl.concat([table, table.head(5)])
+
+    def results():
+        fit = fg.calibrate(table, duplicates="last")
+        return fit, fg.score(fit, table, pass_mark=0, stages=2, duplicates="last")
+
+    plain = results()
+    monkeypatch.setattr(sparse, "_SPARSE_FROM_CELLS", 50_000)
+    monkeypatch.setattr(sparse, "_MOST_FILLED", 0.1)
+    for found, expected in zip(results(), plain, strict=True):
+        assert isinstance(found.analysis.responses.answers, sparse.SparseTable)
+        assert found.findings == expected.findings
+        for name, frame in expected.tables().items():
+            assert_frame_equal(pickle.loads(pickle.dumps(found)).tables()[name], frame)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "",
+        "\n\n",
+        "# Saved by hand: thanks\n",
+        "P9,9,maybe\n",
+        'P9,"9\n9",1\n',
+        "P9,9,1,1\n",
+        "P9,9",
+    ],
+)
+def test_small_files_read_together_as_they_do_apart(tmp_path, monkeypatch, odd):
+    rng = np.random.default_rng(3)
+    for at in range(7):
+        rows = "".join(f"P{at},{item},{rng.integers(2)}\r\n" for item in range(8))
+        text = "person,item,correct\r\n" + rows + odd * (at == 4)
+        (tmp_path / f"{at}.csv").write_bytes(text.encode())
+
+    def outcome():
+        try:
+            read = read_responses(tmp_path)
+        except fg.InputError as error:
+            return str(error)
+        return read.people, read.items, read.answers.tolist(), read.origin
+
+    monkeypatch.setattr(folder, "_FILES_AT_ONCE", 3)
+    with patch.object(folder, "open_sheet", wraps=folder.open_sheet) as alone:
+        together = outcome()
+    assert alone.call_count <= 3
+    monkeypatch.setattr(folder, "_open_together", lambda *_: None)
+    assert together == outcome()

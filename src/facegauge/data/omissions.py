@@ -19,7 +19,7 @@ def find_omissions(values: NDArray[Any], listed: Omissions = None) -> Omissions:
     if answered.all():
         return None
     omitted = ~answered * (np.int8(BLANK) if listed is None else listed)
-    omitted[not_given(answered, omitted == BLANK)] = 0
+    omitted = omitted * ~not_given(answered, omitted == BLANK)
     return omitted if omitted.any() else None
 
 

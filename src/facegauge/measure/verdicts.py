@@ -16,7 +16,7 @@ from facegauge.measure.stages import (
     more_items,
     stage_confidence,
 )
-from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Ints
+from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Ints, row_blocks
 from facegauge.numerics.irt.ratings.rates import count_errors
 from facegauge.numerics.irt.scoring import Estimates, estimate_abilities
 from facegauge.options.measure import ScoreOptions
@@ -87,8 +87,10 @@ class Verdicts:
         if self.options.pass_mark is None:
             return np.zeros(len(answers), np.bool_)
         perfect = self.bank.parameters[self._items].best_answers
-        best = np.where(answers[cannot] == UNANSWERED, UNANSWERED, perfect)
-        cannot[cannot.copy()] = self._judge(self._scored(best)) != "pass"
+        undecided = np.flatnonzero(cannot)
+        for part in row_blocks(len(undecided), len(perfect), 1 << 24):
+            best = np.where(answers[undecided[part]] == UNANSWERED, UNANSWERED, perfect)
+            cannot[undecided[part]] = self._judge(self._scored(best)) != "pass"
         return np.asarray(cannot)
 
     @property

@@ -1,11 +1,13 @@
 """What the gaps in a table say of its design: which items were given, and to whom."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 
 from facegauge.numerics.arrays import UNANSWERED, Answers, Bools, Ints, row_blocks, spaced
 from facegauge.numerics.irt.tally import distinct_rows, item_sets, linked_items
+from facegauge.numerics.sparse import among
 
 #: A design leaves out at least this share of the items. Fewer could be skipped alike by chance.
 _LEAST_LEFT_OUT = 0.1
@@ -22,23 +24,30 @@ def not_given(answered: Bools, blank: Bools) -> Bools:
     """The blank cells that plainly follow a design. Any other may have been skipped."""
     counts = answered.sum(axis=1)
     present = counts > 0
-    design = _outside_form(answered) | _never_together(answered) | ~present[:, None]
-    if present.sum() >= _FEWEST_SITTINGS // 2:
-        design |= ~answered.any(axis=0)
-    left = blank & ~design
+    unused = ~answered.any(axis=0) & (present.sum() >= _FEWEST_SITTINGS // 2)
+    forms, form = _shortest_forms(answered)
+    apart = _never_together(answered)
+    left = among(
+        blank, lambda rows: forms[form[rows]] & ~apart(rows) & ~unused & present[rows, None]
+    )
     if present.sum() < _FEWEST_SITTINGS:
-        return np.asarray(blank & design)
+        return blank & ~left
     n_left = left.sum(axis=1)
     if np.median(counts[present] / (counts + n_left)[present]) < _SPARSE:
         return blank
     # Where most have different items but equally many, only a shortfall can have been skipped.
     length = np.bincount(counts[present]).argmax()
-    if ((counts == length) & (n_left > _LEAST_LEFT_OUT * length)).sum() > present.sum() / 2:
-        for row in np.flatnonzero(n_left):
-            places = np.flatnonzero(left[row])
-            left[row] = False
-            left[row, places[spaced(len(places), max(length - counts[row], 0))]] = True
-    return np.asarray(blank & ~left)
+    if ((counts == length) & (n_left > _LEAST_LEFT_OUT * length)).sum() <= present.sum() / 2:
+        return blank & ~left
+
+    def short_of(rows: Ints | slice) -> Bools:
+        block = left[rows].copy()
+        for own, n_short in zip(block, (length - counts[rows]).clip(0), strict=True):
+            places = np.flatnonzero(own)
+            own[np.delete(places, spaced(len(places), n_short))] = False
+        return block
+
+    return blank & ~among(left, short_of)
 
 
 def populations(answers: Answers, labels: Ints | None) -> Ints | None:
@@ -81,39 +90,43 @@ def _frequent_forms(packed: np.ndarray, n_items: int, fewest: int) -> Bools:
     return np.unpackbits(packed[first[order[sizes[order] >= fewest]]], 1, n_items).view(np.bool_)
 
 
-def _outside_form(answered: Bools) -> Bools:
-    """Items beyond the shortest shared form that holds all of a sitting's answers."""
-    packed = np.packbits(answered, axis=1)
+def _shortest_forms(answered: Bools) -> tuple[Bools, Ints]:
+    """The shared forms, and for each sitting the shortest that holds all of its answers."""
+    coded = np.where(answered, np.int8(0), np.int8(UNANSWERED))
+    packed, rest = item_sets(coded), answered.any(axis=0)
     forms = list(_frequent_forms(packed, answered.shape[1], max(2, len(answered) // 50)))
     # Blocks with no item in common are forms too, however few took them.
-    coded, rest = answered.view(np.int8) - np.int8(1), answered.any(axis=0)
     everything = rest.sum()
     while rest.any() and len(forms) < _MOST_FORMS:
         block = linked_items(coded, np.arange(rest.size) == rest.argmax())
         forms += [block] * bool(block.sum() < everything)
         rest &= ~block
-    outside = np.zeros_like(answered)
+    shortest = np.zeros(len(answered), np.intp)
     longer = [np.ones(answered.shape[1], np.bool_)]
     for form in sorted(forms, key=lambda form: -form.sum()):
         holders = (other.sum() for other in longer if not (form & ~other).any())
         if all(size - form.sum() >= max(3, _LEAST_LEFT_OUT * size) for size in holders):
+            shortest[~(packed & ~np.packbits(form)).any(axis=1)] = len(longer)
             longer.append(form)
-            outside[~(packed & ~np.packbits(form)).any(axis=1)] = ~form
-    return outside
+    return np.array(longer), shortest
 
 
-def _never_together(answered: Bools) -> Bools:
-    """Items that hardly anyone has answered along with one of this sitting's."""
+def _never_together(answered: Bools) -> Callable[[Ints | slice], Bools]:
+    """For some rows, the items that hardly anyone has answered along with one of theirs."""
     n_rows, n_items = answered.shape
-    apart = np.zeros_like(answered)
-    if n_items > _MOST_CROSSED_ITEMS:
-        return apart
-    sample = answered[spaced(n_rows, 2000)].astype(np.float32)
-    together = sample.T @ sample
-    by_chance = np.outer(together.diagonal(), together.diagonal()) / len(sample)
-    never = ((by_chance >= 10) & (together <= by_chance / 10)).astype(np.float32)
-    for rows in row_blocks(n_rows, n_items) if never.any() else ():
-        apart[rows] = answered[rows] @ never > 0
+    never = np.zeros((0, 0), np.float32)
+    if n_items <= _MOST_CROSSED_ITEMS:
+        sample = answered[spaced(n_rows, 2000)].astype(np.float32)
+        together = sample.T @ sample
+        by_chance = np.outer(together.diagonal(), together.diagonal()) / len(sample)
+        never = ((by_chance >= 10) & (together <= by_chance / 10)).astype(np.float32)
+    if not never.any():
+        return lambda _: np.zeros(n_items, np.bool_)
+
+    def apart(rows: Ints | slice) -> Bools:
+        block = answered[rows]
+        return np.vstack([block[part] @ never > 0 for part in row_blocks(*block.shape)])
+
     return apart
 
 

@@ -36,6 +36,7 @@ from facegauge.files.reading.grid import (
 from facegauge.files.reading.rows import Columns, columns_for, list_trials
 from facegauge.files.sheets.sheet import Sheet
 from facegauge.numerics.arrays import UNANSWERED, Bools, Ints, row_blocks
+from facegauge.numerics.sparse import is_sparse, scattered
 from facegauge.spelling import option
 
 
@@ -73,6 +74,14 @@ class Trials:
         """Put one value for each row in its place among people by items."""
         shape = n_sittings, n_items = len(self.sittings), len(self.items.labels)
         require_grid_within(*shape, self.sheet.origin.name, scored=values.dtype == np.int8)
+        items = Coded(self.items.labels, np.arange(n_items))
+        if is_sparse(shape, len(values)) and values.dtype == np.int8:
+            kept = self.without_repeats()
+            owners, columns = (c[kept].astype(np.intp) for c in (self.owners, self.items.codes))
+            table = scattered(shape, owners, columns, values[kept], UNANSWERED)
+            marks = self.omitted(unanswered(values))[kept]
+            listed = None if self.mapping.is_log else scattered(shape, owners, columns, marks, 0)
+            return Grid(self.sittings, items, table, table.size - len(kept), listed)
         # No value is unreadable by now, so that mark can show which cells no row has filled.
         is_float = values.dtype.kind == "f"
         grid = np.full(n_sittings * n_items, np.inf if is_float else UNREADABLE, values.dtype)
@@ -83,13 +92,10 @@ class Trials:
             empty = unreadable(grid[rows])
             n_filled -= int(np.count_nonzero(empty))
             grid[rows][empty] = np.nan if is_float else UNANSWERED
-        blank = unanswered(values)
-        if n_filled < len(values):
-            kept = self.without_repeats()
-            grid[cross(self.owners[kept], self.items.codes[kept], n_items)] = values[kept]
-            blank &= np.bincount(kept, minlength=len(values)) > 0
-        items = Coded(self.items.labels, np.arange(n_items))
-        listed = None if self.mapping.is_log else self._omissions(blank, shape)
+        unique = self.without_repeats() if n_filled < len(values) else None
+        if unique is not None:
+            grid[cross(self.owners[unique], self.items.codes[unique], n_items)] = values[unique]
+        listed = self._omissions(unanswered(values), unique, shape)
         return Grid(self.sittings, items, grid.reshape(shape), len(grid) - n_filled, listed)
 
     def without_repeats(self) -> Ints:
@@ -129,8 +135,10 @@ class Trials:
             marks[rows[flag_parser(RIGHT)(self.columns["skipped"].gather(rows)) == 1]] = SKIPPED
         return marks
 
-    def _omissions(self, blank: Bools, shape: tuple[int, int]) -> Omissions:
-        rows = np.flatnonzero(blank)
+    def _omissions(self, blank: Bools, kept: Ints | None, shape: tuple[int, int]) -> Omissions:
+        if self.mapping.is_log:
+            return None
+        rows = np.flatnonzero(blank) if kept is None else kept[blank[kept]]
         listed = np.zeros(shape if len(rows) else (0, 0), np.int8)
         listed[self.owners[rows], self.items.codes[rows]] = self.omitted(blank)[rows]
         return listed

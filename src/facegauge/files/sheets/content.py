@@ -60,7 +60,7 @@ def printable_name(name: str) -> str:
 
 def to_utf8(data: bytes, source: str, encoding: str | None = None) -> tuple[bytes, str]:
     """The text as UTF-8, and the encoding that it had."""
-    if encoding is None and _is_utf8(data):
+    if encoding is None and is_utf8(data):
         return data, "utf-8"
     try:
         encoding = encoding or _likeliest_encoding(data, source)
@@ -71,7 +71,7 @@ def to_utf8(data: bytes, source: str, encoding: str | None = None) -> tuple[byte
         ) from error
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
     """Such text needs no decoding, and the detector would take its "−1" for cp1252."""
     with suppress(UnicodeError):
         return b"\0" not in data and (data.isascii() or bool(data.decode()))

@@ -5,9 +5,10 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from facegauge.data import Origin
@@ -16,15 +17,18 @@ from facegauge.files.cells.text import as_text
 from facegauge.files.columns import FILE, fold, is_known
 from facegauge.files.limits import require_within
 from facegauge.files.output import LEDGER
-from facegauge.files.sheets.content import as_path, printable_name, sha256
+from facegauge.files.sheets.content import as_path, is_utf8, load, printable_name, sha256
+from facegauge.files.sheets.delimited import read_delimited
+from facegauge.files.sheets.footer import may_hold_footers
 from facegauge.files.sheets.header import numbered
-from facegauge.files.sheets.opening import open_sheet
+from facegauge.files.sheets.opening import open_sheet, tidied
 from facegauge.files.sheets.sheet import Sheet, Wanted
 from facegauge.options.declaration import Source
 from facegauge.progress import track
 from facegauge.words import count
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".json", ".parquet", ".sav")
+_FILES_AT_ONCE, _SMALL_BYTES = 200, 200_000
 
 
 def list_tables(source: Source, key: Source, what: str) -> list[Path] | None:
@@ -61,13 +65,17 @@ def list_tables(source: Source, key: Source, what: str) -> list[Path] | None:
 def open_folder(files: Sequence[Path], source: Source, wanted: Wanted) -> Sheet:
     """One below another, with columns matched by name."""
     all_text = replace(wanted, may_be_number=lambda _: False)
-    sheets = [open_sheet(path, all_text) for path in track(files, "Reading files", len(files))]
+    sheets: list[Sheet] = []
+    waiting = iter(track(files, "Reading files", len(files)))
+    while some := list(islice(waiting, _FILES_AT_ONCE)):
+        joined = _open_together(some, all_text)
+        sheets += [joined] if joined else [with_file_name(open_sheet(p, all_text)) for p in some]
     listed = isinstance(source, list | tuple)
     name = f"the {wanted.what}" if listed else printable_name(files[0].absolute().parent.name) + "/"
     starts = [0, *accumulate(sheet.height for sheet in sheets)]
     require_within("rows", starts[-1], name)
     parts: dict[tuple[str, int], dict[int, pl.Series]] = defaultdict(dict)
-    for at, sheet in enumerate(map(with_file_name, sheets)):
+    for at, sheet in enumerate(sheets):
         # An item's id is exact, but "Item" and "item" are one column.
         headers = [fold(c.name) if is_known(c.name) else c.name for c in sheet.columns]
         for header, column in zip(numbered(headers), sheet.columns, strict=True):
@@ -98,6 +106,53 @@ def open_folder(files: Sequence[Path], source: Source, wanted: Wanted) -> Sheet:
         value_labels=sheets[0].value_labels,
         notes=[f"From {count(len(files), 'file')}.", *(n for each in sheets for n in each.notes)],
         digest=lambda: sha256("".join(sheet.digest() for sheet in sheets).encode()),
+    )
+
+
+def _open_together(files: Sequence[Path], wanted: Wanted) -> Sheet | None:
+    """Small text files with one header and a plain row on every other line; None for any others.
+
+    Nearly all the cost of a small file is in opening it, so these are opened as one.
+    """
+    texts: list[bytes] = []
+    names, bodies = [], []
+    for path in files:
+        data, origin = load(path)
+        header, _, body = data.partition(b"\n")
+        is_small = path.suffix.lower() in (".csv", ".tsv") and len(data) < _SMALL_BYTES
+        if not (is_small and is_utf8(data) and (texts or [data])[0].startswith(header + b"\n")):
+            return None
+        texts.append(data)
+        names.append(origin.name)
+        bodies.append(body.rstrip(b"\r\n") + b"\n")
+    lengths = [body.count(b"\n") for body in bodies]
+    try:
+        sheet = tidied(read_delimited(b"".join([header, b"\n", *bodies]), origin, wanted), wanted)
+    except InputError:
+        return None
+    if (sheet.header_row, sheet.height) != (1, sum(lengths)) or may_hold_footers(sheet):
+        return None
+    starts = [0, *accumulate(lengths)]
+
+    def locate(row: int) -> tuple[str, str]:
+        at = bisect_right(starts, row) - 1
+        return names[at], f"line {row - starts[at] + 2}"
+
+    def require_full_rows() -> None:
+        try:
+            sheet.require_full_rows()
+        except InputError:
+            # Only the file itself can name the line.
+            for path in files:
+                open_sheet(path, wanted).require_full_rows()
+
+    stems = pl.Series(FILE, np.repeat([Path(name).stem for name in names], lengths))
+    return replace(
+        sheet,
+        columns=sheet.columns if FILE in sheet.names else [*sheet.columns, stems],
+        locate=locate,
+        require_full_rows=require_full_rows,
+        digest=lambda: "".join(map(sha256, texts)),
     )
 
 

@@ -77,6 +77,13 @@ def without_footer(sheet: Sheet, wanted: Wanted) -> Sheet:
     return sheet.without(labelled.is_in(totals).to_numpy(), f"named {name_some(totals)}")
 
 
+def may_hold_footers(sheet: Sheet) -> bool:
+    """Whether any row, were it the last, could be a remark or a total."""
+    first, *others = sheet.columns
+    is_alone = np.logical_and.reduce([is_blank(column) for column in others])
+    return bool(is_alone.any() or _like_totals(as_text(first).unique()).any())
+
+
 def find_totals(sheet: Sheet, column: pl.Series) -> tuple[list[str], list[str]]:
     """The labels, such as "Total", whose cells show them to be totals, and those left in doubt."""
     labels = code_ids(sheet, column)

@@ -37,6 +37,10 @@ def open_sheet(source: Source, wanted: Wanted) -> Sheet:
         sheet = frames.from_pandas(source, in_memory)
     else:
         sheet = _open_file(as_path(source, wanted.what), wanted)
+    return tidied(sheet, wanted)
+
+
+def tidied(sheet: Sheet, wanted: Wanted) -> Sheet:
     require_within("rows", sheet.height, sheet.origin.name)
     require_within("columns", len(sheet.columns), sheet.origin.name)
     if sheet.names:
