@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from facegauge.numerics import statistics
 from validation.compare import against_r, false_alarms
@@ -40,3 +41,10 @@ def test_effect_size_interval_covers_the_truth():
 
 def test_many_equal_groups_rarely_raise_an_alarm():
     assert false_alarms((3, 10, 30, 30), (1, 2, 1, 1), 300, np.random.default_rng(0)) < 0.06
+
+
+@pytest.mark.parametrize("df", [1, 2, 3, 8, 35, 24_975, 44_850])
+def test_the_tail_of_chi_square_is_scipys(df):
+    values = df * np.array([0, 0.3, 0.99, 1.02, 5, np.nan])
+    found = [statistics.chi_square_tail(value, df) for value in values]
+    np.testing.assert_allclose(found, stats.chi2.sf(values, df), rtol=1e-8, atol=1e-200)

@@ -1,5 +1,6 @@
 """The command line, drawn from the options' declarations: parse, call, print."""
 
+import atexit
 import gc
 import inspect
 import io
@@ -31,8 +32,9 @@ _METAVARS = {bool: "", int: "N", float: "NUMBER", str: "TEXT", Path: "PATH"}
 
 
 def main() -> None:
-    # Importing NumPy, polars and matplotlib otherwise sets off a tenth of a second of collections.
-    gc.set_threshold(200_000)
+    # Looking for garbage among the libraries' objects would take a fifth of a small command's time.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     named = [word for word in sys.argv[1:2] if word in COMMANDS]
     # Redirected output on Windows is otherwise in a code page that has no minus sign.
     for stream in (sys.stdout, sys.stderr):

@@ -27,6 +27,7 @@ from facegauge.numerics.irt.m2 import M2, free_directions, m2
 from facegauge.numerics.irt.model import SLOPE, ParameterVector
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.numerics.irt.tally import Tally, distinct_rows, item_sets
+from facegauge.numerics.statistics import benjamini_hochberg, chi_square_tail
 from facegauge.progress import track
 
 GOOD_RMSEA = 0.06
@@ -341,15 +342,15 @@ def dif_table(
     ]
     if len(names) < 2:
         return None
-    from scipy.special import chdtrc
-
-    from facegauge.numerics.statistics import benjamini_hochberg
-
     reference, parts = names[0], []
     for name in names[1:]:
         harder_by, se, chi_square = contrast(groups == reference, groups == name)
         columns = {"item": responses.items, "group": name, "reference": reference}
-        numbers = {"harder_by": harder_by, "se": se, "p": chdtrc(1, chi_square)}
+        numbers = {
+            "harder_by": harder_by,
+            "se": se,
+            "p": [chi_square_tail(x, 1) for x in chi_square],
+        }
         parts.append(pl.DataFrame(columns | numbers))
     table = pl.concat(parts)
     adjusted = benjamini_hochberg(table["p"].to_numpy())

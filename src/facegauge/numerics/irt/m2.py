@@ -15,6 +15,7 @@ import numpy as np
 
 from facegauge.numerics.arrays import Answers, Floats, Ints, row_blocks
 from facegauge.numerics.irt.model import INTERCEPT, SLOPE, TraceLines
+from facegauge.numerics.statistics import chi_square_tail
 
 _MOST_STEPS = 400
 _TOLERANCE = 1e-7
@@ -35,9 +36,7 @@ class M2:
 
     @property
     def p(self) -> float:
-        from scipy.special import chdtrc
-
-        return float(chdtrc(self.df, self.statistic))
+        return chi_square_tail(self.statistic, self.df)
 
 
 def free_directions(columns: Ints, anchored_slopes: Floats | None = None) -> Floats:
