@@ -1,6 +1,8 @@
 """The AUC of every two people's averaged ratings."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facegauge.numerics.arrays import Bools, Floats, row_blocks
-from facegauge.numerics.roc import CACHED_CELLS, auc, exact_float, exact_scale, share
+from facegauge.numerics.roc import auc, exact_float, exact_scale, share
 
 #: Rectangles that cover the matrix's upper half: rows, columns and their AUCs.
 Tiles = Iterator[tuple[slice, slice, Floats]]
@@ -17,6 +19,7 @@ Tiles = Iterator[tuple[slice, slice, Floats]]
 _MOST_LEVELS = 11
 #: People along each side of a tile: enough for fast matrix products, and still in cache.
 _TILE_SIDE = 320
+_KEY_STEPS, _CELLS_AT_ONCE = 1 << 26, 1 << 22
 
 
 def dyad_auc(ratings: Floats, same: Bools) -> Floats:
@@ -35,15 +38,47 @@ def dyad_auc(ratings: Floats, same: Bools) -> Floats:
 
 
 def _by_sorting(ratings: Floats, same: Bools) -> Tiles:
-    # NaN fails both tests, so these ratings are also complete.
-    is_short = (np.abs(ratings) < 1 << 14).all() and (ratings == np.rint(ratings)).all()
-    values: NDArray[Any] = ratings.astype(np.int16) if is_short else ratings
-    for rows in row_blocks(len(ratings), ratings.size, 2 * CACHED_CELLS):
-        columns = slice(rows.start, None)
-        rated = ~np.isnan(ratings[rows]).all(axis=0)
-        others = values[columns] if rated.all() else values[columns].compress(rated, axis=1)
-        own = others[: rows.stop - rows.start, None]
-        yield rows, columns, auc(own + others, same[rated])
+    """Each dyad's sums are sorted as 32-bit keys, with the item's truth in the lowest bit.
+
+    One sort favours the "same" items and one the others. Whole ratings are favoured by less than
+    a step, and the mean counts ties as halves. Other ratings are rounded to keys and favoured by
+    more than the rounding, so that where the two sorts agree they are exact.
+    """
+    rated = ~np.isnan(ratings)
+    above = np.where(rated, ratings - np.nanmin(ratings, initial=np.inf), 0)
+    span = above.max(initial=0)
+    is_whole = span <= _KEY_STEPS and not np.fmod(ratings, 1, where=rated, out=0 * above).any()
+    steps = np.rint(above if is_whole else above / (span or 1) * _KEY_STEPS).astype(np.int32)
+    # A gap goes to the end at which it wins nothing.
+    keys = 4 * np.where(rated, steps, np.where(same, -3, 3) * _KEY_STEPS).astype(np.int32)
+    favour = np.array([[1], [-3]] if is_whole else [[13], [-15]], np.int32) * same
+    number, complete = exact_float(len(same)), rated.all()
+    counts = [rated[:, kind].astype(number) for kind in (same, ~same)]
+
+    def tile(rows: slice) -> tuple[slice, slice, Floats]:
+        columns, used = slice(rows.start, None), rated[rows].any(axis=0)
+        items = slice(None) if used.all() else used
+        others = np.ascontiguousarray(keys[columns, items])
+        places, n_same = np.arange(others.shape[1], dtype=number), same[items].sum()
+        totals = np.empty((rows.stop - rows.start, 2, len(others)))
+        sums = np.empty((2, *others.shape), np.int32)
+        for total, own in zip(totals, others[: len(totals), None] + favour[:, items], strict=True):
+            np.add(others, own[:, None], out=sums).sort()
+            # Moved up by 30, the lowest two bits read as the float 2 or 0.
+            sums <<= 30
+            total[:] = sums.view(np.float32) @ places
+        n_pairs = np.full(1, n_same * (len(same) - n_same))
+        if not complete:
+            n_pairs = np.prod([own[rows] @ own[columns].T for own in counts], axis=0, dtype=float)
+        areas = share(totals.sum(axis=1) / 4 - n_same * (n_same - 1) / 2, n_pairs)
+        if not is_whole:
+            first, second = np.nonzero(totals[:, 0] != totals[:, 1])
+            areas[first, second] = auc(ratings[rows][first] + ratings[columns][second], same)
+        return rows, columns, areas
+
+    blocks = list(row_blocks(len(ratings), ratings.size, _CELLS_AT_ONCE))
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        yield from (pool.map if len(blocks) > 1 else map)(tile, blocks)
 
 
 def _by_counting(ratings: Floats, same: Bools, levels: Floats) -> Tiles:

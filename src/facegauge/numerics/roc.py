@@ -23,7 +23,7 @@ _LARGEST_WHOLE = 1e12
 _ROUNDING_ERROR = 1e-14
 
 
-def auc(scores: Floats | NDArray[np.int16], same: Bools) -> Floats:
+def auc(scores: Floats, same: Bools) -> Floats:
     """The AUC of each row of scores, whose last axis is items. NaN is not answered.
 
     The result has the leading shape, and is NaN without an answered item of each kind.
@@ -31,9 +31,6 @@ def auc(scores: Floats | NDArray[np.int16], same: Bools) -> Floats:
     rows = np.ascontiguousarray(scores).reshape(prod(scores.shape[:-1]), len(same))
     areas = np.full(len(rows), np.nan)
     for block in row_blocks(len(rows) if len(same) else 0, len(same), CACHED_CELLS):
-        if np.can_cast(rows.dtype, np.int16):
-            areas[block] = _auc_of_keys(rows[block].astype(np.int32), same)
-            continue
         values = np.asarray(rows[block], np.float64)
         if (gaps := np.isnan(values)).any():
             areas[block] = _auc_of_keys(_keys(_without_gaps(values)), same, gaps)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ class Calibration:
             self.model,
             ability_mean=self.fit.point.mean,
             ability_sd=self.fit.ability_sd,
-            n_people=len(set(pick(self.responses.people, np.flatnonzero(self.tally.answered)))),
+            n_people=len(set(compress(self.responses.people, self.tally.answered.tolist()))),
             cautions=self._cautions(),
             origin=Origin(f"calibrated on {self.responses.origin.name}"),
             norms=self._norms,

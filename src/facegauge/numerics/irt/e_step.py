@@ -5,7 +5,7 @@ a floor, the likelihood depends on one weighted total, so no people × items × 
 needed. Only a floor, or gaps in the answers, cost a full matrix product.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,8 @@ from facegauge.numerics.irt.tally import Tally, alike_rows
 Matrix = Any
 
 _BATCH_PEOPLE = 2048
+#: So few people expected at a node can be left out.
+_SPILT = 1e-6
 _SINGLE_PRECISION_FROM_CELLS = 150_000
 _KEEP_CONVERTED_UP_TO_CELLS = 60_000_000
 _SPARSE_BELOW = 0.1
@@ -79,7 +81,8 @@ class EStep:
             #: For each person, the row that stands for them.
             self.stand_ins = rows[group]
         else:
-            rows, weights = np.arange(len(answers)), np.ones(len(answers))
+            percent = (100 * tally.right // np.maximum(tally.answered, 1)).astype(np.int8)
+            rows, weights = np.argsort(percent, kind="stable"), np.ones(len(answers))
         counts, n_items = tally.answered[rows], answers.shape[1]
         self.parts = [
             (rows[part], weights[part])
@@ -89,6 +92,9 @@ class EStep:
             for start in range(0, len(members), _BATCH_PEOPLE)
             for part in [members[start : start + _BATCH_PEOPLE]]
         ]
+        #: The abilities that each batch's posteriors last reached. Like scores need few nodes.
+        self.spans = np.tile([-np.inf, np.inf], (len(self.parts), 1))
+        self.is_complete = bool(np.isin(counts, (0, n_items)).all())
         cells = len(rows) * n_items
         self.dtype = (
             np.float32 if cells > _SINGLE_PRECISION_FROM_CELLS and not exact else np.float64
@@ -109,6 +115,51 @@ class EStep:
 
         Without a floor the likelihoods leave out a constant: the intercepts of the right answers.
         """
+        posterior_on = self._posterior_on(point, traces, log_weights)
+        return ((batch, *posterior_on(batch, slice(None))) for batch in self._batches())
+
+    def expect(
+        self, point: ParameterVector, traces: TraceLines, log_weights: Floats
+    ) -> ExpectedCounts:
+        n_nodes, n_items = traces.logit.shape
+        log_likelihood, complete = 0.0, np.zeros((n_nodes, 1))
+        answered = np.zeros((n_nodes, 1 if self.is_complete else n_items))
+        people = np.zeros((self.n_populations, n_nodes))
+        right = np.zeros((n_nodes if self.has_guessing else 2, n_items))
+        posterior_on = self._posterior_on(point, traces, log_weights)
+        for batch, span in zip(self._batches(), self.spans, strict=True):
+            first, end = traces.ability.searchsorted(span)
+            for nodes in (slice(max(first - 1, 0), min(end + 1, n_nodes)), slice(0, n_nodes)):
+                posterior, marginal = posterior_on(batch, nodes)
+                if self.grouped:
+                    posterior *= batch.weights
+                here = posterior.sum(axis=1)
+                if max(here[0] * (nodes.start > 0), here[-1] * (nodes.stop < n_nodes)) < _SPILT:
+                    break
+            used = np.flatnonzero(here > _SPILT / 10)
+            if len(self.spans) > 1 and len(used):
+                span[:] = traces.ability[nodes][used[[0, -1]]] + [-1e-9, 1e-9]
+            log_likelihood += float(marginal @ batch.weights)
+            people[batch.population, nodes] += here
+            if batch.answered is None:
+                complete[nodes, 0] += here
+            else:
+                answered[nodes] += self._over_people(posterior, batch.answered)
+            if self.has_guessing:
+                right[nodes] += self._over_people(posterior, batch.right)
+            elif self.grouped:
+                # Only the sum over items matters to a shared slope.
+                right[1] += traces.ability[nodes] @ posterior @ batch.counts[2] / n_items
+            else:
+                right[1] += self._over_people(traces.ability[nodes] @ posterior, batch.right)
+        if not self.has_guessing:
+            right[0] = self.tally.item_right
+            log_likelihood += right[0] @ point.items[INTERCEPT]
+        return ExpectedCounts(float(log_likelihood), people, answered + complete, right)
+
+    def _posterior_on(
+        self, point: ParameterVector, traces: TraceLines, log_weights: Floats
+    ) -> Callable[[Batch, slice], tuple[Floats, Floats]]:
         # Each table's mean over items is applied to the counts in double precision. What is left
         # is small enough to sum accurately in single precision.
         mean_wrong, wrong = self._centred(traces.log_wrong)
@@ -119,52 +170,29 @@ class EStep:
             mean_odds = traces.ability * mean_slope
         by_node = np.array([log_weights, mean_wrong, mean_odds, traces.ability]).T
         z = (traces.ability - point.mean) / point.sd
-        for batch in self.kept or (self._batch(*part) for part in self.parts):
+
+        def posterior_on(batch: Batch, nodes: slice) -> tuple[Floats, Floats]:
             if not self.has_guessing and not self.grouped:
                 batch.counts[3] = slope @ batch.right.T
             by_node[:, 0] = log_weights + point.log_density_ratio(z, batch.population)
-            joint = by_node @ batch.counts
+            joint = by_node[nodes] @ batch.counts
             if self.has_guessing:
-                joint += odds @ batch.right.T
+                joint += odds[nodes] @ batch.right.T
             if batch.answered is not None:
-                joint += wrong @ batch.answered.T
-            yield batch, *normalise(joint)
+                joint += wrong[nodes] @ batch.answered.T
+            return normalise(joint)
 
-    def expect(
-        self, point: ParameterVector, traces: TraceLines, log_weights: Floats
-    ) -> ExpectedCounts:
-        n_nodes, n_items = traces.logit.shape
-        log_likelihood, answered = 0.0, np.zeros((n_nodes, 1))
-        people = np.zeros((self.n_populations, n_nodes))
-        right = np.zeros((n_nodes if self.has_guessing else 2, n_items))
-        for batch, posterior, marginal in self.posteriors(point, traces, log_weights):
-            log_likelihood += float(marginal @ batch.weights)
-            if self.grouped:
-                posterior *= batch.weights
-            here = posterior.sum(axis=1)
-            people[batch.population] += here
-            if batch.answered is None:
-                answered += here[:, None]
-            else:
-                answered = answered + self._over_people(posterior, batch.answered)
-            if self.has_guessing:
-                right += self._over_people(posterior, batch.right)
-            elif self.grouped:
-                # Only the sum over items matters to a shared slope.
-                right[1] += traces.ability @ posterior @ batch.counts[2] / n_items
-            else:
-                right[1] += self._over_people(traces.ability @ posterior, batch.right)
-        if not self.has_guessing:
-            right[0] = self.tally.item_right
-            log_likelihood += right[0] @ point.items[INTERCEPT]
-        return ExpectedCounts(float(log_likelihood), people, answered, right)
+        return posterior_on
+
+    def _batches(self) -> Iterable[Batch]:
+        return self.kept or (self._batch(*part) for part in self.parts)
 
     def _centred(self, table: Floats) -> tuple[Floats, Matrix]:
         mean = table.sum(axis=-1) / table.shape[-1]
         return mean, (table - mean[..., None]).astype(self.dtype, copy=False)
 
     def _over_people(self, table: Floats, matrix: Matrix) -> Floats:
-        return np.asarray(table.astype(self.dtype, copy=False) @ matrix)
+        return np.asarray(matrix.T @ table.astype(self.dtype, copy=False).T).T
 
     def _batch(self, rows: Ints, weights: Floats) -> Batch:
         complete = bool(self.tally.answered[rows[0]] == self.answers.shape[1])
