@@ -66,14 +66,14 @@ def test_exact_scale_merges_nothing(values):
 @pytest.mark.parametrize("scale", [[1], [0, 1], range(-2, 3), [0, 25, 50, 90, 100], range(101)])
 def test_dyads_of_decimal_ratings(scale, unanswered, monkeypatch):
     monkeypatch.setattr(dyads, "_TILE_SIDE", 16)
-    monkeypatch.setattr(dyads, "CACHED_CELLS", 1000)
+    monkeypatch.setattr(dyads, "_CELLS_AT_ONCE", 1000)
     rng = np.random.default_rng(1)
     same = np.arange(20) < 12
     whole = np.where(rng.random((37, 20)) < unanswered, np.nan, rng.choice(scale, (37, 20)))
     np.testing.assert_array_equal(dyad_auc(whole / 100, same), plain_dyads(whole, same))
 
 
-@pytest.mark.parametrize("largest", [2**14 - 1, 2**14, 2**29, 2**40])
+@pytest.mark.parametrize("largest", [2**25, 2**25 + 1, 2**29, 2**40])
 def test_sums_of_large_whole_ratings_do_not_overflow(largest):
     rng = np.random.default_rng(4)
     same, whole = np.arange(12) < 5, rng.choice([-largest, -1.0, 0, largest - 1, largest], (6, 12))
@@ -87,8 +87,26 @@ def test_dyads_of_continuous_scores():
     np.testing.assert_array_equal(dyad_auc(scores, same), plain_dyads(scores, same))
 
 
+@pytest.mark.parametrize("size", [1e-16, 3e-9, 1e-8, 5e-8])
+def test_dyads_that_rounding_to_keys_would_misorder(size):
+    rng = np.random.default_rng(5)
+    same = rng.random(30) < 0.5
+    scores = np.pi * rng.integers(3, size=(25, 30)) + size * rng.normal(size=(25, 30))
+    scores[rng.random(scores.shape) < 0.1] = np.nan
+    exact = exact_scale(scores)
+    np.testing.assert_array_equal(dyad_auc(scores, same), plain_dyads(exact, same))
+
+
 def test_dyads_stay_exact_where_single_precision_would_not():
     rng = np.random.default_rng(3)
     same = np.arange(12_001) % 2 == 0
     ratings = (rng.random((5, len(same))) < 0.3 + 0.6 * same).astype(float)
     np.testing.assert_array_equal(dyad_auc(ratings, same), auc(ratings[:, None] + ratings, same))
+
+
+def test_long_rows_that_are_nearly_all_gaps():
+    rng = np.random.default_rng(6)
+    same, scores = rng.random(400) < 0.3, rng.integers(5, size=(9, 400)).astype(float)
+    scores[rng.random(scores.shape) < 0.97] = np.nan
+    scores[2], scores[4, same] = np.nan, np.nan
+    np.testing.assert_array_equal(auc(scores, same), plain_dyads(scores, same).diagonal())

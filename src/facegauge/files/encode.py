@@ -44,12 +44,14 @@ def json_bytes(document: Mapping[str, Any]) -> bytes:
 
 def plain(value: Any) -> Any:
     """The value in JSON's own types. NaN and infinities become None."""
+    if type(value) in (str, int, bool):
+        return value
+    if type(value) is float:
+        return value if math.isfinite(value) else None
     if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+        return plain(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
         return [plain(entry) for entry in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
     return value

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from facegauge.numerics.arrays import Bools, Floats, row_blocks
+from facegauge.numerics.arrays import Bools, Floats, ranks_within, row_blocks
 
 #: Whole numbers that are ordered, and tied, exactly as the scores that they stand for.
 Keys = NDArray[np.signedinteger[Any]]
 
 #: A few temporaries of this many cells fit in a core's own cache.
 CACHED_CELLS = 1 << 15
+_LONG, _MOSTLY_GAPS = 200, 0.92
 #: Whole scores up to this size are sorted as 32-bit keys.
 _LARGEST_SHORT_KEY = 1 << 29
 
@@ -29,6 +30,12 @@ def auc(scores: Floats, same: Bools) -> Floats:
     The result has the leading shape, and is NaN without an answered item of each kind.
     """
     rows = np.ascontiguousarray(scores).reshape(prod(scores.shape[:-1]), len(same))
+    if (
+        len(same) >= _LONG
+        and len(rows)
+        and np.isnan(rows[:: len(rows) // 4 + 1]).mean() > _MOSTLY_GAPS
+    ):
+        rows, same = _closed_up(rows, same)
     areas = np.full(len(rows), np.nan)
     for block in row_blocks(len(rows) if len(same) else 0, len(same), CACHED_CELLS):
         values = np.asarray(rows[block], np.float64)
@@ -37,6 +44,16 @@ def auc(scores: Floats, same: Bools) -> Floats:
         else:
             areas[block] = _auc_of_keys(_keys(values), same)
     return areas.reshape(scores.shape[:-1])
+
+
+def _closed_up(scores: Floats, same: Bools) -> tuple[Floats, Bools]:
+    """Each row's scores moved to the left, those of "different" items and then those of "same"."""
+    row, item = np.divmod(np.flatnonzero(scores == scores), len(same))
+    column = ranks_within(2 * row + same[item], item)
+    width = column.max(initial=0) + 1
+    closed = np.full((len(scores), 2 * width), np.nan)
+    closed[row, column + width * same[item]] = scores[row, item]
+    return closed, np.arange(2 * width) >= width
 
 
 def _auc_of_keys(keys: Keys, same: Bools, gaps: Bools | None = None) -> Floats:

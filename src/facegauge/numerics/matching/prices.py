@@ -6,7 +6,7 @@ All are feasible: no two prices add up to more than the cost of their pair.
 import numpy as np
 from numpy.typing import NDArray
 
-from facegauge.numerics.arrays import Floats, Ints, row_blocks
+from facegauge.numerics.arrays import Floats, Ints, row_blocks, spaced
 
 _COOLINGS = 14
 _STEPS_PER_COOLING = 24
@@ -33,18 +33,22 @@ def _rough_prices(costs: Floats) -> Floats:
     """Prices at which everyone is about equally in demand: SciPy is far quicker from these."""
     cheapest = costs.min(axis=1)
     # A huge cost that stands for "never" must not inflate the prices and drown the rest.
-    excess = np.minimum(costs, cheapest.max() + 16 * np.abs(cheapest).max())
-    gaps = np.diff(np.unique(excess[:: len(costs) // 16 + 1]))
-    allowed = np.isfinite(costs)
-    prices: Floats = excess.mean(axis=1, where=allowed)
+    ceiling, blocks = cheapest.max() + 16 * np.abs(cheapest).max(), list(row_blocks(*costs.shape))
+    gaps = np.diff(np.unique(np.minimum(costs[:: len(costs) // 16 + 1], ceiling)))
+
+    def excess(rows: slice | Ints, prices: Floats) -> Floats:
+        capped = np.where(costs[rows] < np.inf, np.minimum(costs[rows], ceiling), np.nan)
+        return np.asarray(capped - prices - prices[rows, None])
+
+    free = np.zeros(len(costs))
+    prices: Floats = np.concatenate([np.nanmean(excess(rows, free), axis=1) for rows in blocks])
     prices -= prices.mean() / 2
-    excess -= prices
-    excess -= prices[:, None]
-    temperature = float(np.abs(excess).mean(where=allowed))
+    temperature = float(np.nanmean(np.abs(excess(spaced(len(costs), 200), prices))))
     if temperature > 1e-12 * np.abs(cheapest).max():
-        excess[~allowed] = np.inf
-        excess /= -temperature
-        prices += temperature * _annealed(excess.astype(np.float32))
+        appeal = np.empty(costs.shape, np.float32)
+        for rows in blocks:
+            np.fmax(excess(rows, prices) / -temperature, -np.inf, out=appeal[rows])
+        prices += temperature * _annealed(appeal)
         # Tied costs are quick to match only while their prices tie too.
         step = max(gaps.min(initial=8 * temperature) / 2, temperature / 2**_COOLINGS)
         origin = cheapest.min() / 2
@@ -58,9 +62,12 @@ def _annealed(appeal: NDArray[np.float32]) -> Floats:
     kernel = np.empty_like(appeal)
     for cooling in range(_COOLINGS):
         np.exp(np.clip(appeal, -_LARGEST_EXPONENT, _LARGEST_EXPONENT, out=kernel), out=kernel)
-        scale = np.ones(len(appeal), np.float32)
-        for _ in range(_STEPS_PER_COOLING):
-            scale = np.sqrt(scale / (kernel @ scale))
+        scale = ahead = np.ones(len(appeal), np.float32)
+        for step in range(_STEPS_PER_COOLING):
+            last, scale = scale, np.sqrt(ahead / (kernel @ ahead))
+            # Without momentum, a price that is too high at one end of the scale and too low at
+            # the other takes thousands of steps to level.
+            ahead = scale * (scale / last).clip(0.5, 2) ** (step / (step + 1))
         change = np.log(scale)
         prices += change / 2**cooling
         appeal += change
