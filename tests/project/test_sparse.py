@@ -23,7 +23,8 @@ def sampled(n_people, each, n_items, rng):
     return np.repeat(np.arange(n_people), each), np.concatenate(items)
 
 
-def test_accuracy_is_the_same_when_ratings_are_closed_up(monkeypatch):
+@pytest.mark.parametrize("faces_recur", [False, True])
+def test_accuracy_is_the_same_when_ratings_are_closed_up(monkeypatch, faces_recur):
     rng = np.random.default_rng(0)
     person, item = sampled(300, 30, 400, rng)
     same = item % 3 == 0
@@ -36,9 +37,16 @@ def test_accuracy_is_the_same_when_ratings_are_closed_up(monkeypatch):
         | {"rating": np.where(blank, np.nan, rating.round().clip(1, 5)), "skipped": blank & same},
         nan_to_null=True,
     )
-    plain = fg.accuracy(table)
+    if faces_recur:
+        table = table.with_columns(
+            identity_1=item % 40, identity_2=np.where(same, item % 40, 40 + item % 23)
+        )
+    scored = np.arange(20, 400)
+    machine = pl.DataFrame({"item": scored, "score": rng.normal(2 * (scored % 3 == 0))})
+    plain = fg.accuracy(table, machine=machine)
+    assert (plain.ratings.clusters is not None) == faces_recur
     monkeypatch.setattr(reading, "_PACKED_FROM_CELLS", 0)
-    packed = fg.accuracy(table)
+    packed = fg.accuracy(table, machine=machine)
     assert packed.analysis.ratings.values.shape[1] < 60
     for name, expected in plain.tables().items():
         found = packed.tables()[name]
@@ -75,6 +83,10 @@ def test_what_no_user_would_bring_is_refused():
     )
     with pytest.raises(fg.InputError, match="26 machines is past the limit"):
         fg.fuse(pl.DataFrame(rows), machine=machines)
+    n = np.arange(8000)
+    diagonal = pl.DataFrame({"person": n, "item": n, "same": n % 2, "rating": n % 5})
+    with pytest.raises(fg.InputError, match="8,000 people by 8,000 items is past the limit"):
+        fg.route(diagonal)
 
 
 @given(st.integers(0, 2**32), st.booleans())

@@ -1,6 +1,7 @@
 """Same-or-different judgments, by people and by machines."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,13 @@ class Packing:
     same: Bools
     #: For each cell, its item; one past the last where it is spare.
     places: Ints
+    chosen_by: Ids | None = None
+
+    def take_items(self, kept: Ints) -> "Packing":
+        renumbered = np.full(len(self.items) + 1, len(kept))
+        renumbered[kept] = np.arange(len(kept))
+        chosen_by = pick_optional(self.chosen_by, kept)
+        return Packing(pick(self.items, kept), self.same[kept], renumbered[self.places], chosen_by)
 
     def spread(self, table: np.ndarray, gap: float) -> np.ndarray:
         whole = np.full((len(table), len(self.items) + 1), gap, table.dtype)
@@ -64,6 +72,15 @@ class Ratings:
             raise ValueError("values must be people by items")
         self.values.setflags(write=False)
 
+    @property
+    def listing(self) -> "Ratings | Packing":
+        """Whichever has the items' own `items`, `same` and `chosen_by`."""
+        return self.packing or self
+
+    @property
+    def places(self) -> Ints | None:
+        return self.packing.places if self.packing else None
+
     def by_item(self, table: np.ndarray, rows: Bools | slice = slice(None)) -> Floats:
         """Each item's total, from a table like those rows of `values`."""
         if self.packing is None:
@@ -81,9 +98,8 @@ class Ratings:
             return self
         omitted = None if self.omitted is None else own.spread(self.omitted, 0)
         values = own.spread(self.values, np.nan)
-        return replace(
-            self, items=own.items, same=own.same, values=values, omitted=omitted, packing=None
-        )
+        about: dict[str, Any] = {"items": own.items, "same": own.same, "chosen_by": own.chosen_by}
+        return replace(self, values=values, omitted=omitted, packing=None, **about)
 
     def take_people(self, rows: Ints) -> "Ratings":
         return replace(
@@ -93,9 +109,20 @@ class Ratings:
             groups=pick_optional(self.groups, rows),
             occasions=pick_optional(self.occasions, rows),
             omitted=take_omissions(self.omitted, rows, slice(None)),
+            packing=self.packing and replace(self.packing, places=self.packing.places[rows]),
         )
 
     def take_items(self, columns: Ints) -> "Ratings":
+        if self.packing:
+            packing = self.packing.take_items(columns)
+            is_kept = packing.places < len(columns)
+            return replace(
+                self,
+                values=np.where(is_kept, self.values, np.nan),
+                omitted=None if self.omitted is None else self.omitted * is_kept,
+                clusters=self.clusters and self.clusters[columns],
+                packing=packing,
+            )
         return replace(
             self,
             items=pick(self.items, columns),

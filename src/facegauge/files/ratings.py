@@ -134,15 +134,15 @@ def ratings_in(table: Table, need_truth: bool, pack: bool = False) -> Ratings:
 
 
 def _packed(table: Table, trials: Trials, values: Floats) -> Ratings | None:
-    """None unless that pays. Items that share faces need columns of their own."""
+    """None unless that pays."""
     sittings, items = trials.sittings, trials.items.ids
     if (
         len(sittings) * len(items) < max(_PACKED_FROM_CELLS, 10 * len(values))
         or np.isnan(values).all()
     ):
         return None
-    same, _, faces = _about_items(table, trials, items, need_truth=True)
-    if same is None or faces:
+    same, chosen, faces = _about_items(table, trials, items, need_truth=True)
+    if same is None:
         return None
     rows = trials.without_repeats()
     person, item = trials.owners[rows].astype(np.intp), trials.items.codes[rows].astype(np.intp)
@@ -168,7 +168,8 @@ def _packed(table: Table, trials: Trials, values: Floats) -> Ratings | None:
         origin=table.origin(summary + _range(values), trials),
         omitted=laid_out(marks, 0) if marks.any() else None,
         occasions=ids_of(sittings.occasions),
-        packing=Packing(items, same, laid_out(item, len(items))),
+        clusters=faces,
+        packing=Packing(items, same, laid_out(item, len(items)), chosen),
     )
 
 

@@ -37,20 +37,34 @@ class Clusters:
         n = self.labels.max() + 1
         return np.repeat(np.arange(len(self.labels)), rng.multinomial(n, [1 / n] * n)[self.labels])
 
-    def design_effect(self, influence: Floats) -> Floats:
+    def design_effect(self, influence: Floats, places: Ints | None = None) -> Floats:
         """By how much a variance over independent items (the last axis) falls short; at least 1.
 
         This is the dyadic cluster-robust variance, widened as Student's t for so few identities.
+        If the rows are closed up, `places` gives each cell's item.
         """
+        from scipy.sparse import csr_array
         from scipy.special import stdtrit
 
         low, high = np.sort(self.identities, axis=1).T
+        by_item = np.atleast_2d(influence)
+        if places is not None:
+            cells = np.nonzero(influence)
+            by_item = csr_array(
+                (influence[cells], (cells[0], places[cells])), (len(places), len(low))
+            )
+
+        def squared_sums(items: Ints, labels: Ints) -> Floats:
+            groups = np.unique(labels, return_inverse=True)[1]
+            shape = len(low), groups.max(initial=0) + 1
+            sums = by_item @ csr_array((np.ones(len(items)), (items, groups)), shape)
+            return np.asarray((sums * sums).sum(axis=1)).reshape(influence.shape[:-1])
+
         two = np.flatnonzero(low != high)
         faces = np.concatenate([low, high[two]])
-        shown = np.concatenate([influence, influence[..., two]], axis=-1)
+        variance = squared_sums(np.concatenate([np.arange(len(low)), two]), faces)
         # Items that share both of their identities would otherwise be counted twice.
-        pairs = low[two] * (high.max() + 1) + high[two]
-        variance = _squared_sums(shown, faces) - _squared_sums(influence[..., two], pairs)
+        variance = variance - squared_sums(two, low[two] * (high.max() + 1) + high[two])
         sizes = np.bincount(faces)
         n = max(sizes.sum() ** 2 / (sizes**2).sum() * len(low) / len(faces), 2.0)
         ratio = variance * n / (n - 1) / ((influence**2).sum(axis=-1) + 1e-300)
@@ -58,11 +72,7 @@ class Clusters:
         return np.asarray(np.maximum(ratio, 1.0) * max(widening, 1.0) ** 2)
 
 
-def design_effect(clusters: Clusters | None, influence: Floats) -> Floats:
-    return np.ones(influence.shape[:-1]) if clusters is None else clusters.design_effect(influence)
-
-
-def _squared_sums(values: Floats, labels: Ints) -> Floats:
-    order = np.argsort(labels, kind="stable")
-    starts = np.unique(labels[order], return_index=True)[1]
-    return np.asarray((np.add.reduceat(values[..., order], starts, axis=-1) ** 2).sum(axis=-1))
+def design_effect(
+    clusters: Clusters | None, influence: Floats, places: Ints | None = None
+) -> Floats:
+    return clusters.design_effect(influence, places) if clusters else np.ones(influence.shape[:-1])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from facegauge.numerics.arrays import Z95, Bools, Floats, row_blocks
+from facegauge.numerics.arrays import Z95, Bools, Floats, Ints, row_blocks
 from facegauge.numerics.clusters import Clusters, design_effect
 from facegauge.numerics.roc import CACHED_CELLS, auc, share
 
@@ -53,6 +53,8 @@ class Aucs:
     scores: Floats
     same: Bools
     clusters: Clusters | None = None
+    #: If the rows are closed up, the item in each cell.
+    places: Ints | None = None
 
     @cached_property
     def auc(self) -> Floats:
@@ -83,7 +85,7 @@ class Aucs:
 
     @cached_property
     def design_effect(self) -> Floats:
-        return design_effect(self.clusters, self.influence)
+        return design_effect(self.clusters, self.influence, self.places)
 
     @cached_property
     def independent_se(self) -> Floats:

@@ -53,13 +53,14 @@ def _by_sorting(ratings: Floats, same: Bools) -> Tiles:
     keys = 4 * np.where(rated, steps, np.where(same, -3, 3) * _KEY_STEPS).astype(np.int32)
     favour = np.array([[1], [-3]] if is_whole else [[13], [-15]], np.int32) * same
     number, complete = exact_float(len(same)), rated.all()
-    counts = [rated[:, kind].astype(number) for kind in (same, ~same)]
+    counts: list[NDArray[Any]] = [rated[:, kind].astype(number) for kind in (same, ~same)]
 
     def tile(rows: slice) -> tuple[slice, slice, Floats]:
         columns, used = slice(rows.start, None), rated[rows].any(axis=0)
         items = slice(None) if used.all() else used
         others = np.ascontiguousarray(keys[columns, items])
-        places, n_same = np.arange(others.shape[1], dtype=number), same[items].sum()
+        places: NDArray[Any] = np.arange(others.shape[1], dtype=number)
+        n_same = same[items].sum()
         totals = np.empty((rows.stop - rows.start, 2, len(others)))
         sums = np.empty((2, *others.shape), np.int32)
         for total, own in zip(totals, others[: len(totals), None] + favour[:, items], strict=True):

@@ -81,9 +81,7 @@ class MachineComparison:
 
     @cached_property
     def machine(self) -> Aucs:
-        return Aucs(
-            self.partners.scores, self.partners.panel.same, self.partners.panel.ratings.clusters
-        )
+        return Aucs(self.partners.scores, self.partners.same, self.partners.panel.ratings.clusters)
 
     @cached_property
     def people(self) -> pl.DataFrame:
@@ -108,11 +106,10 @@ class MachineComparison:
         )
 
     def _side_by_side(self, panel: Panel) -> tuple[Aucs, Aucs]:
-        scores, clusters = (
-            np.where(panel.rated, self.partners.scores, np.nan),
-            panel.ratings.clusters,
-        )
-        return Aucs(panel.values, panel.same, clusters), Aucs(scores, panel.same, clusters)
+        ratings = panel.ratings
+        own = Aucs(panel.values, panel.same, ratings.clusters, ratings.places)
+        scores = np.where(panel.rated, ratings.at_cells(self.partners.scores[0]), np.nan)
+        return own, replace(own, scores=scores)
 
     @property
     def row(self) -> dict[str, object]:
@@ -199,7 +196,7 @@ class Accuracy:
         looks_wrong = area + Z95 * se < (self.overall.mean + 0.5) / 2
         return pl.DataFrame(
             {
-                "item": (self.ratings.packing or self.ratings).items,
+                "item": self.ratings.listing.items,
                 "same": self.same.astype(int),
                 "n_people": n_rated,
                 "mean_rating": share(total(np.nan_to_num(written)), n_rated),
@@ -316,5 +313,6 @@ def measure_accuracy(
         ratings = replace(ratings, stated_neutral=options.neutral)
     ratings = ratings.with_skips()
     same, _, left_out = own_auc(ratings)
-    areas, scale_use = Aucs(ratings.values, same, ratings.clusters), ScaleUse(ratings, same)
+    areas = Aucs(ratings.values, same, ratings.clusters, ratings.places)
+    scale_use = ScaleUse(ratings, same)
     return Accuracy(ratings, areas, left_out, scale_use, compare_with_machines(ratings, machines))

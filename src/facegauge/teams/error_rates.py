@@ -85,9 +85,8 @@ class ErrorRates:
         for name, (called, among) in self._calls.items():
             count, total = (each.sum(axis=1, dtype=float) for each in (called, among))
             rate = share(count, total)
-            worth = total / design_effect(
-                self.ratings.clusters, np.nan_to_num(called - rate[:, None] * among)
-            )
+            influence = np.nan_to_num(called - rate[:, None] * among)
+            worth = total / design_effect(self.ratings.clusters, influence, self.ratings.places)
             figures = (rate, *wilson(np.nan_to_num(rate) * worth, worth))
             columns |= {name + end: each for end, each in zip(_ENDS, figures, strict=True)}
         hits, false_alarms = self._z_called_same(self.same), self._z_called_same(~self.same)

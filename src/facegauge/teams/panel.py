@@ -14,6 +14,7 @@ import polars as pl
 from facegauge.data import Machine, Ratings
 from facegauge.data.ids import Ids, pick, positions
 from facegauge.data.omissions import count_omissions
+from facegauge.data.ratings import Packing
 from facegauge.errors import InputError, name_some
 from facegauge.numerics.arrays import Bools, Floats, Ints
 from facegauge.numerics.roc import auc, exact_scale
@@ -24,6 +25,8 @@ from facegauge.spelling import option
 #: Weighing takes squares of values, and of their reciprocals.
 _LARGEST = 1e50
 _MOST_PARTNERS = 25
+#: Weighing holds about 100 bytes for each person and item, rated or not.
+_MOST_CELLS = 50_000_000
 
 #: Pure guessing falls this many standard errors below chance once in 200 times.
 _CLEARLY = -2.576
@@ -97,10 +100,17 @@ class Panel:
 
 def form_panel(ratings: Ratings, min_shared: int = MIN_SHARED) -> Panel:
     """Set aside the people without an AUC, and the items that nobody else rated."""
-    same, areas, left_out = own_auc(ratings)
+    if ratings.values.size > _MOST_CELLS:
+        raise InputError(
+            f"{len(ratings.people):,} people by {len(ratings.items):,} items is past the limit of "
+            f"{_MOST_CELLS:,} that can be combined",
+            f"Take each site or test in a run of its own, with {option('where')}.",
+            source=ratings.origin.name,
+        )
+    _, areas, left_out = own_auc(ratings)
     require_workable(ratings.values, ratings.origin.name)
     measured = ~np.isnan(areas)
-    items = np.flatnonzero(~np.isnan(ratings.values[measured]).all(axis=0))
+    items = np.flatnonzero(ratings.by_item(~np.isnan(ratings.values[measured]), measured))
     kept = ratings.take_people(np.flatnonzero(measured)).take_items(items)
     if np.nanmin(kept.values) == np.nanmax(kept.values):
         raise InputError(
@@ -108,7 +118,7 @@ def form_panel(ratings: Ratings, min_shared: int = MIN_SHARED) -> Panel:
             "Check that the right column is read as the rating.",
             source=ratings.origin.name,
         )
-    return Panel(kept, same[items], areas[measured], left_out, min_shared)
+    return Panel(kept, np.asarray(kept.same), areas[measured], left_out, min_shared)
 
 
 def own_auc(ratings: Ratings) -> tuple[Bools, Floats, dict[str, str]]:
@@ -167,10 +177,15 @@ class Partners:
     unscored: Ids
 
     @property
+    def same(self) -> Bools:
+        """The truth of each item in `scores`."""
+        return (self.panel.ratings.packing or self.panel).same
+
+    @property
     def choosers(self) -> Ids:
         """The face models that picked some of these items for being hard."""
-        tables: list[Ratings | Machine] = [self.panel.ratings, *self.machines]
-        used = set(self.panel.ratings.items)
+        tables: list[Ratings | Packing | Machine] = [self.panel.ratings.listing, *self.machines]
+        used = set(tables[0].items)
         chosen = (
             each
             for table in tables
@@ -187,17 +202,19 @@ def form_partners(ratings: Ratings, machines: Sequence[Machine]) -> Partners:
             "Keep those that you would use. 'accuracy' compares any number.",
             source=machines[0].origin.name,
         )
+    listing = ratings.listing
     for machine in machines:
-        _require_not_chooser(machine, ratings, machines)
-    scored = ~np.isnan(aligned_scores(machines, ratings.items)).any(axis=0)
-    if not scored.all() and ratings.same is not None and len({*ratings.same[scored]}) < 2:
+        _require_not_chooser(machine, [listing, *machines])
+    scored = ~np.isnan(aligned_scores(machines, listing.items)).any(axis=0)
+    if not scored.all() and listing.same is not None and len({*listing.same[scored]}) < 2:
         raise InputError(
             "the items that every machine scored are not of both kinds",
             "Score both the same-identity and the different-identity items.",
             source=", ".join(dict.fromkeys(machine.origin.name for machine in machines)),
         )
     panel = form_panel(ratings.take_items(np.flatnonzero(scored)))
-    scores = aligned_scores(machines, panel.ratings.items)
+    scores = aligned_scores(machines, panel.ratings.listing.items)
+    partners = Partners(panel, machines, scores, pick(listing.items, np.flatnonzero(~scored)))
     for machine, own in zip(machines, scores, strict=True):
         if not np.ptp(own):
             raise InputError(
@@ -206,8 +223,8 @@ def form_partners(ratings: Ratings, machines: Sequence[Machine]) -> Partners:
                 source=machine.origin.name,
             )
         require_workable(machine.scores, machine.origin.name)
-        require_machine_right_way_round(machine, own, panel.same)
-    return Partners(panel, machines, scores, pick(ratings.items, np.flatnonzero(~scored)))
+        require_machine_right_way_round(machine, own, partners.same)
+    return partners
 
 
 def aligned_scores(machines: Sequence[Machine], items: Ids) -> Floats:
@@ -231,16 +248,15 @@ def is_named(machine: Machine) -> bool:
     return machine.name != Path(machine.origin.name).stem
 
 
-def _require_not_chooser(machine: Machine, ratings: Ratings, machines: Sequence[Machine]) -> None:
+def _require_not_chooser(machine: Machine, tables: Sequence[Ratings | Packing | Machine]) -> None:
     """Items picked because a model got them wrong say nothing of how it does on real cases."""
-    tables: list[Ratings | Machine] = [ratings, *machines]
     chosen = {
         item
         for table in tables
         for item, chooser in zip(table.items, table.chosen_by or (), strict=False)
         if chooser.strip().casefold() == machine.name.strip().casefold()
     }
-    if used := [item for item in ratings.items if item in chosen]:
+    if used := [item for item in tables[0].items if item in chosen]:
         raise InputError(
             f"the model {machine.name!r} chose the items {name_some(used, 3)} for being hard for "
             "it, so they cannot measure it as a partner",
@@ -266,7 +282,10 @@ def _require_not_backwards(values: Floats, same: Bools, data: Ratings | Machine,
     mean = float(areas[scored].mean()) if scored.any() else 0.5
     if mean >= 0.5:
         return
-    over_items, over_ratings = _standard_errors_from_chance(values[scored], same)
+    # The z of ranks against the truth, taking first items and then ratings as independent.
+    leaning = _leaning(values[scored], same)
+    by_item = data.by_item(leaning, scored) if isinstance(data, Ratings) else leaning[0]
+    over_items, over_ratings = (leaning.sum() / np.linalg.norm(own) for own in (by_item, leaning))
     if over_items < _CLEARLY or (mean < _FAR_BELOW and over_ratings < _CLEARLY):
         whose = "the group's mean AUC" if isinstance(data, Ratings) else f"the AUC of {data.name!r}"
         remedy = (
@@ -282,13 +301,11 @@ def _require_not_backwards(values: Floats, same: Bools, data: Ratings | Machine,
         )
 
 
-def _standard_errors_from_chance(values: Floats, same: Bools) -> tuple[float, float]:
-    """The z of ranks against the truth, taking first items and then ratings as independent."""
+def _leaning(values: Floats, same: Bools) -> Floats:
+    """Each rating's part in the covariance of a person's ranks with the truth."""
     leaning = np.zeros(values.shape)
     for person, own in enumerate(values):
         rated = ~np.isnan(own)
         ranks = (midranks(own[rated]) - 0.5) / rated.sum()
         leaning[person, rated] = (ranks - 0.5) * (same[rated] - same[rated].mean())
-    by_item = leaning.sum(axis=0)
-    total = by_item.sum()
-    return float(total / np.linalg.norm(by_item)), float(total / np.linalg.norm(leaning))
+    return leaning

@@ -26,7 +26,7 @@ class AccuracyResult(Result[Accuracy]):
 
 @verb(AccuracyOptions)
 def accuracy(options: AccuracyOptions) -> AccuracyResult:
-    ratings = read_ratings(options.ratings, options, pack=not options.machine)
+    ratings = read_ratings(options.ratings, options, pack=True)
     machines = read_machines(options.machine, reverse=options.machine_reverse)
     inputs = [ratings.origin, *(machine.origin for machine in machines)]
     return AccuracyResult(measure_accuracy(ratings, machines, options), options, inputs)
