@@ -25,6 +25,7 @@ AREAS = {
     "sparse": "Sparse tables",
     "server": "The server",
     "commands": "Whole commands",
+    "interfaces": "Python, command line and browser",
 }
 PACKAGES = ("numpy", "polars", "mirt", "theta-irt", "girth", "rustworkx", "networkx", "faiss-cpu")
 
@@ -66,9 +67,9 @@ def cells(row):
 
 def section(area):
     module = import_module(f"benchmarks.{area}")
-    if area == "commands":
+    if hasattr(module, "table"):
         frame = module.table()
-        headers, lines = ["Command", *frame.columns[1:]], frame.rows()
+        headers, lines = frame.columns, frame.rows()
     else:
         headers, lines = ["Work", "Ours", "Fastest peer", "Ratio", "Target", "Memory", "Check"], []
         for row in module.rows():

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 import facegauge as fg
 from benchmarks import irt_peers
-from benchmarks.timing import Row, best_time, peak_mb
+from benchmarks.timing import TARGET, Row, best_time, peak_mb
 from facegauge.numerics.irt.parameters import ItemParameters, log_likelihood
 from facegauge.simulate.responses import ABILITY_SD, draw_answers, triad_test
 
@@ -20,17 +20,17 @@ are R's mirt and TAM, and Python's mirt, theta-irt and girth, with standard erro
 judged by the log-likelihood of its parameters on one fine grid. Our 3PL has priors, which cost it
 likelihood against a peer that has none. girth's `rasch_mml` has rows of its own because it fits
 less: it takes the ability SD as 1."""
-# Label, model fitted, people, items, share filled, target ratio.
+# Label, model fitted, people, items, share filled.
 CASES = (
-    ("Rasch, 197 x 225", "rasch", 197, 225, 1.0, 10),
-    ("Rasch, 20,000 x 225", "rasch", 20_000, 225, 1.0, 50),
-    ("2PL, 2,000 x 100", "2pl", 2000, 100, 1.0, 10),
-    ("2PL, 20,000 x 225", "2pl", 20_000, 225, 1.0, 10),
-    ("3PL, 5,000 x 100", "3pl", 5000, 100, 1.0, 5),
-    ("Rasch, 5,000 x 225, 30% missing", "rasch", 5000, 225, 0.7, 5),
-    ("2PL, 5,000 x 225, 30% missing", "2pl", 5000, 225, 0.7, 5),
-    ("Rasch, 5,000 x 2,000, 5% filled", "rasch", 5000, 2000, 0.05, 5),
-    ("2PL, 5,000 x 2,000, 5% filled", "2pl", 5000, 2000, 0.05, 5),
+    ("Rasch, 197 x 225", "rasch", 197, 225, 1.0),
+    ("Rasch, 20,000 x 225", "rasch", 20_000, 225, 1.0),
+    ("2PL, 2,000 x 100", "2pl", 2000, 100, 1.0),
+    ("2PL, 20,000 x 225", "2pl", 20_000, 225, 1.0),
+    ("3PL, 5,000 x 100", "3pl", 5000, 100, 1.0),
+    ("Rasch, 5,000 x 225, 30% missing", "rasch", 5000, 225, 0.7),
+    ("2PL, 5,000 x 225, 30% missing", "2pl", 5000, 225, 0.7),
+    ("Rasch, 5,000 x 2,000, 5% filled", "rasch", 5000, 2000, 0.05),
+    ("2PL, 5,000 x 2,000, 5% filled", "2pl", 5000, 2000, 0.05),
 )
 
 
@@ -51,7 +51,7 @@ def fine_log_likelihood(parameters, answers):
     return logsumexp(joint - logsumexp(-0.5 * z**2), axis=1).sum()
 
 
-def fit_rows(label, model, n_people, n_items, filled, target):
+def fit_rows(label, model, n_people, n_items, filled):
     answers = simulate(model, n_people, n_items, filled)[1]
     ours = {}
     for option in (model, "auto")[: 1 + (n_people == 20_000 and model == "rasch")]:
@@ -73,7 +73,7 @@ def fit_rows(label, model, n_people, n_items, filled, target):
         if best != fastest:
             agreement += f", {level - peers[best][1]:+.2f} against the best ({best})"
         work = label if option == model else f"{label}, `auto`"
-        yield Row(work, seconds, fastest, peers[fastest][0], target, agreement, memory)
+        yield Row(work, seconds, fastest, peers[fastest][0], TARGET, agreement, memory)
         if option == "rasch" and filled == 1:
             theirs, parameters = irt_peers.girth_rasch(answers, model, 0, "rasch_mml")
             agreement = (
@@ -104,7 +104,7 @@ def wle_row(model):
     fastest = min(peers, key=lambda name: peers[name][0])
     agreement = f"abilities differ by at most {np.abs(ability - peers[fastest][1]).max():.0e}"
     label = f"WLE, {'Rasch' if model == 'rasch' else '2PL'}, 100,000 x 225"
-    return Row(label, seconds, fastest, peers[fastest][0], 5, agreement, peak_mb(work))
+    return Row(label, seconds, fastest, peers[fastest][0], TARGET, agreement, peak_mb(work))
 
 
 def whole_command_rows():
@@ -120,7 +120,7 @@ def whole_command_rows():
         command = sys.executable, "-m", "facegauge", "calibrate", file, "--out", Path(folder, "out")
         label, name = "Whole command, calibrate 197 x 225", "Rscript with mirt, fit only"
         yield Row(f"{label}, `--no-report`", timed(*command, "--no-report"), name, peer, 3)
-        yield Row(f"{label}, with the report", timed(*command), name, peer, 1)
+        yield Row(f"{label}, with the report", timed(*command), name, peer, 3)
 
 
 def million_row():

@@ -14,7 +14,7 @@ from facegauge.simulate.ratings import rating_test
 from facegauge.simulate.responses import training_study, triad_test
 from facegauge.walkthrough import write_embeddings, write_rating_test
 
-NOTES = """One run of each command with default options, from start-up to the saved report. At 1x
+NOTES = """Each command with default options, from start-up to the saved report. At 1x
 there are 197 people by 225 triads, 80 people in a training study, 73 people by 84 ratings, and
 1,000 images; 10x and 100x multiply the people and the images."""
 SCALES = (1, 10, 100)
@@ -57,18 +57,25 @@ def start_up():
     ).format(*helps, stats)
 
 
+def _timed(command, folder, scale):
+    words = command.split()
+    return min(run_command([*words, "--out", words[0]], folder) for _ in range(5 // scale or 1))
+
+
 def table():
     """Rows of the command's name, then "seconds, memory" at each scale."""
-    cells = {"command": [f"`{command.split()[0]}`" for command in COMMANDS]}
+    cells = {"Command": [f"`{command.split()[0]}`" for command in COMMANDS]}
     for scale in SCALES:
         with tempfile.TemporaryDirectory() as name:
             write_inputs(Path(name), scale)
-            timings = (
-                run_command([*words, "--out", words[0]], name) for words in map(str.split, COMMANDS)
-            )
-            cells[f"{scale}x"] = [
-                f"{seconds:.1f} s, {memory:,.0f} MB" for seconds, memory in timings
-            ]
+            whole = [_timed(command, name, scale) for command in COMMANDS]
+            cells[f"{scale}x"] = [f"{seconds:.1f} s, {memory:,.0f} MB" for seconds, memory in whole]
+            if scale == 1:
+                bare = (_timed(f"{command} --no-report", name, scale) for command in COMMANDS)
+                ratios = [a[0] / b[0] for a, b in zip(whole, bare, strict=True)]
+    cells["At 1x, over `--no-report` (target 1.8)"] = [
+        f"{ratio:.1f}" + ", **short**" * (round(ratio, 1) > 1.8) for ratio in ratios
+    ]
     return pl.DataFrame(cells)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import facegauge as fg
-from benchmarks.timing import Row, best_time, peak_mb
+from benchmarks.timing import TARGET, Row, best_time, peak_mb
 from benchmarks.weights import (
     FAMILIES,
     five_point,
@@ -67,7 +67,7 @@ def _dyad_rows(rng):
             seconds,
             "vectorised rankdata",
             peer_seconds,
-            target=5,
+            target=TARGET,
             agreement=f"Largest difference in AUC {np.abs(found - expected).max():.0e}",
             peak_mb=peak_mb(ours),
         )
@@ -86,7 +86,7 @@ def _pairing_rows(rng):
             seconds,
             "rustworkx on all pairs",
             peer_seconds,
-            target=10,
+            target=TARGET,
             agreement=f"{len(pairs):,} pairs against {len(expected):,}; totals differ by {gap:.0e}",
             peak_mb=peak_mb(ours),
         )

@@ -18,13 +18,18 @@ def rows():
     for n_people, n_items in ((73, 84), (400, 100), (730, 840)):
         yield from _whole_jobs(rating_test(n_people, n_items))
     yield _rounds(400, 100_000)
-    overall = rating_test(5000, 100).ratings
-    seconds, written = best_time(lambda: dict(fg.pair(overall).files()))
-    yield Row(
+    yield _large_pairing(rating_test(5000, 100).ratings)
+
+
+def _large_pairing(ratings):
+    seconds, written = best_time(lambda: dict(fg.pair(ratings).files()))
+    once, _ = best_time(lambda: fg.best_pairs(fg.dyad_auc(ratings.values, ratings.same)))
+    return Row(
         "`pair` with its report, 5,000 × 100",
         seconds,
-        agreement=f"The report is {len(written['report.html']) / 1e6:.1f} MB.",
-        peak_mb=peak_mb(lambda: fg.pair(overall, method="average").summary),
+        agreement=f"{seconds / once:.1f} times one exact pairing by `dyad_auc` and `best_pairs` "
+        f"(target: 3). The report is {len(written['report.html']) / 1e6:.1f} MB.",
+        peak_mb=peak_mb(lambda: fg.pair(ratings, method="average").summary),
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import facegauge as fg
 from benchmarks.irt_peers import in_r
-from benchmarks.timing import Row, best_time, peak_mb
+from benchmarks.timing import TARGET, Row, best_time, peak_mb
 from facegauge.data import Ratings
 from facegauge.simulate.proficiency import PairTest, examiners
 from facegauge.simulate.responses import numbered
@@ -42,7 +42,7 @@ def row(n_people, n_items, with_peers=True):
         return Row(f"{label}, with scores", seconds, agreement=check, peak_mb=peak_mb(work))
     name = min(peers, key=lambda name: peers[name]["seconds"])
     check += f", against {agreement(peers[name]['ability'])}"
-    return Row(label, seconds, name, peers[name]["seconds"], 20, check, peak_mb(work))
+    return Row(label, seconds, name, peers[name]["seconds"], TARGET, check, peak_mb(work))
 
 
 def rows():

@@ -25,11 +25,16 @@ def ratings(n_people, each, n_items, rng):
     )
 
 
+def machine(n_items, rng):
+    items = np.arange(n_items)
+    return pl.DataFrame({"item": items, "score": rng.normal(items % 2 * 2)})
+
+
 def timed(work, target, words, folder, **tables):
     for name, table in tables.items():
         table.write_csv(folder / f"{name}.csv")
     seconds, peak = run_command(words.split(), folder)
-    return Row(work, seconds, agreement=f"The target is {target}.", peak_mb=peak)
+    return Row(work, seconds, agreement=target and f"The target is {target}.", peak_mb=peak)
 
 
 def rows():
@@ -41,6 +46,9 @@ def rows():
             ratings(20_000, 20, 12_000, rng),
         )
         yield timed(work, "5 s and 1 GB", "accuracy a.csv", folder, a=table)
+        words, tables = "accuracy a.csv --machine m.csv", {"m": machine(12_000, rng)}
+        yield timed("The same, against a machine", "", words, folder, **tables)
+        yield timed("`calibrate` of the same ratings", "", "calibrate a.csv", folder)
 
         fg.pair(ratings(1000, 60, 60, rng)).save(folder / "pairs", report=False)
         n = 200_000
@@ -58,14 +66,20 @@ def rows():
         table = table.with_columns(correct=(rng.logistic(2 * ease - 1) > 0).astype(int))
         work = "`calibrate`: 50,000 people, each on 20 of 15,000 items"
         yield timed(work, "15 s and 1 GB", "calibrate a.csv", folder, a=table)
+        words = "score calibrate-results/bank.json a.csv --pass-mark 0"
+        yield timed("`score` of the same answers, with a pass mark", "", words, folder)
+
+        (folder / "people").mkdir()
+        table, ease = sampled(5000, 40, 40, rng)
+        table = table.with_columns(correct=(rng.logistic(2 * ease - 1) > 0).astype(int))
+        for (person,), own in table.group_by("person"):
+            own.write_csv(folder / "people" / f"{person}.csv")
+        yield timed("`calibrate`: a folder of 5,000 files", "2.6 s", "calibrate people", folder)
 
         for n in (500, 5000):
-            machine = pl.DataFrame(
-                {"item": np.arange(n), "score": rng.normal(np.arange(n) % 2 * 2)}
-            )
             work, tables = (
                 f"`fuse`: 15,000 ratings over {n:,} items",
-                {"a": ratings(150, 100, n, rng), "m": machine},
+                {"a": ratings(150, 100, n, rng), "m": machine(n, rng)},
             )
             yield timed(work, "one time for both", "fuse a.csv --machine m.csv", folder, **tables)
 

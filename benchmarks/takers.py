@@ -19,6 +19,8 @@ from sqlalchemy import make_url
 from facegauge.server.store.database import Database
 
 HOST = "127.0.0.1"
+#: Keep Chromium to the page that it is given.
+FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 POSTGRES_VARIABLE = "FACEGAUGE_TEST_POSTGRES"
 
 # Forking from a process that has done the imports makes a restart take a moment, not seconds.

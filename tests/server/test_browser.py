@@ -10,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import facegauge as fg
-from benchmarks.takers import Server
+from benchmarks.takers import FLAGS, Server
 from facegauge.server.giving import links
 from facegauge.server.store import accounts
 from facegauge.server.store.catalogue import set_contact
@@ -20,7 +20,6 @@ from tests.server import lab
 
 pytestmark = pytest.mark.browser
 
-FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 FRAME_MS = 1000 / 60
 SIZE = {"width": 900, "height": 600}
 

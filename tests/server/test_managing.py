@@ -9,14 +9,13 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 from starlette.testclient import TestClient
 
-from benchmarks.takers import Server
+from benchmarks.takers import FLAGS, Server
 from facegauge.server.store import accounts
 from facegauge.server.store.catalogue import find_test
 from facegauge.server.store.database import open_database
 from facegauge.server.web.app import create_app
 from facegauge.simulate.ratings import rating_test
 from tests.server import lab
-from tests.server.test_browser import FLAGS
 
 pytestmark = pytest.mark.browser
 TABLET = {"width": 768, "height": 1024}

@@ -104,9 +104,8 @@ class RatingCalibration:
         if blocks is None and answers.min() == UNANSWERED:
             met = answers.clip(max=0)
             require_linked(present, Tally.of(met), anchors and anchors[0])
-            groups = find_populations(
-                present, met + (np.sign(answers - scale.middle) == SIGNS[same * 1]) * (met + 1)
-            )
+            is_right = np.where(same, answers > scale.middle, answers < scale.middle)
+            groups = find_populations(present, met + is_right * (met + 1))
         fit = fit_ratings(answers, same, scale.n_categories, scale.middle, groups, anchors)
         if anchor is None and fit.parameters.difficulty.mean() > 0.2:
             raise InputError(

@@ -122,8 +122,11 @@ setInterval(async () => {
 
 async function followProgress(panel) {
   const [words, bar] = [panel.querySelector("[role=status]"), panel.querySelector("progress")];
-  for (;;) {
-    await new Promise((wake) => setTimeout(wake, PROGRESS_MS));
+  for (let waited = 0; ; ) {
+    // Most jobs end within a second, so ask often at first.
+    const pause = Math.min(PROGRESS_MS, 50 + waited / 10);
+    waited += pause;
+    await new Promise((wake) => setTimeout(wake, pause));
     const reply = await fetch(panel.dataset.progress).catch(() => null);
     if (!reply || reply.status >= 500) {
       words.textContent = "The server cannot be reached. The work begins again when it is back.";
