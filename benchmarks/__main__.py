@@ -3,6 +3,7 @@
 Name areas, as in `python -m benchmarks pairing`, to rewrite only their sections.
 """
 
+import compileall
 import os
 import platform
 import re
@@ -83,6 +84,8 @@ def section(area):
 
 
 def main(areas):
+    # As pip does for any install but an editable one.
+    compileall.compile_dir(PAGE.parents[1] / "src", quiet=1)
     earlier = PAGE.read_text("utf-8") if PAGE.exists() else ""
     sections = dict(re.findall(r"^## (.*)\n\n((?:(?!## ).*\n)*)", earlier, re.MULTILINE))
     for area in areas:

@@ -14,7 +14,7 @@ import facegauge as fg
 from facegauge.files import ratings as reading
 from facegauge.files.responses import read_responses
 from facegauge.files.sheets import folder
-from facegauge.numerics import arrays, sparse
+from facegauge.numerics import arrays, roc, sparse
 from facegauge.numerics.irt import e_step, standard_errors
 
 
@@ -72,6 +72,18 @@ def test_a_sparse_calibration_agrees_with_the_dense_one(monkeypatch, model):
 
     for found, expected in zip(tables(1, 0.1), tables(10**6, 0), strict=True):
         assert_frame_equal(found, expected, abs_tol=2e-3)
+
+
+def test_fusion_is_the_same_when_long_rows_are_closed_up(monkeypatch):
+    rng = np.random.default_rng(4)
+    person, item = sampled(120, 24, 900, rng)
+    rating = rng.normal(2 + 2 * (item % 2), rng.uniform(1, 2, 120)[person]).round().clip(1, 5)
+    table = pl.DataFrame({"person": person, "item": item, "same": item % 2, "rating": rating})
+    machine = pl.DataFrame({"item": range(900), "score": rng.normal(np.arange(900) % 2 * 2)})
+    closed = fg.fuse(table, machine).tables()
+    monkeypatch.setattr(roc, "_LONG", 10**6)
+    for name, expected in fg.fuse(table, machine).tables().items():
+        assert_frame_equal(closed[name], expected)
 
 
 def test_what_no_user_would_bring_is_refused():

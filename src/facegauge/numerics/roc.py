@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from facegauge.numerics.arrays import Bools, Floats, ranks_within, row_blocks
+from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
 
 #: Whole numbers that are ordered, and tied, exactly as the scores that they stand for.
 Keys = NDArray[np.signedinteger[Any]]
@@ -30,12 +30,7 @@ def auc(scores: Floats, same: Bools) -> Floats:
     The result has the leading shape, and is NaN without an answered item of each kind.
     """
     rows = np.ascontiguousarray(scores).reshape(prod(scores.shape[:-1]), len(same))
-    if (
-        len(same) >= _LONG
-        and len(rows)
-        and np.isnan(rows[:: len(rows) // 4 + 1]).mean() > _MOSTLY_GAPS
-    ):
-        rows, same = _closed_up(rows, same)
+    rows, same, _ = closed_up(rows, same)
     areas = np.full(len(rows), np.nan)
     for block in row_blocks(len(rows) if len(same) else 0, len(same), CACHED_CELLS):
         values = np.asarray(rows[block], np.float64)
@@ -46,14 +41,27 @@ def auc(scores: Floats, same: Bools) -> Floats:
     return areas.reshape(scores.shape[:-1])
 
 
-def _closed_up(scores: Floats, same: Bools) -> tuple[Floats, Bools]:
-    """Each row's scores moved to the left, those of "different" items and then those of "same"."""
-    row, item = np.divmod(np.flatnonzero(scores == scores), len(same))
-    column = ranks_within(2 * row + same[item], item)
+def closed_up(scores: Floats, same: Bools) -> tuple[Floats, Bools, Ints]:
+    """Rows that are nearly all gaps, without most of them; any others unchanged.
+
+    Also gives each column's truth, and each cell's item, which for a gap is any.
+    """
+    sample = scores[:: len(scores) // 4 + 1]
+    if len(same) < _LONG or np.isnan(sample).sum() <= _MOSTLY_GAPS * sample.size:
+        return scores, same, np.arange(len(same))
+    row, item = np.divmod(np.flatnonzero(~np.isnan(scores)), len(same))
+    column = np.empty_like(row)
+    for kind in (same[item], ~same[item]):
+        counts = np.bincount(row[kind])
+        column[kind] = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
     width = column.max(initial=0) + 1
-    closed = np.full((len(scores), 2 * width), np.nan)
-    closed[row, column + width * same[item]] = scores[row, item]
-    return closed, np.arange(2 * width) >= width
+    column += width * same[item]
+    closed, places = (
+        np.full((len(scores), 2 * width), np.nan),
+        np.zeros((len(scores), 2 * width), np.intp),
+    )
+    closed[row, column], places[row, column] = scores[row, item], item
+    return closed, np.arange(2 * width) >= width, places
 
 
 def _auc_of_keys(keys: Keys, same: Bools, gaps: Bools | None = None) -> Floats:

@@ -10,6 +10,8 @@ from typing import Any
 import matplotlib as mpl
 from cycler import cycler
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
+from matplotlib.ticker import AutoLocator
 
 from facegauge.report.page import Chart
 from facegauge.report.palette import GREY, INK, PALE, SERIES
@@ -68,6 +70,11 @@ def figure(chart: Chart) -> Figure:
         width = _PAGE_WIDTH / 2 if chart.half else _PAGE_WIDTH
         canvas = _Figure(figsize=(width, chart.height), layout="constrained")
         chart.draw(canvas)
+        # Ticks are most of the cost of drawing.
+        for axes in canvas.axes:
+            for axis, most in ((axes.xaxis, 6 if chart.half else 9), (axes.yaxis, 6)):
+                if isinstance(locator := axis.get_major_locator(), AutoLocator):
+                    locator.set_params(nbins=most)
         return canvas
 
 
@@ -77,9 +84,11 @@ def image(chart: Chart, kind: str) -> bytes:
     out = io.BytesIO()
     with _house_style(chart):
         canvas = figure(chart)
-        # With the engine still attached, saving would draw everything twice.
-        if engine := canvas.get_layout_engine():
-            engine.execute(canvas)
+        # The constrained layout measures everything twice, which a lone plot does not need.
+        is_lone = len(canvas.axes) == 1 and not canvas.legends
+        engine = TightLayoutEngine(pad=0.35) if is_lone else ConstrainedLayoutEngine()
+        # With an engine still attached, saving would draw everything twice.
         canvas.set_layout_engine(None)
+        engine.execute(canvas)
         canvas.savefig(out, format=kind, metadata=undated)
     return out.getvalue()

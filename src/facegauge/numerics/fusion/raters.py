@@ -14,6 +14,7 @@ from scipy.special import ndtr
 
 from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
 from facegauge.numerics.fusion.rule import towards_half
+from facegauge.numerics.roc import closed_up
 
 _FACTORS = 2
 _CYCLES = 12
@@ -77,6 +78,9 @@ def fit_raters(evidence: Floats, same: Bools, places: Ints | None = None) -> Rat
 
     If it is closed up, `places` gives each cell's item.
     """
+    if places is None:
+        evidence, _, items = closed_up(evidence, same)
+        places = items if items.ndim > 1 else None
     rated, values = (~np.isnan(evidence)).astype(float), np.nan_to_num(evidence)
     counts, squares = rated.sum(axis=1), (values**2).sum(axis=1)
     if places is not None:

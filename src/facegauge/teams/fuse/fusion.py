@@ -16,7 +16,7 @@ from facegauge.numerics.fusion.cross_validation import (
     margins,
     usual_repeats,
 )
-from facegauge.numerics.roc import auc, share
+from facegauge.numerics.roc import auc, closed_up, share
 from facegauge.options.teams import FuseOptions
 from facegauge.teams.fuse.choice import ChosenWeights, Sweep, choose_weights, sweep
 from facegauge.teams.panel import Panel, Partners
@@ -193,11 +193,9 @@ class Fusion:
     def _draw(
         self, values: Floats, people: Ints, items: Ints, count: int, rng: np.random.Generator
     ) -> Dyads:
-        ratings, same = (
-            values[np.ix_(rng.permutation(people)[:count], items)],
-            self.panel.same[items],
-        )
-        machine = self.paper.generic.machine_scores(self.partners.scores[:, items])
+        drawn = values[rng.permutation(people)[:count]].take(items, axis=1)
+        ratings, same, places = closed_up(drawn, self.panel.same[items])
+        machine = self.paper.generic.machine_scores(self.partners.scores[:, items])[places]
         alone = np.where(np.isnan(ratings), np.nan, machine)
         return Dyads(auc(ratings, same), auc(alone, same), auc(ratings + machine, same))
 
