@@ -18,8 +18,9 @@ from facegauge.simulate.responses import ABILITY_SD, draw_answers, triad_test
 NOTES = """Ours is `fg.calibrate(array, model=...)` up to a usable bank, or `fg.score`. The peers
 are R's mirt and TAM, and Python's mirt, theta-irt and girth, with standard errors off. Each fit is
 judged by the log-likelihood of its parameters on one fine grid. Our 3PL has priors, which cost it
-likelihood against a peer that has none. girth's `rasch_mml` has rows of its own because it fits
-less: it takes the ability SD as 1."""
+likelihood against a peer that has none. Its time goes on two matrix products and an exponential in
+each cycle, and to fuse those would take a compiler. girth's `rasch_mml` has rows of its own because
+it fits less: it takes the ability SD as 1."""
 # Label, model fitted, people, items, share filled.
 CASES = (
     ("Rasch, 197 x 225", "rasch", 197, 225, 1.0),

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import binom
 
+import facegauge as fg
 from facegauge.numerics.irt import e_step, standard_errors
 from facegauge.numerics.irt.fitting import fit_model
 from facegauge.numerics.irt.item_analysis import binomial_at_most, leading_eigenvalues
@@ -166,3 +167,25 @@ def test_eigenvalues(shape):
     answers = simulated(5, *shape, "rasch")[1]
     expected = np.linalg.eigvalsh(np.corrcoef(answers.T))[::-1][:5]
     assert_allclose(leading_eigenvalues(answers, 5), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("filled", [1, 0.6])
+@pytest.mark.parametrize("model", ["rasch", "2pl", "3pl"])
+def test_leaving_out_the_nodes_that_a_batch_does_not_reach(monkeypatch, model, filled):
+    rng = np.random.default_rng(9)
+    ability = np.concatenate([rng.normal(0, 1, 550), rng.normal(3, 0.3, 50)])
+    right = rng.logistic(ability[:, None] - rng.normal(size=60)) > 0
+    # Guessers and blunders give posteriors with long tails.
+    right = np.where(
+        rng.random(right.shape) < rng.beta(1, 4, (600, 1)), rng.random(right.shape) < 1 / 3, right
+    )
+    answers = np.where(rng.random(right.shape) < filled, right, np.nan)
+    whole = fg.calibrate(answers, model=model)
+    monkeypatch.setattr(e_step, "_BATCH_PEOPLE", 12)
+    narrow = fg.calibrate(answers, model=model)
+    assert narrow.summary["log_likelihood"] == pytest.approx(
+        whole.summary["log_likelihood"], abs=1e-3
+    )
+    assert narrow.items["difficulty"].to_numpy() == pytest.approx(
+        whole.items["difficulty"], abs=1e-3
+    )

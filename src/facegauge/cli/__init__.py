@@ -32,9 +32,6 @@ _METAVARS = {bool: "", int: "N", float: "NUMBER", str: "TEXT", Path: "PATH"}
 
 
 def main() -> None:
-    # Looking for garbage among the libraries' objects would take a fifth of a small command's time.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
     named = [word for word in sys.argv[1:2] if word in COMMANDS]
     # Redirected output on Windows is otherwise in a code page that has no minus sign.
     for stream in (sys.stdout, sys.stderr):
@@ -42,6 +39,9 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if named != ["serve"]:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+        # Looking for garbage among the libraries' objects would take a fifth of a small run.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     application(named or COMMANDS)(prog_name="facegauge", windows_expand_args=False)
 
 

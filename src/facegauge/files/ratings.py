@@ -114,7 +114,8 @@ def ratings_in(table: Table, need_truth: bool, pack: bool = False) -> Ratings:
     else:
         grid = read_wide(sheet, mapping, parser, key.items.ids if key else ())
     if is_marked:
-        grid = replace(grid, values=np.where(grid.values == UNANSWERED, np.nan, grid.values))
+        marks = np.asarray(grid.values)
+        grid = replace(grid, values=np.where(marks == UNANSWERED, np.nan, marks))
     items, summary = grid.items.ids, grid.summary(sheet, mapping)
     same, chosen, faces = _about_items(table, trials, items, need_truth)
     ratings = Ratings(

@@ -1,4 +1,4 @@
-"""A table that is nearly all gaps, which stands in for an array and stores only the rest."""
+"""A table of whole numbers that is nearly all gaps. It stands in for an array."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace

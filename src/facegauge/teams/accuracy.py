@@ -291,7 +291,7 @@ class Accuracy:
         values = self.ratings.values[measured]
         if is_workable(values) and not self.unvarying[measured].all():
             evidence = rating_curve(values, self.areas.same)(values)
-            places = self.ratings.packing.places[measured] if self.ratings.packing else None
+            places = None if self.ratings.places is None else self.ratings.places[measured]
             skill[measured] = fit_raters(evidence, self.same, places).skill
         return skill
 

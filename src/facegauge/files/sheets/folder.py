@@ -110,7 +110,7 @@ def open_folder(files: Sequence[Path], source: Source, wanted: Wanted) -> Sheet:
 
 
 def _open_together(files: Sequence[Path], wanted: Wanted) -> Sheet | None:
-    """Small text files with one header and a plain row on every other line; None for any others.
+    """Small text files with the same header and only plain rows below it; None for any others.
 
     Nearly all the cost of a small file is in opening it, so these are opened as one.
     """

@@ -346,11 +346,8 @@ def dif_table(
     for name in names[1:]:
         harder_by, se, chi_square = contrast(groups == reference, groups == name)
         columns = {"item": responses.items, "group": name, "reference": reference}
-        numbers = {
-            "harder_by": harder_by,
-            "se": se,
-            "p": [chi_square_tail(x, 1) for x in chi_square],
-        }
+        p = [chi_square_tail(each, 1) for each in chi_square]
+        numbers = {"harder_by": harder_by, "se": se, "p": p}
         parts.append(pl.DataFrame(columns | numbers))
     table = pl.concat(parts)
     adjusted = benjamini_hochberg(table["p"].to_numpy())
