@@ -13,6 +13,7 @@ from facegauge.data.group_scores import GroupScores
 from facegauge.measure.compare.banks import try_transfer
 from facegauge.measure.score import Scores
 from facegauge.numerics import statistics
+from facegauge.numerics.p_values import benjamini_hochberg, holm
 from facegauge.report.pages.compare.banks import verdict
 from facegauge.simulate.responses import ABILITY_SD, draw_answers, numbered, triad_test
 from validation.tables import REAL_DATA, markdown_table
@@ -67,9 +68,9 @@ def against_r():
             [R["pearson"]["r"], R["pearson"]["p"], *R["pearson"]["interval"], R["spearman"]],
         ),
         "Signed-rank": ([signed.statistic, signed.p], _flat(R["signed_rank"])),
-        "Holm": (statistics.holm(p), np.array(R["holm"], float)),
+        "Holm": (holm(p), np.array(R["holm"], float)),
         "Benjamini-Hochberg": (
-            statistics.benjamini_hochberg(p),
+            benjamini_hochberg(p),
             np.array(R["benjamini_hochberg"], float),
         ),
     }

@@ -11,11 +11,12 @@ from scipy.stats import binom
 import facegauge as fg
 from facegauge.numerics.irt import e_step, standard_errors
 from facegauge.numerics.irt.fitting import fit_model
-from facegauge.numerics.irt.item_analysis import binomial_at_most, leading_eigenvalues
+from facegauge.numerics.irt.item_analysis import leading_eigenvalues
 from facegauge.numerics.irt.model import Model
 from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.numerics.irt.tally import Tally, alike_rows, linked_items
+from facegauge.numerics.p_values import binomial_at_most
 from facegauge.simulate.responses import draw_answers
 from tests.irt import plain
 

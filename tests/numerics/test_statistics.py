@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from facegauge.numerics import statistics
+from facegauge.numerics.p_values import chi_square_tail
 from validation.compare import against_r, false_alarms
 
 
@@ -46,5 +47,5 @@ def test_many_equal_groups_rarely_raise_an_alarm():
 @pytest.mark.parametrize("df", [1, 2, 3, 8, 35, 24_975, 44_850])
 def test_the_tail_of_chi_square_is_scipys(df):
     values = df * np.array([0, 0.3, 0.99, 1.02, 5, np.nan])
-    found = [statistics.chi_square_tail(value, df) for value in values]
+    found = [chi_square_tail(value, df) for value in values]
     np.testing.assert_allclose(found, stats.chi2.sf(values, df), rtol=1e-8, atol=1e-200)

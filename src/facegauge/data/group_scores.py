@@ -11,6 +11,7 @@ import polars as pl
 
 from facegauge.numerics import statistics
 from facegauge.numerics.arrays import Floats, spaced
+from facegauge.numerics.p_values import holm
 
 ALPHA = 0.05
 #: With more groups than this, each is set against the rest, not against each other.
@@ -140,7 +141,7 @@ def with_verdicts(
     """The rows as a table, with Holm's `adjusted_p` and a `verdict` on each `difference`."""
     sign = pl.when(pl.col("difference") > 0).then(pl.lit(above)).otherwise(pl.lit(below))
     verdict = pl.when(pl.col("adjusted_p") < ALPHA).then(sign).otherwise(pl.lit("undecided"))
-    table = pl.DataFrame(rows).with_columns(adjusted_p=statistics.holm(p)).fill_nan(None)
+    table = pl.DataFrame(rows).with_columns(adjusted_p=holm(p)).fill_nan(None)
     return table.with_columns(verdict=verdict)
 
 

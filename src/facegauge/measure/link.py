@@ -13,6 +13,7 @@ from facegauge.errors import InputError
 from facegauge.numerics.arrays import Z95, Bools, Floats, Ints
 from facegauge.numerics.irt.parameters import ItemParameters
 from facegauge.numerics.irt.ratings.parameters import SIGNS, RatingParameters
+from facegauge.numerics.p_values import benjamini_hochberg
 from facegauge.spelling import option
 
 FEWEST_COMMON = 3
@@ -24,8 +25,6 @@ _FALSE_DISCOVERIES = 0.05
 def drifted(drift: Floats, se: Floats) -> Bools:
     """Changes of difficulty that are both large and beyond chance. NaN is not tested."""
     from scipy.special import ndtr
-
-    from facegauge.numerics.statistics import benjamini_hochberg
 
     adjusted = benjamini_hochberg(2.0 * ndtr(-np.abs(drift) / np.maximum(se, 1e-9)))
     return np.asarray((adjusted < _FALSE_DISCOVERIES) & (np.abs(drift) > DRIFT_LOGITS))

@@ -6,12 +6,12 @@ variation, is NaN in the result.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import erfc, lgamma, log, nan, sqrt
+from math import nan, sqrt
 
 import numpy as np
-import scipy
+from scipy import special
 
-from facegauge.numerics.arrays import Z95, Floats, Ints
+from facegauge.numerics.arrays import Z95, Floats
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def pearson(x: Floats, y: Floats) -> Correlation:
     if n < 3 or _is_constant(x) or _is_constant(y):
         return Correlation(n)
     r = float(np.corrcoef(x, y)[0, 1])
-    p = float(scipy.special.betainc((n - 2) / 2, 0.5, 1 - r * r))
+    p = float(special.betainc((n - 2) / 2, 0.5, 1 - r * r))
     if n == 3:
         return Correlation(n, r, p=p)
     reach = float(np.tanh(Z95 / sqrt(n - 3)))
@@ -90,8 +90,8 @@ def t_test(estimate: float, se: float, df: float) -> TTest:
     """Student's test and interval for any estimate with a standard error."""
     if not (se > 0 and df > 0):
         return TTest(estimate)
-    t, reach = estimate / se, se * float(scipy.special.stdtrit(df, 0.975))
-    p = 2 * float(scipy.special.stdtr(df, -abs(t)))
+    t, reach = estimate / se, se * float(special.stdtrit(df, 0.975))
+    p = 2 * float(special.stdtr(df, -abs(t)))
     return TTest(estimate, se, df, t, estimate - reach, estimate + reach, p)
 
 
@@ -141,7 +141,7 @@ def welch_anova(groups: Sequence[Floats]) -> OverallTest:
     between = weight @ (mean - np.average(mean, weights=weight)) ** 2 / (k - 1)
     unevenness = float(((1 - weight / weight.sum()) ** 2 / (n - 1)).sum()) / (k * k - 1)
     f, error_df = float(between / (1 + 2 * (k - 2) * unevenness)), 1 / (3 * unevenness)
-    return OverallTest(f, k - 1, error_df, float(scipy.special.fdtrc(k - 1, error_df, f)))
+    return OverallTest(f, k - 1, error_df, float(special.fdtrc(k - 1, error_df, f)))
 
 
 def effect_size(x: Floats, y: Floats) -> EffectSize:
@@ -151,7 +151,7 @@ def effect_size(x: Floats, y: Floats) -> EffectSize:
         return EffectSize()
     df = len(x) + len(y) - 2
     pooled_sd = sqrt((len(x) * x.var() + len(y) * y.var()) / df)
-    correction = float(scipy.special.poch((df - 1) / 2, 0.5)) / sqrt(df / 2)
+    correction = float(special.poch((df - 1) / 2, 0.5)) / sqrt(df / 2)
     g = correction * (_mean(x) - _mean(y)) / pooled_sd
     reach = Z95 * sqrt(1 / len(x) + 1 / len(y) + g * g / (2 * (df + 2)))
     return EffectSize(g, g - reach, g + reach)
@@ -176,7 +176,7 @@ def kruskal_wallis(groups: Sequence[Floats]) -> OverallTest:
     sizes, df = np.array([len(group) for group in filled]), len(filled) - 1
     excess = np.add.reduceat(ranks - ranks.mean(), sizes.cumsum() - sizes)
     h = float((excess**2 / sizes).sum() / ranks.var(ddof=1))
-    return OverallTest(h, df, p=chi_square_tail(h, df))
+    return OverallTest(h, df, p=float(special.chdtrc(df, h)))
 
 
 def signed_rank(differences: Floats) -> RankTest:
@@ -187,27 +187,6 @@ def signed_rank(differences: Floats) -> RankTest:
     ranks = midranks(np.abs(differences))
     v = float(ranks[differences > 0].sum())
     return _normal_test(v, float(ranks.sum()) / 2, float(ranks @ ranks) / 4)
-
-
-def chi_square_tail(statistic: float, df: int) -> float:
-    """As a finite series: importing SciPy's would add a tenth to the time of `calibrate`."""
-    half, powers = max(statistic / 2, 1e-300), np.arange(df / 2 - 1, -0.1, -1)
-    terms = powers * log(half) - half - np.array([lgamma(n + 1) for n in powers])
-    return min(float(np.exp(terms).sum()) + df % 2 * erfc(sqrt(half)), 1.0)
-
-
-def benjamini_hochberg(p: Floats) -> Floats:
-    """p values adjusted to control the false discovery rate. NaN is not counted as a test."""
-    order, adjusted = _ascending(p)[::-1], np.full(len(p), nan)
-    adjusted[order] = np.minimum.accumulate(p[order] * len(order) / np.arange(len(order), 0, -1))
-    return adjusted
-
-
-def holm(p: Floats) -> Floats:
-    """p values adjusted to control the chance of any false alarm. NaN is not counted as a test."""
-    order, adjusted = _ascending(p), np.full(len(p), nan)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
-    return adjusted
 
 
 def midranks(values: Floats) -> Floats:
@@ -221,11 +200,7 @@ def _normal_test(statistic: float, expected: float, variance: float) -> RankTest
         return RankTest(statistic)
     excess = statistic - expected
     z = (excess - float(np.sign(excess)) / 2) / sqrt(variance)
-    return RankTest(statistic, z, 2 * float(scipy.special.ndtr(-abs(z))))
-
-
-def _ascending(p: Floats) -> Ints:
-    return np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    return RankTest(statistic, z, 2 * float(special.ndtr(-abs(z))))
 
 
 def _present(values: Floats) -> Floats:

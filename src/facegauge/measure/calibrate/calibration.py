@@ -27,10 +27,11 @@ from facegauge.measure.link import drifted
 from facegauge.measure.score import Scores
 from facegauge.numerics.arrays import Bools, Floats
 from facegauge.numerics.irt.fitting import Fit, displacement, fit_model
-from facegauge.numerics.irt.item_analysis import binomial_at_most, item_rest_correlations
+from facegauge.numerics.irt.item_analysis import item_rest_correlations
 from facegauge.numerics.irt.model import SLOPE_WALL
 from facegauge.numerics.irt.standard_errors import StandardErrors, standard_errors
 from facegauge.numerics.irt.tally import Tally
+from facegauge.numerics.p_values import binomial_at_most
 from facegauge.options.measure import CalibrateOptions
 from facegauge.spelling import option
 

@@ -18,7 +18,6 @@ from facegauge.numerics.irt.item_analysis import (
     FitStatistics,
     ability_strata,
     alpha,
-    binomial_at_most,
     fit_statistics,
     leading_eigenvalues,
     mantel_haenszel,
@@ -27,7 +26,7 @@ from facegauge.numerics.irt.m2 import M2, free_directions, m2
 from facegauge.numerics.irt.model import SLOPE, ParameterVector
 from facegauge.numerics.irt.scoring import estimate_abilities
 from facegauge.numerics.irt.tally import Tally, distinct_rows, item_sets
-from facegauge.numerics.statistics import benjamini_hochberg, chi_square_tail
+from facegauge.numerics.p_values import benjamini_hochberg, binomial_at_most, chi_square_tail
 from facegauge.progress import track
 
 GOOD_RMSEA = 0.06

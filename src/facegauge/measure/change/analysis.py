@@ -29,7 +29,8 @@ from facegauge.measure.change.variance import (
 )
 from facegauge.measure.mismatch import Mismatch, find_mismatch
 from facegauge.numerics.arrays import UNANSWERED, Floats, Ints
-from facegauge.numerics.statistics import TTest, benjamini_hochberg
+from facegauge.numerics.p_values import benjamini_hochberg
+from facegauge.numerics.statistics import TTest
 from facegauge.options.measure import ChangeOptions
 
 _TEST_COLUMNS = ("se", "lower", "upper", "p")

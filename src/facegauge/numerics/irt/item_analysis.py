@@ -48,19 +48,6 @@ def alpha(tally: Tally) -> float:
     return n_items / (n_items - 1) * (1.0 - float(share @ (1.0 - share)) / variance)
 
 
-def binomial_at_most(right: Ints, answered: Ints, chance: float) -> Floats:
-    """The exact chance of at most this many right answers (from −1 up) by guessing."""
-    # Summed here because importing SciPy would take longer than a whole calibration.
-    log_factorial = np.concatenate([[0.0], np.log(np.arange(1, answered.max() + 1)).cumsum()])
-    tail = np.empty(len(right))
-    for n in np.unique(answered):
-        k = np.arange(n + 1)
-        ways = log_factorial[n] - log_factorial[k] - log_factorial[n - k]
-        mass = np.exp(ways + k * np.log(chance) + (n - k) * np.log1p(-chance))
-        tail[answered == n] = np.concatenate([[0.0], mass.cumsum()])[right[answered == n] + 1]
-    return tail
-
-
 def leading_eigenvalues(answers: Answers, most: int) -> Floats:
     """Of the items' correlation matrix, each pair taken over the people who answered both."""
     answered = answers != UNANSWERED

@@ -15,7 +15,7 @@ import numpy as np
 
 from facegauge.numerics.arrays import Answers, Floats, Ints, row_blocks
 from facegauge.numerics.irt.model import INTERCEPT, SLOPE, TraceLines
-from facegauge.numerics.statistics import chi_square_tail
+from facegauge.numerics.p_values import chi_square_tail
 
 _MOST_STEPS = 400
 _TOLERANCE = 1e-7
