@@ -7,12 +7,22 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facegauge.numerics.arrays import UNANSWERED, Z95, Answers, Bools, Floats, Ints, row_blocks
+from facegauge.numerics.arrays import (
+    UNANSWERED,
+    Z95,
+    Answers,
+    Bools,
+    Floats,
+    Ints,
+    items_in_use,
+    row_blocks,
+)
 from facegauge.numerics.irt.lattice import Lattice, first_crossing
 from facegauge.numerics.irt.parameters import ItemParameters, posterior, sum_answered, sum_right
 from facegauge.numerics.irt.ratings.parameters import RatingParameters
 from facegauge.numerics.irt.ratings.scoring import RatingEquations
 from facegauge.numerics.irt.tally import Tally, alike_rows
+from facegauge.progress import track
 
 # Above this standard error the likelihood can be too lopsided for a symmetric interval.
 _LOPSIDED = 0.35
@@ -108,7 +118,8 @@ class EstimatingEquations:
             modes = self.solve(answers, "map")
             return _posterior_means(self.parameters, answers, modes, self.mean, self.sd)
         columns = np.empty((4, len(answers)))
-        for rows in self.blocks(len(answers)):
+        blocks = list(self.blocks(len(answers)))
+        for rows in track(blocks, "Scoring", len(blocks)) if len(blocks) > 100 else blocks:
             columns[:, rows] = self._solve_block(answers[rows], method)
         return columns
 
@@ -208,4 +219,7 @@ def score_limits(
 
 def answered_information(parameters: ItemParameters, answers: Answers, ability: Floats) -> Floats:
     """People by items: each answered item's information at that person's ability."""
-    return np.where(answers != UNANSWERED, parameters.information(ability), 0.0)
+    information, items = np.zeros(answers.shape), items_in_use(answers)
+    met = parameters if isinstance(items, slice) else parameters[items]
+    information[:, items] = np.where(answers[:, items] != UNANSWERED, met.information(ability), 0)
+    return information

@@ -12,7 +12,8 @@ _COOLINGS = 14
 _STEPS_PER_COOLING = 24
 #: Keeps single-precision exponentials clear of overflow and of slow denormal numbers.
 _LARGEST_EXPONENT = 30
-_MOST_SWEEPS = 40
+#: Smooth weights for 10,000 people take about 300. Rounding error could go on for ever.
+_MOST_SWEEPS = 1000
 
 
 def assignment(costs: Floats) -> tuple[Floats, Ints]:
@@ -80,7 +81,7 @@ def _discounts(slack: Floats, chosen: Ints, order: Ints, noise: float) -> Floats
     """Changes of price after which no row prefers another column to its chosen one.
 
     This is Bellman and Ford's method. Changes tend to travel between rows of like price, so
-    sweeping up and down in that order ends in a few passes.
+    it sweeps up and down in that order.
     """
     discounts = np.zeros(len(slack))
     unsettled = np.ones(len(slack), bool)
@@ -93,6 +94,8 @@ def _discounts(slack: Floats, chosen: Ints, order: Ints, noise: float) -> Floats
                 lowered = bound < discounts - noise
                 np.copyto(discounts, bound, where=lowered)
                 unsettled |= lowered
+        if not unsettled.any():
+            break
         rows.reverse()
     return discounts
 
