@@ -120,7 +120,8 @@ def _open_together(files: Sequence[Path], wanted: Wanted) -> Sheet | None:
         data, origin = load(path)
         header, _, body = data.partition(b"\n")
         is_small = path.suffix.lower() in (".csv", ".tsv") and len(data) < _SMALL_BYTES
-        if not (is_small and is_utf8(data) and (texts or [data])[0].startswith(header + b"\n")):
+        is_plain = is_small and is_utf8(data) and data.count(b"\r") == data.count(b"\r\n")
+        if not (is_plain and (texts or [data])[0].startswith(header + b"\n")):
             return None
         texts.append(data)
         names.append(origin.name)
