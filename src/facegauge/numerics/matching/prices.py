@@ -12,7 +12,7 @@ _COOLINGS = 14
 _STEPS_PER_COOLING = 24
 #: Keeps single-precision exponentials clear of overflow and of slow denormal numbers.
 _LARGEST_EXPONENT = 30
-#: Smooth weights for 10,000 people take about 300. Rounding error could go on for ever.
+#: Smooth weights for 7,000 people take about 200. Rounding error could go on for ever.
 _MOST_SWEEPS = 1000
 
 
