@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageCms
 import facegauge as fg
 from facegauge.files.images import UnusableImageError, decode
 from facegauge.files.stimuli import Stimuli
-from facegauge.report.pages import build
+from facegauge.report import contact_sheets
 from facegauge.simulate.gallery import cartoon_gallery
 from tests.stimuli import plain
 
@@ -66,7 +66,7 @@ def test_stimuli_are_uniform_anonymous_and_the_right_pictures(run, photos, tmp_p
 
 
 def test_long_tests_continue_on_further_sheets(photos, monkeypatch):
-    monkeypatch.setattr(build, "_ITEMS_PER_PAGE", 4)
+    monkeypatch.setattr(contact_sheets, "_ITEMS_PER_PAGE", 4)
     built = fg.build(FACES.embeddings, count=10, kind="pairs", images=photos, prefix="<b>")
     pages = dict(built.report_files())
     del pages["report.html"]

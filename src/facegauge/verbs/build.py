@@ -17,8 +17,9 @@ from facegauge.files.sheets.content import as_path
 from facegauge.files.stimuli import Stimuli, read_faces
 from facegauge.options.declaration import Source
 from facegauge.options.stimuli import BuildOptions
+from facegauge.report.contact_sheets import further_pages
 from facegauge.report.pages import scored_pairs
-from facegauge.report.pages.build import PAGE, further_pages
+from facegauge.report.pages.build import PAGE
 from facegauge.spelling import option
 from facegauge.stimuli.build import Build, build_test
 from facegauge.stimuli.scoring import ScoredPairs, score_listed_pairs
