@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from facegauge.numerics.arrays import Answers, Bools, Floats
+from facegauge.numerics.arrays import Answers, Floats
+from facegauge.numerics.roc import share
 
 OUTCOMES = ("hit", "wrong person", "miss", "false pick", "correct rejection")
 HIT, WRONG_PERSON, MISS, FALSE_PICK, REJECTION = range(5)
@@ -24,11 +25,7 @@ def outcomes_of(responses: np.ndarray, answers: np.ndarray, none: int) -> Answer
 
 def list_error_rates(outcomes: Answers) -> dict[str, Floats]:
     """For each row. NaN where no such list was answered."""
-
-    def share(error: Bools, of: Bools) -> Floats:
-        return np.asarray(error.sum(axis=1) / np.where(of.any(axis=1), of.sum(axis=1), np.nan))
-
     return {
-        f"{name}_rate": share(outcomes == error, np.isin(outcomes, among))
+        f"{name}_rate": share((outcomes == error).sum(axis=1), np.isin(outcomes, among).sum(axis=1))
         for name, (error, among) in ERRORS.items()
     }

@@ -23,8 +23,9 @@ from facegauge.files.reading.key import Key, chosen_by, for_each_item, require_a
 from facegauge.files.reading.layouts import Trials, read_wide
 from facegauge.files.reading.parsers import correct_parser, rating_parser, scale_ends, truth_parser
 from facegauge.files.reading.rows import Columns
-from facegauge.numerics.arrays import UNANSWERED, Bools, Floats, ranks_within
+from facegauge.numerics.arrays import UNANSWERED, Bools, Floats
 from facegauge.numerics.clusters import Clusters
+from facegauge.numerics.roc import closed_columns
 from facegauge.options.declaration import Source
 from facegauge.options.shared import RatingOptions
 from facegauge.spelling import option
@@ -146,15 +147,13 @@ def _packed(table: Table, trials: Trials, values: Floats) -> Ratings | None:
     if same is None:
         return None
     rows = trials.without_repeats()
+    rows = rows[np.lexsort((trials.items.codes[rows], trials.owners[rows]))]
     person, item = trials.owners[rows].astype(np.intp), trials.items.codes[rows].astype(np.intp)
-    column = ranks_within(2 * person + same[item], item)
-    n_different = column.max(where=~same[item], initial=-1) + 1
-    column += n_different * same[item]
-    columns = np.arange(column.max() + 1)
-    require_grid_within(len(sittings), len(columns), table.sheet.origin.name, scored=False)
+    column, truth = closed_columns(person, same[item])
+    require_grid_within(len(sittings), len(truth), table.sheet.origin.name, scored=False)
 
     def laid_out(cells: np.ndarray, gap: float) -> np.ndarray:
-        grid = np.full((len(sittings), len(columns)), gap, cells.dtype)
+        grid = np.full((len(sittings), len(truth)), gap, cells.dtype)
         grid[person, column] = cells
         return grid
 
@@ -162,9 +161,9 @@ def _packed(table: Table, trials: Trials, values: Floats) -> Ratings | None:
     summary = describe(table.sheet, table.mapping, sittings, trials.items, int((marks > 0).sum()))
     return Ratings(
         sittings.people.each_row(),
-        tuple(map(str, columns)),
+        tuple(map(str, range(len(truth)))),
         laid_out(values[rows], np.nan),
-        columns >= n_different,
+        truth,
         ids_of(sittings.groups),
         origin=table.origin(summary + _range(values), trials),
         omitted=laid_out(marks, 0) if marks.any() else None,

@@ -39,8 +39,9 @@ def answered_blocks(
     """A few rows at a time, with the items that they met, so that work follows the answers."""
     n_items = answers.shape[1]
     for rows in row_blocks(len(answers), n_items, max(cells, 16 * n_items)):
-        items = items_in_use(answers[rows])
-        yield rows, items, answers[rows][:, items]
+        block = answers[rows]
+        items = items_in_use(block)
+        yield rows, items, block[:, items]
 
 
 def spaced(n: int, most: int) -> Ints:

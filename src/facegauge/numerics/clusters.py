@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from facegauge.numerics.arrays import Z95, Floats, Ints
+from facegauge.numerics.roc import spread_out
 
 #: Where identities chain this share of the items together, the chain cannot be one cluster.
 _LARGEST_CHAIN = 0.25
@@ -49,10 +50,7 @@ class Clusters:
         low, high = np.sort(self.identities, axis=1).T
         by_item = np.atleast_2d(influence)
         if places is not None:
-            cells = np.nonzero(influence)
-            by_item = csr_array(
-                (influence[cells], (cells[0], places[cells])), (len(places), len(low))
-            )
+            by_item = spread_out(influence, places, len(low))
 
         def squared_sums(items: Ints, labels: Ints) -> Floats:
             groups = np.unique(labels, return_inverse=True)[1]

@@ -50,18 +50,29 @@ def closed_up(scores: Floats, same: Bools) -> tuple[Floats, Bools, Ints]:
     if len(same) < _LONG or np.isnan(sample).sum() <= _MOSTLY_GAPS * sample.size:
         return scores, same, np.arange(len(same))
     row, item = np.divmod(np.flatnonzero(~np.isnan(scores)), len(same))
-    column = np.empty_like(row)
-    for kind in (same[item], ~same[item]):
-        counts = np.bincount(row[kind])
-        column[kind] = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    width = column.max(initial=0) + 1
-    column += width * same[item]
-    closed, places = (
-        np.full((len(scores), 2 * width), np.nan),
-        np.zeros((len(scores), 2 * width), np.intp),
-    )
+    column, truth = closed_columns(row, same[item])
+    closed = np.full((len(scores), len(truth)), np.nan)
+    places = np.zeros(closed.shape, np.intp)
     closed[row, column], places[row, column] = scores[row, item], item
-    return closed, np.arange(2 * width) >= width, places
+    return closed, truth, places
+
+
+def closed_columns(row: Ints, same: Bools) -> tuple[Ints, Bools]:
+    """A column for each of these cells, which come row by row; and each column's truth."""
+    column, width = np.empty_like(row), 0
+    for kind in (~same, same):
+        counts, start = np.bincount(row[kind]), width
+        column[kind] = start + np.arange(kind.sum()) - np.repeat(counts.cumsum() - counts, counts)
+        width += counts.max(initial=0)
+    return column, np.arange(max(width, 1)) >= start
+
+
+def spread_out(table: Floats, places: Ints, n_items: int) -> Any:
+    """Closed-up rows, with 0 for a gap, as a SciPy sparse array of rows by items."""
+    from scipy.sparse import csr_array
+
+    cells = np.nonzero(table)
+    return csr_array((table[cells], (cells[0], places[cells])), (len(table), n_items))
 
 
 def _auc_of_keys(keys: Keys, same: Bools, gaps: Bools | None = None) -> Floats:

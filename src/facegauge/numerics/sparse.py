@@ -1,6 +1,6 @@
 """A table of whole numbers that is nearly all gaps. It stands in for an array."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partialmethod
 from typing import Any, cast
@@ -59,9 +59,6 @@ class SparseTable(NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         return self.shape[0]
-
-    def __iter__(self) -> Iterator[NDArray[Any]]:
-        return (self[row] for row in range(len(self)))
 
     @property
     def size(self) -> int:

@@ -204,7 +204,8 @@ class _Search:
         span, own = gallery.group_spans[gallery.group[item[0]]], gallery.identity[item]
         is_free = (self.uses[span] < self.most_uses) & ~self.is_first[span] & self.usable[span]
         free = span.start + np.flatnonzero(is_free & (self.pool[span] == self.pool[item[0]]))
-        free, whose = free[~np.isin(free, item)], gallery.identity[free[~np.isin(free, item)]]
+        free = free[~np.isin(free, item)]
+        whose = gallery.identity[free]
         strangers = self.rng.permutation(free[~np.isin(whose, own) & (self.turns[whose] > 0)])[
             :2048
         ]

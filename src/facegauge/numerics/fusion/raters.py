@@ -14,7 +14,7 @@ from scipy.special import ndtr
 
 from facegauge.numerics.arrays import Bools, Floats, Ints, row_blocks
 from facegauge.numerics.fusion.rule import towards_half
-from facegauge.numerics.roc import closed_up
+from facegauge.numerics.roc import closed_up, spread_out
 
 _FACTORS = 2
 _CYCLES = 12
@@ -84,12 +84,7 @@ def fit_raters(evidence: Floats, same: Bools, places: Ints | None = None) -> Rat
     rated, values = (~np.isnan(evidence)).astype(float), np.nan_to_num(evidence)
     counts, squares = rated.sum(axis=1), (values**2).sum(axis=1)
     if places is not None:
-        from scipy.sparse import csr_array
-
-        cells, shape = np.nonzero(rated), (len(rated), len(same))
-        rated, values = (
-            csr_array((each[cells], (cells[0], places[cells])), shape) for each in (rated, values)
-        )
+        rated, values = (spread_out(each, places, len(same)) for each in (rated, values))
     design, coefficients, explained = _start(values, rated, same)
     noise = _pooled(squares - explained, counts)
     size = design.shape[1]
