@@ -80,9 +80,12 @@ def test_sums_of_large_whole_ratings_do_not_overflow(largest):
     np.testing.assert_array_equal(dyad_auc(whole, same), plain_dyads(whole, same))
 
 
-def test_dyads_of_continuous_scores():
+@pytest.mark.parametrize("n_items", [2, 30, 85, 128, 129, 300])
+@pytest.mark.parametrize("blank", [0, 0.3])
+def test_dyads_of_continuous_scores(n_items, blank):
     rng = np.random.default_rng(2)
-    same, scores = rng.random(30) < 0.5, rng.normal(size=(25, 30))
+    same, scores = np.arange(n_items) % 2 == 0, rng.normal(size=(25, n_items))
+    scores[rng.random(scores.shape) < blank] = np.nan
     scores[3] = np.nan
     np.testing.assert_array_equal(dyad_auc(scores, same), plain_dyads(scores, same))
 

@@ -4,30 +4,32 @@ A dyad's sums are ordered as its averages are, so only sums are taken. The AUC i
 Whitney's (1947) U over the number of pairs of a same and a different item, with ties as one half.
 """
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations_with_replacement
+from math import ceil
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facegauge.stats.arrays import Bools, Floats, row_blocks
+from facegauge.stats.arrays import Bools, Floats, in_threads, row_blocks
 from facegauge.stats.roc import auc, exact_float, exact_scale, share
 
 #: A rectangle of the people × people matrix: its rows, its columns and their AUCs.
 Tile = tuple[slice, slice, Floats]
 
-#: Sorting rounds ratings to this many steps. With twice as many, sums would overflow 32 bits.
+#: Dyads that are sorted together share this many steps, to which their ratings are rounded. With
+#: twice as many, sums would overflow 32 bits.
 _KEY_STEPS = 1 << 26
 
-# These three decide only the speed.
+# These four decide only the speed.
 
 #: Counting costs the square of a scale's length, and past this length it loses to sorting.
-_MOST_LEVELS = 11
+_MOST_LEVELS = 7
 #: People along each side of a tile in counting: enough for fast products, and still in cache.
 _TILE_SIDE = 320
+#: NumPy sorts a row of up to this many keys in registers, and a full row costs least for each key.
+_KEYS_IN_A_SORT = 256
 #: The sums that one thread sorts for a tile.
 _CELLS_AT_ONCE = 1 << 22
 
@@ -50,19 +52,20 @@ def dyad_auc(ratings: Floats, same: Bools) -> Floats:
     return aucs
 
 
-def _sort_keys(ratings: Floats, same: Bools) -> tuple[NDArray[np.int32], bool]:
-    """The ratings as whole steps times 4, and whether that took no rounding.
+def _sort_keys(ratings: Floats, same: Bools, n_steps: int) -> tuple[NDArray[np.int32], bool]:
+    """The ratings as up to `n_steps` whole steps, times 4, and whether that took no rounding.
 
     The two lowest bits are left free. A gap gets a key so extreme that any sum with it counts for
-    nothing: below all others on a same item, and above all others on a different one.
+    nothing: below all others on a same item, and above all others on a different one. A sum
+    of two keys is therefore within ±24 `n_steps`.
     """
     is_rated = ~np.isnan(ratings)
     above_lowest = np.where(is_rated, ratings - np.nanmin(ratings, initial=np.inf), 0)
     span = above_lowest.max(initial=0)
     fractions = np.fmod(ratings, 1, where=is_rated, out=np.zeros(ratings.shape))
-    is_exact = bool(span <= _KEY_STEPS and not fractions.any())
-    steps = np.rint(above_lowest if is_exact else above_lowest / (span or 1) * _KEY_STEPS)
-    gap_steps = np.where(same, -3, 3) * _KEY_STEPS
+    is_exact = bool(span <= n_steps and not fractions.any())
+    steps = np.rint(above_lowest if is_exact else above_lowest / (span or 1) * n_steps)
+    gap_steps = np.where(same, -3, 3) * n_steps
     return 4 * np.where(is_rated, steps, gap_steps).astype(np.int32), is_exact
 
 
@@ -76,8 +79,14 @@ def _tiles_by_sorting(ratings: Floats, same: Bools) -> Iterator[Tile]:
     Exact keys are nudged by less than a step, so the mean of the two sorts counts a tie as a half.
     Rounded keys are nudged by more than their rounding. Where the two sorts agree, they are then
     exact, and the few dyads where they differ are scored again from their ratings.
+
+    On a short test several dyads are sorted as one row. Each is lifted clear of the one before it,
+    so that its sums stay in their own part of the row.
     """
-    keys, is_exact = _sort_keys(ratings, same)
+    n_in_row = max(1, _KEYS_IN_A_SORT // len(same))
+    n_steps = _KEY_STEPS // n_in_row
+    lifts = (32 * n_steps * np.arange(1 - n_in_row, n_in_row, 2)).astype(np.int32)[:, None]
+    keys, is_exact = _sort_keys(ratings, same, n_steps)
     up_and_down = [[1], [-3]] if is_exact else [[13], [-15]]
     nudges = np.where(same, up_and_down, 0).astype(np.int32)  # 2 × items
     number = exact_float(len(same))
@@ -90,16 +99,20 @@ def _tiles_by_sorting(ratings: Floats, same: Bools) -> Iterator[Tile]:
         columns = slice(rows.start, None)
         is_used = is_rated[rows].any(axis=0)
         items = slice(None) if is_used.all() else is_used
-        column_keys = np.ascontiguousarray(keys[columns, items])
-        row_keys = column_keys[: rows.stop - rows.start, None] + nudges[:, items]
-        ranks: NDArray[Any] = np.arange(column_keys.shape[1], dtype=number)
-        twice_rank_sums = np.empty((len(row_keys), 2, len(column_keys)))  # rows × sorts × columns
-        sums = np.empty((2, *column_keys.shape), np.int32)  # sorts × columns × items
+        n_columns, n_items = keys[columns, items].shape
+        n_sorted = ceil(n_columns / n_in_row)
+        # `resize` fills the last row by repeating people, whose results are dropped.
+        column_keys = np.resize(keys[columns, items], (n_sorted, n_in_row * n_items))
+        row_keys = (keys[rows, None, items] + nudges[:, items])[:, :, None] + lifts
+        ranks: NDArray[Any] = np.arange(n_items, dtype=number)
+        twice_rank_sums = np.empty((len(row_keys), 2, n_columns))  # rows × sorts × columns
+        sums = np.empty((2, *column_keys.shape), np.int32)
+        by_dyad = sums.view(np.float32).reshape(2, n_sorted * n_in_row, n_items)[:, :n_columns]
         for row, nudged in enumerate(row_keys):
-            np.add(column_keys, nudged[:, None], out=sums).sort()
+            np.add(column_keys, nudged.reshape(2, 1, -1), out=sums).sort()
             # Moved up by 30, the lowest two bits read as the float 2 on a same item, or else 0.
             sums <<= 30
-            twice_rank_sums[row] = sums.view(np.float32) @ ranks
+            twice_rank_sums[row] = by_dyad @ ranks
 
         n_same = same[items].sum()
         n_pairs = np.full(1, n_same * (len(same) - n_same))
@@ -112,9 +125,7 @@ def _tiles_by_sorting(ratings: Floats, same: Bools) -> Iterator[Tile]:
             aucs[first, second] = auc(ratings[rows][first] + ratings[columns][second], same)
         return rows, columns, aucs
 
-    blocks = list(row_blocks(len(ratings), ratings.size, _CELLS_AT_ONCE))
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        yield from pool.map(tile, blocks) if len(blocks) > 1 else map(tile, blocks)
+    return in_threads(tile, row_blocks(len(ratings), ratings.size, _CELLS_AT_ONCE))
 
 
 def _tiles_by_counting(ratings: Floats, same: Bools, levels: Floats) -> Iterator[Tile]:

@@ -95,7 +95,9 @@ class Observations:
     @cached_property
     def given(self) -> Bools:
         """Which of `values` are not gaps."""
-        return ~is_gap(self.values)
+        if self.values.dtype.kind == "f":
+            return ~np.isnan(self.values)
+        return np.asarray(self.values != UNANSWERED)
 
     @cached_property
     def has_gaps(self) -> bool:
@@ -179,7 +181,9 @@ class Observations:
 
     def blocks(self, cells: int = 1 << 18) -> Iterator[tuple[slice, "Observations"]]:
         """A few people at a time, with about so many of `values`."""
-        return ((rows, self[rows]) for rows in row_blocks(len(self), self.row_size, cells))
+        for rows in row_blocks(len(self), self.row_size, cells):
+            # A table that is its own block keeps the counts that it has cached.
+            yield rows, self if rows.stop - rows.start == len(self) else self[rows]
 
     def at(self, person: Values, item: Values) -> Values:
         """The value that each of these people gave to the item beside them, or a gap."""
@@ -249,6 +253,8 @@ class Observations:
         """How many values each person gave."""
         if self.is_complete:
             return np.full(len(self), self.shape[1])
+        if self.is_listed and not self.has_gaps:
+            return np.diff(self._row_starts)
         return self.sum_by_person(self.given)
 
     @cached_property
@@ -281,7 +287,7 @@ class Observations:
         if self.has_gaps or holds.shape != self.values.shape:
             holds = holds & self.given
         if self.is_listed:
-            return np.bincount(labels[holds], minlength=self.shape[1 - axis])
+            return np.bincount(labels.compress(holds), minlength=self.shape[1 - axis])
         # A narrow sum is several times quicker.
         narrow = np.uint16 if self.shape[axis] < 1 << 16 else np.intp
         return np.asarray(holds.view(np.uint8).sum(axis=axis, dtype=narrow), np.intp)

@@ -169,7 +169,9 @@ class Scores:
             columns["lasting_lower"], columns["lasting_upper"] = self._limits_of_standings()
         if isinstance(self.parameters, RatingParameters) and self.bank.pairs:
             abilities = np.array([columns[name] for name in ("ability", "lower", "upper")])
-            columns |= in_lab_terms(self.bank.pairs, self.parameters, self.answers, abilities)
+            columns |= in_lab_terms(
+                self.bank.pairs, self.parameters, self.answers, self.unshrunk.people, abilities
+            )
         if self.responses.outcomes is not None:
             columns |= list_error_rates(self.responses.outcomes)
         columns |= {name: self._total(n) for name, n in self.omitted.items() if n.any()}

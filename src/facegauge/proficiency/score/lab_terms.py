@@ -14,21 +14,26 @@ from facegauge.stats.irt.ratings.rates import (
     error_rates,
     expected_auc,
 )
-from facegauge.stats.irt.ratings.scoring import RatingEquations
+from facegauge.stats.irt.ratings.scoring import People, RatingEquations
 from facegauge.stats.observations import Observations
 
 RATES = {FALSE_MATCHES: "false_match_rate", MISSES: "miss_rate", INCONCLUSIVE: "inconclusive_rate"}
 
 
 def in_lab_terms(
-    bank: RatingParameters, taken: RatingParameters, answers: Observations, abilities: Floats
+    bank: RatingParameters,
+    taken: RatingParameters,
+    answers: Observations,
+    people: People | None,
+    abilities: Floats,
 ) -> dict[str, Any]:
     """The columns of people.csv that only ratings have.
 
     They are the AUC and error rates to expect on the whole bank, the person's leaning and boldness,
     and the errors that they made. `abilities` is (3, sittings): the score, and its two limits.
+    `people` are the sittings' WLEs, if those have been found already.
     """
-    people = RatingEquations(taken).people(answers)
+    people = people or RatingEquations(taken).people(answers)
     aucs = (expected_auc(bank, people.at(at)) for at in np.nan_to_num(abilities))
     with_limits = {"auc": tuple(aucs)}
     for error, rates in error_rates(bank, taken, answers, people).items():

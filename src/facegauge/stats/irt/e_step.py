@@ -11,6 +11,7 @@ with the same items and total share a row. Only a floor, or gaps, cost a full ma
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from facegauge.stats.irt.tally import Tally, alike_rows
 from facegauge.stats.observations import Observations
 
 # These trade time against memory and rounding, and change no result beyond that.
-_BATCH_PEOPLE = 2048
+_BATCH_PEOPLE = 1024
 _SINGLE_PRECISION_FROM_CELLS = 150_000
 _KEEP_CONVERTED_UP_TO_CELLS = 60_000_000
 #: A node at which fewer people than this are expected can be left out.
@@ -61,7 +62,7 @@ class ExpectedCounts:
     #: right, and the sum of those people's expected abilities.
     right: Floats
 
-    @property
+    @cached_property
     def people(self) -> Floats:
         """The expected number at each node."""
         return np.asarray(self.by_population.sum(axis=0))
@@ -84,17 +85,14 @@ class EStep:
         self.parts = list(self._split(rows, weights, self.population[rows]))
         #: The range of ability that each batch's posteriors last covered.
         self.spans = np.tile([-np.inf, np.inf], (len(self.parts), 1))
-        self.is_complete = bool(np.isin(tally.answered[rows], (0, answers.shape[1])).all())
+        self.is_complete = bool((tally.complete | (tally.answered == 0)).all())
         is_large = len(rows) * answers.shape[1] > _SINGLE_PRECISION_FROM_CELLS
         self.dtype = np.float32 if is_large and not exact else np.float64
+        #: How far rounding can move the log-likelihood between two evaluations.
+        self.noise = float(tally.answered.sum()) * (2e-8 if self.dtype == np.float32 else 1e-12)
         self.kept = None
         if not exact and len(rows) * answers.row_size <= _KEEP_CONVERTED_UP_TO_CELLS:
             self.kept = [self._batch(*part) for part in self.parts]
-
-    @property
-    def noise(self) -> float:
-        """How far rounding can move the log-likelihood between two evaluations."""
-        return float(self.tally.answered.sum()) * (2e-8 if self.dtype == np.float32 else 1e-12)
 
     def posteriors(
         self, point: ParameterVector, traces: TraceLines, log_weights: Floats
@@ -144,7 +142,7 @@ class EStep:
         Returns the nodes, the weighted posteriors, the log marginal likelihoods, and the expected
         number of people at each node. It updates the span in place.
         """
-        first, end = abilities.searchsorted(span)
+        first, end = abilities.searchsorted(span).tolist()
         n_nodes = len(abilities)
         for nodes in (slice(max(first - 1, 0), min(end + 1, n_nodes)), slice(0, n_nodes)):
             posterior, log_marginal = posterior_of(batch, nodes)
@@ -155,9 +153,11 @@ class EStep:
             spills_above = nodes.stop < n_nodes and at_nodes[-1] >= _NEGLIGIBLE_PEOPLE
             if not (spills_below or spills_above):
                 break
-        used = np.flatnonzero(at_nodes > _NEGLIGIBLE_PEOPLE / 10)
+        used = abilities[nodes][at_nodes > _NEGLIGIBLE_PEOPLE / 10]
         if len(self.spans) > 1 and len(used):
-            span[:] = abilities[nodes][used[[0, -1]]] + [-1e-9, 1e-9]
+            # It stops just short of the first empty node each way, so it suits a finer grid too.
+            margin = 0.9 * (abilities[1] - abilities[0])
+            span[:] = used[0] - margin, used[-1] + margin
         return nodes, posterior, log_marginal, at_nodes
 
     def _posterior_function(
@@ -184,7 +184,7 @@ class EStep:
                 log_joint += log_odds[nodes] @ batch.right.T
             if batch.answered is not None:
                 log_joint += log_wrong[nodes] @ batch.answered.T
-            return normalise(log_joint)
+            return normalise(log_joint, self.dtype)
 
         return posterior_of
 
@@ -201,13 +201,8 @@ class EStep:
         """Each person's stand-in; the rows to work on; and how many people each stands for."""
         tally = self.tally
         if not self.totals_suffice:
-            # In order of score, so that a batch needs few nodes.
-            percent = (100 * tally.right // np.maximum(tally.answered, 1)).astype(np.int8)
-            return (
-                np.arange(len(percent)),
-                np.argsort(percent, kind="stable"),
-                np.ones(len(percent)),
-            )
+            everyone = np.arange(len(population))
+            return everyone, everyone, np.ones(len(population))
         rows, group = alike_rows(self.answers, tally)
         if self.model.populations is not None:
             keys = group * self.model.n_populations + population
@@ -217,11 +212,16 @@ class EStep:
     def _split(
         self, rows: Ints, weights: Floats, population: Ints
     ) -> Iterator[tuple[Ints, Floats, int]]:
-        """Each batch's rows, weights and population. Those who answered everything go apart."""
+        """Each batch's rows, weights and population. Those who answered everything go apart.
+
+        People are batched in order of score, so that a batch needs few nodes.
+        """
         n_answered, n_items = self.tally.answered[rows], self.answers.shape[1]
+        percent_right = (100 * self.tally.right[rows] / np.maximum(n_answered, 1)).astype(np.int8)
         for is_of_kind in (n_answered == n_items, (n_answered > 0) & (n_answered < n_items)):
             for number in range(self.model.n_populations):
                 members = np.flatnonzero(is_of_kind & (population == number))
+                members = members[np.argsort(percent_right[members], kind="stable")]
                 for part in row_blocks(len(members), 1, _BATCH_PEOPLE):
                     yield rows[members[part]], weights[members[part]], number
 

@@ -34,8 +34,11 @@ from facegauge.stats.observations import Observations
 
 # These constants are judgments.
 MOST_CYCLES = 1000
-#: The fit has converged once a step promises less log-likelihood than this.
-_TOLERANCE = 2e-6
+#: The fit has converged once a step promises less log-likelihood than this for each person. Fewer
+#: people than so many count as so many.
+_TOLERANCE, _FEWEST_PEOPLE = 1e-8, 200
+#: The first two cycles use a grid this much too coarse, whose errors all but cancel over people.
+_COARSENING = 1.7
 #: How many earlier steps Anderson's method blends.
 _MEMORY = 8
 #: A slope of exactly 0 would have no difficulty.
@@ -139,6 +142,7 @@ def _run_em(answers: Observations, tally: Tally, model: Model) -> Fit:
     prior = Prior(model, extreme_items(tally))
     point, quadrature = _start(tally, model)
     n_people = int(np.count_nonzero(tally.answered))
+    tolerance = _TOLERANCE * max(n_people, _FEWEST_PEOPLE) + 1e-4 * e_step.noise
     anderson = Anderson(_MEMORY, longest_jump=1.0)
     best, best_point = -np.inf, point
     unaccelerated = None
@@ -155,16 +159,15 @@ def _run_em(answers: Observations, tally: Tally, model: Model) -> Fit:
             continue
         best, best_point, log_likelihood = objective, point, expected.log_likelihood
         step = maximise(model, log_prior, point, traces, expected, quadrature.nodes)
-        is_settled = step.gain < _TOLERANCE + 1e-4 * e_step.noise
-        # The grid is checked in the third cycle, in every tenth after that, and at the end.
-        if is_settled or cycle % 10 == 3:
+        is_settled = step.gain < tolerance
+        # The grid is checked in the second cycle, in every tenth after that, and at the end.
+        if is_settled or cycle % 10 == 2:
             narrowest = _narrowest_posterior(tally, point, traces, expected)
             is_enough = quadrature.is_enough(expected.people, narrowest)
             if is_settled and is_enough:
                 fit = Fit(model, step.point, quadrature, log_likelihood, True, cycle, n_people)
                 return _with_rising_slopes(fit)
-            # Early on, a finer or wider grid than needed is worth changing too.
-            if not is_enough or (cycle == 3 and step.gain > 0.1):
+            if not is_enough:
                 quadrature = quadrature.following(expected.people, narrowest)
                 best = -np.inf
         unaccelerated = step.point
@@ -243,7 +246,7 @@ def _start(tally: Tally, model: Model) -> tuple[ParameterVector, Quadrature]:
     intercept = np.log(knowing / (1.0 - knowing)) * np.sqrt(1.0 + 0.2 * sd**2)
     items = np.array([intercept, np.full_like(share, sd), guessing])
     narrowest = 1.0 / np.sqrt(1.0 + 1.2 * sd**2 * mean_slope * lengths.max())
-    quadrature = Quadrature.spanning(-5.5, 5.5, narrowest)
+    quadrature = Quadrature.spanning(-5.5, 5.5, _COARSENING * narrowest)
     populations = np.tile([[0.0], [1.0]], 0 if model.populations is None else model.n_populations)
     if model.anchors is None:
         return ParameterVector.of(items, populations=populations), quadrature

@@ -77,15 +77,16 @@ def maximise(
     if model.anchors is not None:
         shift, stretch = (moved.mean - point.mean) / point.sd, moved.sd / point.sd
 
-    sizes = expected.by_population.sum(axis=1)[: point.n_populations]
-    population_information = np.tile(sizes / point.populations[1] ** 2, 2)
     # Moving a normal mean by m SDs gains m² / 2 for each person, and stretching its SD by s gains
     # about (log s)².
     gain += n_people * (0.5 * shift**2 + np.log(stretch) ** 2)
-    gain += 0.5 * population_information @ (populations - point.populations).ravel() ** 2
-    of_everyone = np.full(2, n_people / point.sd**2)
-    information = np.concatenate([item_information.ravel(), population_information, of_everyone])
-    return MStep(moved, gain, np.sqrt(information))
+    information = np.full(len(point.vector), n_people / point.sd**2)
+    information[: item_information.size] = item_information.ravel()
+    if point.n_populations:
+        of_populations = np.tile(expected.by_population.sum(axis=1) / point.populations[1] ** 2, 2)
+        information[item_information.size : -2] = of_populations
+        gain += 0.5 * of_populations @ (populations - point.populations).ravel() ** 2
+    return MStep(moved, float(gain), np.sqrt(information))
 
 
 def _step_items(

@@ -166,7 +166,7 @@ class TraceLines:
     @property
     def powers(self) -> Floats:
         """3 by nodes: 1, ability and its square."""
-        return np.vander(self.ability, 3, increasing=True).T
+        return np.array([np.ones_like(self.ability), self.ability, self.ability**2])
 
     def derivatives(self) -> Floats:
         """3 by nodes by items: of the chance of a right answer, by each parameter."""

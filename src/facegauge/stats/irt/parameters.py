@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from facegauge.stats.arrays import UNANSWERED, Answers, Bools, Floats, Ints
 from facegauge.stats.observations import Observations
@@ -197,15 +197,16 @@ def log_likelihood(
     return (sum_right(np.log(right) - log_wrong, answers) + sum_answered(log_wrong, answers)).T
 
 
-def normalise(log_joint: Floats) -> tuple[Floats, Floats]:
-    """Turn a nodes-by-people log joint density into posteriors, in place.
+def normalise(log_joint: Floats, dtype: DTypeLike = np.float64) -> tuple[Floats, Floats]:
+    """Turn a nodes-by-people log joint density, which is overwritten, into posteriors of `dtype`.
 
     Also returns each person's log marginal likelihood.
     """
     peak = log_joint.max(axis=0)
     log_joint -= peak
-    np.maximum(log_joint, _NEGLIGIBLE_LOG, out=log_joint)
-    np.exp(log_joint, out=log_joint)
-    total = log_joint.sum(axis=0)
-    log_joint *= 1.0 / total
-    return log_joint, peak + np.log(total)
+    posterior = log_joint.astype(dtype, copy=False)
+    posterior.clip(_NEGLIGIBLE_LOG, 0.0, out=posterior)
+    np.exp(posterior, out=posterior)
+    total = posterior.sum(axis=0)
+    posterior *= 1.0 / total
+    return posterior, peak + np.log(total)

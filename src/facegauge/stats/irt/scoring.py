@@ -29,7 +29,7 @@ from facegauge.stats.irt.parameters import (
     sum_right,
 )
 from facegauge.stats.irt.ratings.parameters import ABILITY, RatingParameters
-from facegauge.stats.irt.ratings.scoring import RatingEquations
+from facegauge.stats.irt.ratings.scoring import People, RatingEquations
 from facegauge.stats.irt.tally import Tally, alike_rows
 from facegauge.stats.observations import Observations
 
@@ -56,6 +56,8 @@ class Estimates:
     upper: Floats
     #: Where ML is infinite, as for a perfect score, so that the entry is the WLE.
     unbounded: Bools
+    #: From ratings: each person's ability together with their style.
+    people: People | None = None
 
     def se_towards(self, mark: ArrayLike) -> Floats:
         """The standard error that the interval implies on the side where `mark` lies."""
@@ -84,12 +86,12 @@ def estimate_abilities(
             distinct, group = distinct[rows], alike
     came = distinct.n_by_person > 0
     equations = _equations(parameters, mean, sd)
-    columns = equations.solve(distinct, method)
+    columns, people = equations.solve(distinct, method)
     unbounded = np.isnan(columns[0]) & came & (method == "ml")
     if unbounded.any():
-        columns[:, unbounded] = equations.solve(distinct[unbounded], "wle")
+        columns[:, unbounded] = equations.solve(distinct[unbounded], "wle")[0]
     ability, se, lower, upper = np.where(came, columns, np.nan)[:, group]
-    return Estimates(ability, se, lower, upper, unbounded[group])
+    return Estimates(ability, se, lower, upper, unbounded[group], people)
 
 
 def abilities_alone(parameters: ItemParameters, answers: Observations) -> Floats:
@@ -144,15 +146,18 @@ class EstimatingEquations:
         """Each item's term of J."""
         return self.information * self.parameters.discrimination * (1.0 - 2.0 * self.knowing)
 
-    def solve(self, answers: Observations, method: str) -> Floats:
-        """4 by people: ability, standard error, lower and upper. NaN where no root is finite."""
+    def solve(self, answers: Observations, method: str) -> tuple[Floats, None]:
+        """4 by people: ability, standard error, lower and upper, with NaN where no root is finite.
+
+        Ratings give each person's style beside those, but right and wrong answers have none.
+        """
         if method == "eap":
-            return self._posterior_means(answers)
+            return self._posterior_means(answers), None
         columns = np.empty((4, len(answers)))
         blocks = list(_blocks(answers, len(self.lattice.nodes)))
         for rows in track(blocks, "Scoring", len(blocks)) if len(blocks) > 100 else blocks:
             columns[:, rows] = self._solve_block(answers[rows], method)
-        return columns
+        return columns, None
 
     def limits(self, answers: Observations, ability: Floats, z: float) -> tuple[Floats, Floats]:
         """Where |U| first exceeds z√I + CONTINUITY · w, with w what a typical answer adds to U."""
@@ -223,7 +228,7 @@ class EstimatingEquations:
 
         The nodes reach 9 SDs past each mode and 6 past the prior's mean, which leaves out nothing.
         """
-        mode, posterior_sd = self.solve(answers, "map")[:2]
+        mode, posterior_sd = self.solve(answers, "map")[0][:2]
         step = 0.8 * min(np.nanmin(posterior_sd), 1 / np.abs(self.parameters.discrimination).max())
         low = min(np.nanmin(mode - 9.0 * posterior_sd), self.mean - 6.0 * self.sd)
         high = max(np.nanmax(mode + 9.0 * posterior_sd), self.mean + 6.0 * self.sd)

@@ -9,6 +9,8 @@ from facegauge.stats.arrays import Answers, Bools, Ints
 from facegauge.stats.observations import Observations
 
 NO_BLOCK = -1
+#: This bounds the memory that counting takes.
+_CELLS_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class Tally:
         answers = Observations.of(answers)
         answered, right = np.empty((2, len(answers)), np.intp)
         item_answered, item_right = np.zeros((2, answers.shape[1]), np.intp)
-        for rows, block in answers.blocks(1 << 20):
+        for rows, block in answers.blocks(_CELLS_AT_ONCE):
             is_right = block.values == 1
             answered[rows] = block.n_by_person
             right[rows] = block.sum_by_person(is_right)
@@ -48,7 +50,7 @@ def item_sets(answers: Observations | Answers) -> NDArray[np.uint8]:
     """
     answers = Observations.of(answers)
     if not answers.is_listed:
-        blocks = answers.blocks(1 << 20)
+        blocks = answers.blocks(_CELLS_AT_ONCE)
         return np.vstack([np.packbits(block.given, axis=1) for _, block in blocks])
     numbers = np.random.default_rng(0).integers(1 << 64, size=answers.shape[1], dtype=np.uint64)
     sums = np.zeros(len(answers), np.uint64)
@@ -96,7 +98,12 @@ def item_blocks(answers: Observations) -> Ints:
     block = np.full(answers.shape[1], NO_BLOCK)
     waiting = answers.n_by_item > 0
     if answers.is_listed:
-        block[waiting] = np.unique(_components(answers.listed())[waiting], return_inverse=True)[1]
+        # An eighth of the people join all the items of most tables, and then the rest need no look.
+        for part in (answers[::8], answers):
+            components = _components(part.listed())[waiting]
+            block[waiting] = np.unique(components, return_inverse=True)[1]
+            if block.max() == 0:
+                break
         return block
     # An array has few blocks, and is searched without importing SciPy.
     while waiting.any():

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facegauge.stats.arrays import Floats, Ints
+from facegauge.stats.arrays import Floats, Ints, in_threads
 from facegauge.stats.irt.ratings.parameters import LEAST_CHANCE, density
 from facegauge.stats.observations import Observations
 
@@ -23,6 +23,10 @@ from facegauge.stats.observations import Observations
 _MOST_VARIANCE = 0.25
 #: Stands for the infinite outer bound of each end of the scale.
 _FAR = 100.0
+
+#: A few people's rows; each of their ratings' items; and its position in a table of those people by
+#: kinds by categories.
+_Block = tuple[slice, Ints, Ints]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +48,8 @@ class RatingEStep:
 
     def __init__(self, answers: Observations, kinds: Ints, n_categories: int) -> None:
         self.n_categories = n_categories
-        #: For a few people at a time: their rows, each rating's item, and its position in a table
-        #: of those people by kinds by categories.
-        self.blocks: list[tuple[slice, Ints, Ints]] = []
-        for rows, block in answers.blocks(1 << 14):
+        self.blocks: list[_Block] = []
+        for rows, block in answers.blocks(1 << 16):
             ratings = block.listed()
             cell = (2 * ratings.person + kinds[ratings.item]) * n_categories + ratings.values
             self.blocks.append((rows, ratings.item, cell))
@@ -75,9 +77,10 @@ class RatingEStep:
         uppers[..., :-1] = lowers[..., 1:] = bounds
         person_variance = self._variance_at_categories(jacobian, covariance)
         by_category = np.empty((5, n_people, 2 * n_categories))
-        item_gradient, item_information = np.zeros((2, n_items))
-        log_likelihood = 0.0
-        for rows, item, cell in self.blocks:
+
+        def add_up(block: _Block) -> tuple[float, Floats]:
+            """Fills these people's sums. Returns their part of the sums over everyone."""
+            rows, item, cell = block
             offset = offsets[item]
             upper = uppers[rows].ravel()[cell] + offset
             lower = lowers[rows].ravel()[cell] + offset
@@ -98,9 +101,14 @@ class RatingEStep:
             bb = np.maximum(b * (lower + b), -ab)
             for sums, terms in zip(by_category[:, rows], (mean_a, mean_b, aa, bb, ab), strict=True):
                 sums[:] = np.bincount(cell, terms, sums.size).reshape(sums.shape)
-            item_gradient += np.bincount(item, mean_a + mean_b, n_items)
-            item_information += np.bincount(item, information, n_items)
-            log_likelihood += np.log(chance).sum()
+            by_item = [np.bincount(item, each, n_items) for each in (mean_a + mean_b, information)]
+            return np.log(chance).sum(), np.array(by_item)
+
+        log_likelihood, item_sums = 0.0, np.zeros((2, n_items))
+        for log_chance, by_item in in_threads(add_up, self.blocks):
+            log_likelihood += log_chance
+            item_sums += by_item
+        item_gradient, item_information = item_sums
 
         # A bound is the upper one of the category below it, and the lower one of that above.
         mean_a, mean_b, aa, bb, ab = by_category.reshape(5, n_people, 2, n_categories)

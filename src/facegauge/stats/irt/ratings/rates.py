@@ -21,16 +21,12 @@ def expected_counts(
     the items at a node times each category's chance there. No count is quite 0.
     """
     nodes, n_people = RatingEquations(parameters), len(people.values)
-    if answers is None:
-        n_items = np.bincount(nodes.item_nodes.ravel(), nodes.item_weights.ravel())[None, :, None]
-        parts = ((rows, n_items) for rows in row_blocks(n_people, n_items.size * 8))
-    else:
-        parts = ((rows, n.sum(axis=2, keepdims=True)) for rows, n in nodes.counted(answers))
     expected = np.empty((n_people, 2, parameters.thresholds.n_categories))
-    for rows, at_nodes in parts:
+    for rows in row_blocks(n_people, max(8 * len(nodes.kinds), answers.row_size if answers else 0)):
+        n_items = answers[rows].indicator @ nodes.shares if answers else nodes.shares.sum(axis=0)
         bounds = parameters.thresholds.bounds(people.values[rows], people.thresholds[rows])[0]
         z = bounds[:, nodes.kinds] + nodes.offsets[:, None]
-        expected[rows] = nodes.of_kind @ (at_nodes * chances(z))
+        expected[rows] = nodes.of_kind @ (n_items[..., None] * chances(z))
     return np.maximum(expected, 1e-9)
 
 

@@ -6,12 +6,21 @@ parameter. Limits come from the score test, with the person's style fitted again
 D, W and C are as in `fitting`, except that W is the expected information.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facegauge.stats.arrays import Z95, Answers, Bools, Floats, Ints, row_blocks
+from facegauge.stats.arrays import (
+    UNANSWERED,
+    Z95,
+    Answers,
+    Bools,
+    Floats,
+    Ints,
+    in_threads,
+    row_blocks,
+)
 from facegauge.stats.irt.ratings.parameters import (
     ABILITY,
     BOLDNESS,
@@ -30,6 +39,8 @@ _NODE_STEP = 0.4
 _TOLERANCE = 1e-4
 _LIMIT_TOLERANCE = 2e-3
 _MOST_STEPS = 60
+#: The counts that one thread works on. It decides only the speed.
+_CELLS_AT_ONCE = 1 << 17
 
 # These four are judgments.
 #: No ability is sought further than this from the items' difficulties.
@@ -88,25 +99,28 @@ class RatingEquations:
         self.whole_scale = whole_scale
         nearest = np.round(parameters.offsets / _NODE_STEP)
         x = parameters.offsets / _NODE_STEP - nearest
-        #: 3 by items: Lagrange's weights for quadratic interpolation, and the nodes that get them.
-        self.item_weights = np.array([x * (x - 1) / 2, 1 - x * x, x * (x + 1) / 2])
         keys = (nearest.astype(np.intp) + np.arange(-1, 2)[:, None]) * 2 + parameters.kinds
         nodes, item_nodes = np.unique(keys, return_inverse=True)
-        self.item_nodes = item_nodes.reshape(3, -1)
+        #: Items by nodes: Lagrange's weights for quadratic interpolation.
+        self.shares = np.zeros((len(x), len(nodes)))
+        weights = x * (x - 1) / 2, 1 - x * x, x * (x + 1) / 2
+        self.shares[np.arange(len(x)), item_nodes.reshape(3, -1)] = weights
         #: Each node's kind and offset.
         self.kinds, self.offsets = nodes % 2, nodes // 2 * _NODE_STEP
         #: Kinds by nodes: multiplying by it sums the nodes of each kind.
         self.of_kind = np.eye(2)[:, self.kinds]
 
-    def solve(self, answers: Observations, method: str) -> Floats:
-        """4 by people: ability, standard error, lower and upper. NaN where no root is finite.
+    def solve(self, answers: Observations, method: str) -> tuple[Floats, People]:
+        """4 by people: ability, standard error, lower and upper, with NaN where no root is finite;
+        and the three parameters that were found on the way.
 
         The posterior is so nearly normal that its mode stands for EAP.
         """
-        columns = np.empty((4, len(answers)))
-        for rows, sittings in self._sittings(answers):
+
+        def solve_block(sittings: _Sittings) -> tuple[Floats, ...]:
             people, covariance = self._estimate(sittings, "map" if method == "eap" else method)
-            ability, se = people[:, ABILITY], np.sqrt(covariance[:, ABILITY, ABILITY])
+            errors = np.sqrt(covariance.diagonal(0, 1, 2))
+            ability, se = people[:, ABILITY], errors[:, ABILITY]
             if method == "ml":
                 ability = np.where(self._is_far(ability) | (se > _FARTHEST), np.nan, ability)
             lower, upper = ability - Z95 * se, ability + Z95 * se
@@ -114,51 +128,56 @@ class RatingEquations:
                 lower, upper = self._limits(sittings, people, covariance, Z95)
                 lower = np.where(np.isinf(lower), ability - _WIDEST * se, lower)
                 upper = np.where(np.isinf(upper), ability + _WIDEST * se, upper)
-            columns[:, rows] = ability, se, lower, upper
-        return columns
+            return ability, se, lower, upper, people, errors, sittings.thresholds
+
+        *columns, values, errors, thresholds = self._by_blocks(answers, solve_block)
+        return np.array(columns), People(values, errors, thresholds)
 
     def people(self, answers: Observations | Answers) -> People:
         """Everyone's three parameters, by WLE."""
-        values, errors = np.empty((2, len(answers), 3))
-        thresholds = np.empty((len(answers), len(self.thresholds.values)))
-        for rows, sittings in self._sittings(Observations.of(answers)):
-            values[rows], covariance = self._estimate(sittings, "wle")
-            errors[rows] = np.sqrt(covariance.diagonal(0, 1, 2))
-            thresholds[rows] = sittings.thresholds
-        return People(values, errors, thresholds)
+
+        def of_block(sittings: _Sittings) -> tuple[Floats, ...]:
+            values, covariance = self._estimate(sittings, "wle")
+            return values, np.sqrt(covariance.diagonal(0, 1, 2)), sittings.thresholds
+
+        return People(*self._by_blocks(Observations.of(answers), of_block))
 
     def limits(self, answers: Observations, ability: Floats, z: float) -> tuple[Floats, Floats]:
         """The score test's limits at `z`. They need the style too, so `ability` is found anew."""
-        limits = np.empty((2, len(answers)))
-        for rows, sittings in self._sittings(answers):
-            limits[:, rows] = self._limits(sittings, *self._estimate(sittings, "wle"), z)
-        return limits[0], limits[1]
+        lower, upper = self._by_blocks(
+            answers, lambda sittings: self._limits(sittings, *self._estimate(sittings, "wle"), z)
+        )
+        return lower, upper
 
-    def counted(self, answers: Observations) -> Iterator[tuple[slice, Floats]]:
-        """For a few people at a time, their ratings as people by nodes by categories.
+    def _by_blocks(
+        self, answers: Observations, work: Callable[[_Sittings], tuple[Floats, ...]]
+    ) -> list[Floats]:
+        """The arrays that `work` gives for a few people at a time, each joined for everyone."""
+        cells = max(len(self.kinds) * self.thresholds.n_categories, answers.row_size // 8)
+        blocks = list(row_blocks(len(answers), cells, _CELLS_AT_ONCE)) or [slice(0, 0)]
+        results = in_threads(lambda rows: work(self._sittings(answers[rows])), blocks)
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+
+    def _counts(self, answers: Observations) -> Floats:
+        """The ratings as people by nodes by categories.
 
         A skip goes to "cannot tell", or in halves to the two categories beside the middle.
         """
-        size, n_nodes = self.thresholds.n_categories, len(self.kinds)
-        skip = np.maximum(1 - np.abs(np.arange(size) - self.thresholds.middle), 0.0)
-        for rows in row_blocks(len(answers), max(n_nodes * size, answers.row_size // 8), 1 << 15):
-            ratings = answers[rows].listed()
-            shape = len(ratings), n_nodes, size + 1
-            cell = (ratings.person * n_nodes + self.item_nodes[:, ratings.item]) * (size + 1)
-            cell += np.where(ratings.values < 0, size, ratings.values)
-            weights = self.item_weights[:, ratings.item]
-            counts = np.bincount(cell.ravel(), weights.ravel(), np.prod(shape)).reshape(shape)
-            yield rows, counts[..., :size] + counts[..., size:] * skip
+        categories = np.arange(self.thresholds.n_categories)
+        given = [answers.matrix(answers.values == each) @ self.shares for each in categories]
+        skipped = answers.matrix(answers.values < UNANSWERED) @ self.shares
+        skip = np.maximum(1 - np.abs(categories - self.thresholds.middle), 0.0)
+        return np.asarray(np.stack(given, axis=2) + skipped[..., None] * skip)
 
-    def _sittings(self, answers: Observations) -> Iterator[tuple[slice, _Sittings]]:
-        usual_prior = self.thresholds.style_precision
+    def _sittings(self, answers: Observations) -> _Sittings:
+        counts = self._counts(answers)
+        # One more rating in every category keeps them all.
+        used = self.thresholds.as_used(counts.sum(axis=1) + (1 if self.whole_scale else 0))
+        # The group's style says little of a scale with fewer steps.
+        is_usual = np.isclose(used, self.thresholds.values).all(axis=1, keepdims=True)
         free_prior = replace(self.thresholds, free_style=True).style_precision
-        for rows, counts in self.counted(answers):
-            # One more rating in every category keeps them all.
-            used = self.thresholds.as_used(counts.sum(axis=1) + (1 if self.whole_scale else 0))
-            # The group's style says little of a scale with fewer steps.
-            is_usual = np.isclose(used, self.thresholds.values).all(axis=1, keepdims=True)
-            yield rows, _Sittings(counts, used, np.where(is_usual, usual_prior, free_prior))
+        prior = np.where(is_usual, self.thresholds.style_precision, free_prior)
+        return _Sittings(counts, used, prior)
 
     def _estimate(self, sittings: _Sittings, method: str) -> tuple[Floats, Floats]:
         start = self.thresholds.usual(np.full(len(sittings.counts), self.mean))
