@@ -19,6 +19,7 @@ from facegauge.io.output import write_results
 from facegauge.io.workbook import workbook_bytes
 from facegauge.options.declaration import Option, Options
 from facegauge.report import particulars
+from facegauge.report.methods import Methods
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table
 
 
@@ -102,6 +103,11 @@ class Result(Generic[A]):
         findings = (self.page.full_findings or self.page.findings)(self.analysis)
         return replace(findings, cautions=[*self.notes, *findings.cautions])
 
+    @cached_property
+    def methods(self) -> Methods:
+        """The report's methods paragraph and its references, to paste into a paper."""
+        return Methods.of(self.command, self.page.methods(self.analysis))
+
     @property
     def origins(self) -> list[Origin]:
         """Every input, key files included."""
@@ -140,7 +146,7 @@ class Result(Generic[A]):
         """The content of `report.html`."""
         from facegauge.report.render import report_html
 
-        about = self.origins, self.options.provenance(), self._particulars()
+        about = self.origins, self.options.provenance(), self._particulars(), self.methods
         return report_html(self.page.title, self.findings, self._sections, *about)
 
     def data_files(self) -> Files:

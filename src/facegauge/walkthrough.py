@@ -123,10 +123,18 @@ def _sections(story: Story) -> list[Section]:
     return [Section("The steps", blocks)]
 
 
+def _methods(story: Story) -> list[str]:
+    """Only where the data came from, since each step has a paragraph of its own."""
+    return [
+        f"Every face, person and answer was simulated (seed {story.seed}).",
+        f"The report of each of the {len(story.done)} steps gives that step's methods.",
+    ]
+
+
 class DemoResult(Result[Story]):
     """The demo's inputs, and a folder of results for each of its steps."""
 
-    page = Page("A worked example", _findings, _sections)
+    page = Page("A worked example", _findings, _sections, _methods)
     #: Each step's own result, by its folder's name.
     results: dict[str, Result[Any]] = part()
     steps: pl.DataFrame = table()

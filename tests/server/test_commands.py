@@ -15,6 +15,7 @@ from facegauge import InputError
 from facegauge.server import demonstration, serving
 from facegauge.server.db import accounts
 from facegauge.server.db.database import open_database
+from tests.project.test_methods import check_methods
 from tests.server import lab
 
 
@@ -201,6 +202,8 @@ def test_the_demonstration_keeps_its_answers_when_run_again(
     assert queue["n_cases"] == 80
     assert all(queue[f"n_{state}"] for state in ("open", "same", "different", "refer"))
     assert fg.export("demo.db", test="Triad test").summary["n_finished"] == 2
+    assert "shown for 3.5 s." in check_methods(fg.export("demo.db", test="Triad test").html())
+    assert "had 80 cases" in check_methods(fg.export("demo.db", queue=runs[1].queue).html())
 
 
 def test_help_imports_no_server():

@@ -18,6 +18,7 @@ from facegauge.progress import listener
 from facegauge.stats.roc import auc
 from facegauge.stimuli.embed import models
 from facegauge.stimuli.embed.models import SFACE_FILES
+from tests.project.test_methods import check_methods
 from tests.project.test_openings import check_opening
 
 
@@ -67,6 +68,7 @@ def test_the_report_opens_with_what_could_not_be_used(stand_ins, photos):
     draw(photos / "000" / "empty.png", marks=())
     page = fg.embed(photos, weights=stand_ins).html()
     check_opening(page)
+    assert "8 vectors, with 1 image left out" in check_methods(page)
     assert "could not use 1 photograph" in page
     assert "000/empty.png" in page.partition('<details id="appendix">')[0]
 

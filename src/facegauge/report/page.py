@@ -1,7 +1,7 @@
 """The parts that a report is made of. Building them draws nothing and imports no plotting."""
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -178,5 +178,7 @@ class Page(Generic[A]):
     findings: Callable[[A], Findings]
     #: The first has one picture and the table to act on. The rest are the technical appendix.
     sections: Callable[[A], Sequence[Section]]
+    #: The sentences of the methods paragraph, which say only what this run did.
+    methods: Callable[[A], Iterable[str]]
     #: The report's own opening, where costly diagnostics have more to say than `findings`.
     full_findings: Callable[[A], Findings] | None = None

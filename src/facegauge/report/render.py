@@ -11,6 +11,7 @@ from facegauge import words
 from facegauge.core import Origin
 from facegauge.progress import track
 from facegauge.report import tables
+from facegauge.report.methods import Methods
 from facegauge.report.page import Chart, Findings, Section, Table
 from facegauge.spelling import spell
 from facegauge.version import __version__
@@ -23,10 +24,12 @@ def report_html(
     inputs: Sequence[Origin] = (),
     settings: Mapping[str, object] | None = None,
     particulars: Mapping[str, str] | None = None,
+    methods: Methods | None = None,
 ) -> str:
     """A whole report, with its charts drawn and embedded.
 
-    `particulars` are labelled lines under the title. `inputs` and `settings` go in the footer.
+    `particulars` are labelled lines under the title. `inputs` and `settings` go in the footer,
+    and `methods` end the technical appendix.
     """
     charts = charts_in(sections)
     drawn = {chart.name: _inline_svg(chart) for chart in track(charts, "Drawing", len(charts))}
@@ -39,6 +42,7 @@ def report_html(
         inputs=inputs,
         settings=settings or {},
         particulars=particulars or {},
+        methods=methods,
     )
 
 

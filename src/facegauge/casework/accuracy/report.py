@@ -12,6 +12,7 @@ from facegauge.casework.accuracy.analysis import BELOW_CHANCE, FEW_ITEMS, Accura
 from facegauge.casework.accuracy.error_rates import RATES
 from facegauge.casework.accuracy.marking import report as marked
 from facegauge.casework.accuracy.marking.labs import lab_cautions, lab_points
+from facegauge.casework.accuracy.methods import methods
 from facegauge.casework.accuracy.opening import opening, to_act_on
 from facegauge.casework.item_groups.report import item_group_sections, with_item_groups
 from facegauge.casework.partnership_report import chosen_items, items_used
@@ -265,4 +266,4 @@ def _people(accuracy: Accuracy) -> list[Block]:
     return blocks
 
 
-PAGE = Page("Accuracy of ratings", findings, sections)
+PAGE = Page("Accuracy of ratings", findings, sections, methods)

@@ -9,6 +9,7 @@ import polars as pl
 from facegauge import words
 from facegauge.casework.decide.analysis import Decisions
 from facegauge.casework.decide.groups_report import group_cautions, group_points
+from facegauge.casework.decide.methods import methods
 from facegauge.casework.decide.sections import sections
 from facegauge.casework.partnership_report import chosen_items, format_auc, listed
 from facegauge.casework.policy.cut_offs import rounded_up
@@ -308,4 +309,4 @@ def _beyond_the_test(decided: Decisions) -> Iterator[str]:
             )
 
 
-PAGE = Page("Decisions on new cases", findings, sections)
+PAGE = Page("Decisions on new cases", findings, sections, methods)

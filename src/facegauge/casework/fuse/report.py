@@ -9,6 +9,7 @@ from facegauge import words
 from facegauge.casework import partnership_report as shared
 from facegauge.casework.fuse.analysis import Fusion
 from facegauge.casework.fuse.choice import KEPT_WEIGHT
+from facegauge.casework.fuse.methods import methods
 from facegauge.casework.item_groups.report import item_group_sections, with_item_groups
 from facegauge.casework.panel import is_named
 from facegauge.casework.partnership_report import format_auc, listed, scatter
@@ -227,4 +228,4 @@ def _sweep_chart(fusion: Fusion) -> Chart:
     )
 
 
-PAGE = Page("Working with a machine", findings, sections)
+PAGE = Page("Working with a machine", findings, sections, methods)

@@ -10,6 +10,7 @@ from facegauge import words
 from facegauge.casework.monitor.alerts import written
 from facegauge.casework.monitor.analysis import Watch
 from facegauge.casework.monitor.charts import by_week
+from facegauge.casework.monitor.methods import methods
 from facegauge.casework.monitor.signs import EASIER, EVERYONE, HARDER, TOO_MANY_ERRORS
 from facegauge.errors import name_some
 from facegauge.report.page import Block, Findings, Page, Section, Table, Tile
@@ -224,4 +225,4 @@ def sections(watched: Watch) -> list[Section]:
     ]
 
 
-PAGE = Page("Watching casework", findings, sections)
+PAGE = Page("Watching casework", findings, sections, methods)

@@ -8,6 +8,7 @@ import polars as pl
 from facegauge.casework import partnership_report as shared
 from facegauge.casework.item_groups.report import item_group_sections, with_item_groups
 from facegauge.casework.pair.analysis import Pairing
+from facegauge.casework.pair.methods import methods
 from facegauge.casework.partnership_report import listed
 from facegauge.casework.performance import HELD_OUT
 from facegauge.casework.ratios_report import ratio_sections
@@ -144,4 +145,4 @@ def _sizes_chart(sizes: pl.DataFrame) -> Chart:
     )
 
 
-PAGE = Page("Who should work with whom", findings, sections)
+PAGE = Page("Who should work with whom", findings, sections, methods)

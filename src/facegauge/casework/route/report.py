@@ -15,6 +15,7 @@ from facegauge.casework.ratios_report import (
 )
 from facegauge.casework.route.analysis import Outcome, Staffing
 from facegauge.casework.route.comparison_report import comparison_section, with_comparison
+from facegauge.casework.route.methods import methods
 from facegauge.casework.route.trials import ROUTING
 from facegauge.report.omissions import CANNOT_TELL, omission_points
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table
@@ -351,4 +352,4 @@ def _cost_chart(staffing: Staffing) -> Chart:
     )
 
 
-PAGE = Page("Staffing the casework", findings, sections)
+PAGE = Page("Staffing the casework", findings, sections, methods)

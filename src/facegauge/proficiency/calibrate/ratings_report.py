@@ -8,6 +8,7 @@ import numpy as np
 from facegauge.proficiency import charts
 from facegauge.proficiency.calibrate import opening
 from facegauge.proficiency.calibrate import report as calibrate
+from facegauge.proficiency.calibrate.methods import rating_methods
 from facegauge.proficiency.calibrate.rating_fit import HIGHEST_ERROR_RATIO
 from facegauge.proficiency.calibrate.ratings import RatingCalibration
 from facegauge.report.omissions import CANNOT_TELL, omission_points
@@ -122,4 +123,4 @@ def _signal_and_pull(calibration: RatingCalibration) -> Chart:
     return Chart("pull", "Why pairs are hard", caption, draw, 3.2, half=True)
 
 
-PAGE = Page("Test calibration", findings, sections, full_findings)
+PAGE = Page("Test calibration", findings, sections, rating_methods, full_findings)

@@ -17,6 +17,7 @@ from facegauge.proficiency.calibrate.analysis import (
 )
 from facegauge.proficiency.calibrate.base import NOBODY_ANSWERED, BaseCalibration
 from facegauge.proficiency.calibrate.checks import FEWEST_IN_GROUP
+from facegauge.proficiency.calibrate.methods import methods
 from facegauge.proficiency.calibrate.model_fit import FEWEST_M2_PEOPLE, GOOD_RMSEA
 from facegauge.proficiency.calibrate.ratings import MISLEADS
 from facegauge.proficiency.score.figures import people_tables
@@ -300,4 +301,4 @@ def item_fit_chart(calibration: BaseCalibration) -> Chart:
     return Chart("item_fit", "Does each item fit?", caption, draw, 3.0, half=True)
 
 
-PAGE = Page("Test calibration", findings, sections, full_findings)
+PAGE = Page("Test calibration", findings, sections, methods, full_findings)

@@ -12,6 +12,7 @@ from facegauge.proficiency.bank_report import on_bank
 from facegauge.proficiency.change import opening
 from facegauge.proficiency.change.analysis import Change
 from facegauge.proficiency.change.groups import Effect, mean_change
+from facegauge.proficiency.change.methods import methods
 from facegauge.proficiency.change.opening import who
 from facegauge.proficiency.change.retests import UNDECIDED
 from facegauge.proficiency.change.sections import sections
@@ -245,4 +246,4 @@ def _data_cautions(analysis: Change) -> Iterator[str]:
         )
 
 
-PAGE = Page("Change over time", findings, sections)
+PAGE = Page("Change over time", findings, sections, methods)

@@ -18,6 +18,7 @@ from facegauge.proficiency.forms.assembly import (
     SCORE_TOLERANCE,
     Gaps,
 )
+from facegauge.proficiency.forms.methods import methods
 from facegauge.proficiency.forms.supply import BACKWARDS, EXCLUDED, NO_POOL, UNLISTED
 from facegauge.report.page import Block, Chart, Findings, Page, Section, Table
 from facegauge.spelling import option
@@ -263,4 +264,4 @@ def _content_blocks(assembly: Forms) -> list[Block]:
     return blocks
 
 
-PAGE = Page("Equal forms", findings, sections)
+PAGE = Page("Equal forms", findings, sections, methods)

@@ -8,6 +8,7 @@ from facegauge.errors import name_some
 from facegauge.proficiency.bank_report import on_bank
 from facegauge.proficiency.charts import against_identity
 from facegauge.proficiency.link.analysis import DRIFT_LOGITS, Linking
+from facegauge.proficiency.link.methods import methods
 from facegauge.proficiency.plain_scale import PlainScale
 from facegauge.report.page import MOST_ROWS, Findings, Page, Section, Table
 from facegauge.report.palette import BLUE, VERMILION
@@ -88,4 +89,4 @@ def changed_items(
     return Table("The items that changed most", table, note, most_rows=n_shown, shares=sides)
 
 
-PAGE = Page("Linking two banks", findings, sections)
+PAGE = Page("Linking two banks", findings, sections, methods)

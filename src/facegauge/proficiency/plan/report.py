@@ -11,6 +11,7 @@ from facegauge.proficiency.criteria.report import in_words
 from facegauge.proficiency.plain_scale import PlainScale
 from facegauge.proficiency.plan import charts, opening
 from facegauge.proficiency.plan.analysis import Plan
+from facegauge.proficiency.plan.methods import methods
 from facegauge.proficiency.plan.opening import chance_in_words, people_in_words
 from facegauge.proficiency.plan.options import MOST_PLANNED_ITEMS
 from facegauge.report.page import Chart, Findings, Page, Section, Table
@@ -257,4 +258,4 @@ def _pass_mark_section(plan: Plan) -> Section:
     )
 
 
-PAGE = Page("Plan for a test", findings, sections)
+PAGE = Page("Plan for a test", findings, sections, methods)

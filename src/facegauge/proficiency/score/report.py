@@ -16,6 +16,7 @@ from facegauge.proficiency.criteria.pooling import HALF_LIFE
 from facegauge.proficiency.criteria.stages import MOST_MORE_ITEMS
 from facegauge.proficiency.score import figures, notes
 from facegauge.proficiency.score.analysis import Scores
+from facegauge.proficiency.score.methods import methods
 from facegauge.proficiency.score.opening import opening
 from facegauge.report.attempts import non_attempt_cautions
 from facegauge.report.lists import list_errors
@@ -200,4 +201,4 @@ def sections(scores: Scores) -> list[Section]:
     return [*parts, Section("Scores", figures.details(scores)), Section("The test", of_items)]
 
 
-PAGE = Page("Ability scores", findings, sections)
+PAGE = Page("Ability scores", findings, sections, methods)

@@ -16,6 +16,7 @@ from facegauge.proficiency.shortlist.analysis import (
 )
 from facegauge.proficiency.shortlist.applicants import Test
 from facegauge.proficiency.shortlist.checks import agreement
+from facegauge.proficiency.shortlist.methods import methods
 from facegauge.report.groups import label
 from facegauge.report.page import MOST_ROWS, Block, Chart, Figure, Findings, Page, Section, Table
 from facegauge.report.palette import BLUE, GREY, INK, ORANGE
@@ -316,4 +317,4 @@ def _chance(chance: float) -> str:
     return "over 99%" if chance > 0.99 else percent(chance)
 
 
-PAGE = Page("Shortlist", findings, sections)
+PAGE = Page("Shortlist", findings, sections, methods)

@@ -1,10 +1,14 @@
 """The report of a queue's export: what it holds, and how to make its calls again."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from facegauge import words
+from facegauge.casework.policy.methods import of_calls, of_policy
 from facegauge.casework.queue.case import calling_options
 from facegauge.report.page import Findings, Page, Section, Table, Tile
+from facegauge.report.references import Cite
 from facegauge.server.queues.export import QueueExport
 from facegauge.spelling import option
 
@@ -84,4 +88,26 @@ def _sections(export: QueueExport) -> list[Section]:
     ]
 
 
-PAGE: Page[QueueExport] = Page("Casework records", _findings, _sections)
+def _methods(export: QueueExport) -> Iterator[str]:
+    """How the queue works under its present policy."""
+    summary, policy = export.summary, export.policy
+    yield (
+        f"The queue had {words.count(summary['n_cases'], 'case')}, "
+        f"{words.count(summary['n_planted'], 'planted case')} and "
+        f"{words.count(summary['n_examiners'], 'examiner')}, who gave "
+        f"{words.count(summary['n_ratings'], 'rating')}."
+    )
+    if len(export.policies) > 1:
+        yield f"It used {len(export.policies)} policies in turn, and the latest is described here."
+    yield from of_policy(policy)
+    if policy.routing:
+        yield (
+            "As cases closed, the threshold for a clear case was moved to keep to that budget, by "
+            f"stochastic approximation ({Cite.ROBBINS_MONRO})."
+        )
+    options = calling_options(policy, export.adopted[-1].rates)
+    rates = options.base_rate, options.false_match_rate, options.miss_rate
+    yield from of_calls(*rates, two_to_identify=policy.two_to_identify)
+
+
+PAGE: Page[QueueExport] = Page("Casework records", _findings, _sections, _methods)

@@ -10,8 +10,10 @@ from facegauge import words
 from facegauge.proficiency.occasions import time_order
 from facegauge.report.attempts import non_attempt_caution
 from facegauge.report.lists import list_errors
+from facegauge.report.methods import listed
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table, Tile
 from facegauge.report.palette import BLUE, VERMILION
+from facegauge.report.references import Cite
 from facegauge.server.db.queries import FINISHED
 from facegauge.server.results.export import Export
 from facegauge.spelling import is_for_browser, option
@@ -147,6 +149,45 @@ def _sections(export: Export) -> list[Section]:
     return [Section("People", [*first, people]), *sections]
 
 
+def _methods(export: Export) -> Iterator[str]:
+    """How the test was given."""
+    test, settings, summary = export.test, export.test.settings, export.summary
+    yield (
+        f"A test of {test.kind.name} was given in a web browser. The records hold "
+        f"{words.count(summary['n_answered'], 'answer')}, from "
+        f"{words.count(summary['n_sittings'], 'sitting')} offered to "
+        f"{words.count(summary['n_people'], 'person')}."
+    )
+    if test.scale:
+        yield f"Pairs were rated on a scale of {test.n_choices} points, from different to same."
+    if settings.examination:
+        yield "It was an examination: untimed, with answers open to revision until submitted."
+    else:
+        yield from _timing(export)
+    if settings.adaptive:
+        yield (
+            f"The test was adaptive, with at most {words.count(settings.max_items, 'item')}, each "
+            f"drawn at random from the few best that were left ({Cite.KINGSBURY_ZARA})."
+        )
+    shuffled = {
+        "the order of items": not (settings.fixed_order or settings.adaptive),
+        "the positions of images": not settings.fixed_positions,
+    }
+    if any(shuffled.values()):
+        parts = listed(part for part, is_shuffled in shuffled.items() if is_shuffled)
+        yield f"Each sitting shuffled {parts}."
+
+
+def _timing(export: Export) -> Iterator[str]:
+    test, limit = export.test, export.test.settings.answer_limit
+    until = ", or until the answer if that came sooner" if test.ends_on_answer else ""
+    yield f"Images were shown for {test.exposure_ms / 1000:g} s{until}."
+    if limit:
+        yield f"An answer was due within {limit:g} s of their removal."
+    else:
+        yield "There was no limit on the time to answer."
+
+
 def _draw_times(seconds: np.ndarray, exposure: float, figure: Figure) -> None:
     axes, longest = figure.subplots(), max(float(np.quantile(seconds, 0.99)), 0.1)
     axes.stairs(*np.histogram(seconds.clip(max=longest), 30, (0, longest)), fill=True, color=BLUE)
@@ -167,4 +208,4 @@ def _seconds(milliseconds: float | None, decimals: int) -> str:
     return words.DASH if milliseconds is None else f"{milliseconds / 1000:.{decimals}f} s"
 
 
-PAGE: Page[Export] = Page("Test records", _findings, _sections)
+PAGE: Page[Export] = Page("Test records", _findings, _sections, _methods)

@@ -15,6 +15,7 @@ from facegauge.stimuli.build import opening
 from facegauge.stimuli.build.analysis import Build
 from facegauge.stimuli.build.contact_sheets import suspect_blocks
 from facegauge.stimuli.build.cues import EDGE
+from facegauge.stimuli.build.methods import methods
 
 _LABELS = {
     "most_alike": "Most alike\n(the model)",
@@ -180,7 +181,7 @@ def sections(test: Build) -> list[Section]:
     return [opening.first_section(test), other_cues, *body]
 
 
-PAGE: Page[Build] = Page("A test built from a gallery", findings, sections)
+PAGE: Page[Build] = Page("A test built from a gallery", findings, sections, methods)
 
 
 def strategies(test: Build) -> Chart:

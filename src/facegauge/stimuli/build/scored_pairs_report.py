@@ -3,6 +3,7 @@
 from facegauge import words
 from facegauge.report.page import Block, Chart, Figure, Findings, Page, Section, Table
 from facegauge.spelling import is_for_browser, option
+from facegauge.stimuli.build.methods import scored_pairs_methods
 from facegauge.stimuli.build.report import draw_score_distributions
 from facegauge.stimuli.build.scored_pairs import ScoredPairs
 from facegauge.stimuli.embed.report import auc_in_words
@@ -48,4 +49,4 @@ def sections(scored: ScoredPairs) -> list[Section]:
     return [Section("Scores", blocks)]
 
 
-PAGE: Page[ScoredPairs] = Page("Machine scores for pairs", findings, sections)
+PAGE: Page[ScoredPairs] = Page("Machine scores for pairs", findings, sections, scored_pairs_methods)

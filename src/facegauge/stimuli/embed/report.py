@@ -18,6 +18,7 @@ from facegauge.report.page import (
 )
 from facegauge.report.palette import BLUE, GREY
 from facegauge.stimuli.embed.analysis import NO_FACE, SEVERAL_FACES, Embedded
+from facegauge.stimuli.embed.methods import methods
 
 _SKIPPED_SHOWN = 60
 _PICTURES_PER_CARD = 3
@@ -115,4 +116,4 @@ def _skipped(embedded: Embedded) -> list[Block]:
     return blocks
 
 
-PAGE = Page("Faces as vectors", findings, sections)
+PAGE = Page("Faces as vectors", findings, sections, methods)

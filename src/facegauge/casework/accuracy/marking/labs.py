@@ -9,12 +9,14 @@ import polars as pl
 from facegauge.casework.accuracy.error_rates import RATES
 from facegauge.casework.accuracy.marking import report
 from facegauge.casework.accuracy.marking.analysis import DIFFERENT, NEITHER, SAME
+from facegauge.casework.accuracy.marking.methods import of_marking
 from facegauge.casework.accuracy.marking.others import FEWEST_SHOWN, Others
 from facegauge.core.ids import pick
 from facegauge.errors import name_some
 from facegauge.io.output import file_name
 from facegauge.progress import track
 from facegauge.report import particulars
+from facegauge.report.methods import Methods
 from facegauge.report.page import Block, Section, Table
 from facegauge.stats.arrays import Bools, Ints
 from facegauge.stats.roc import share
@@ -88,7 +90,8 @@ def _lab_html(others: Others, lab: str) -> str:
     about = particulars.of_sittings(sittings, "")
     about |= particulars.of_scoring(None, report.criteria_of(own))
     findings = replace(report.opening(own), cautions=list(report.cautions(own)))
-    return report_html(f"Proficiency test: {lab}", findings, sections, particulars=about)
+    title, methods = f"Proficiency test: {lab}", Methods.of("accuracy", of_marking(own))
+    return report_html(title, findings, sections, particulars=about, methods=methods)
 
 
 def _beside_the_others(own: Ints, outside: list[Ints], same: Bools) -> pl.DataFrame:

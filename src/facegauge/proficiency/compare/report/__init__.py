@@ -12,6 +12,7 @@ from facegauge.core.attempts import non_attempts
 from facegauge.errors import name_some
 from facegauge.proficiency.bank_report import on_bank
 from facegauge.proficiency.compare.analysis import Comparison
+from facegauge.proficiency.compare.methods import methods
 from facegauge.proficiency.compare.report import banks, forms, groups, other_tests
 from facegauge.proficiency.plain_scale import PlainScale
 from facegauge.proficiency.sittings import regrouped
@@ -136,4 +137,4 @@ def _counted_once(comparison: Comparison) -> str:
     )
 
 
-PAGE = Page("Comparisons", findings, sections)
+PAGE = Page("Comparisons", findings, sections, methods)
