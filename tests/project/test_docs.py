@@ -13,9 +13,11 @@ import typer
 
 from docs import write_commands
 from facegauge.cli import application
+from facegauge.commands import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES = [page for page in PAGES if page.parent.name == "guides"]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 MAKE_DEMO = "facegauge demo --out demo\n"
 
@@ -67,6 +69,32 @@ def test_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", other.read_text("utf-8"), re.MULTILINE)
             assert heading in {re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles}
+
+
+@pytest.fixture(scope="module")
+def browser_wording():
+    server = ROOT / "src/facegauge/server"
+    sources = [
+        path.read_text("utf-8") for kind in ("html", "py") for path in server.rglob(f"*.{kind}")
+    ]
+    labels = [each.label for options in COMMANDS.values() for each in options.declared().values()]
+    # Pages put these together from parts, so no source file has them whole.
+    composed = ["Chance top", "Labs", "Mark absent"]
+    return "\n".join([*sources, *labels, *composed])
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
+def test_the_browser_has_what_a_guide_names(page, browser_wording):
+    """Bold text is the name of a button, a field or a question, unless it is a whole sentence."""
+    bold = re.findall(r"\*\*(.+?)\*\*", " ".join(page.read_text("utf-8").split()))
+    assert not [name for name in bold if not name.endswith(".") and name not in browser_wording]
+
+
+def test_every_picture_is_shown_and_together_they_are_small():
+    pictures = list((ROOT / "docs/pictures").iterdir())
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    assert not [each.name for each in pictures if f"pictures/{each.name})" not in manual]
+    assert sum(each.stat().st_size for each in pictures) < 1_500_000
 
 
 def test_the_command_reference_is_current():
