@@ -9,7 +9,11 @@ from facegauge.core import Responses
 from facegauge.proficiency.adaptive import StoppingRule, simulate_adaptive
 from facegauge.simulate.responses import numbered, triad_test
 from facegauge.stats.irt.scoring import estimate_abilities
-from validation.tables import markdown_table
+from validation.promises import (
+    SIMULATED,
+    Section,
+)
+from validation.tables import markdown_table, span
 
 FORM_LENGTH = 72
 PEOPLE = 5000
@@ -53,19 +57,33 @@ def _matching_length(bank, ability):
 
 
 def _lengths():
-    banks = [bank_like_the_papers(seed) for seed in range(5)]
+    banks, rows = [bank_like_the_papers(seed) for seed in range(5)], []
     for label, ability, length in (("Average", 0.0, 56), ("Expert", 1.5, 36)):
         adaptive, form = errors_at(banks[0], ability, length)
         matching = [_matching_length(bank, ability) for bank in banks]
-        yield (
-            f"{label} ({ability:g})",
-            f"{form.se:.3f}; {form.rmse:.3f}",
-            length,
-            f"{adaptive.se:.3f}; {adaptive.rmse:.3f}",
-            f"{adaptive.bias:+.3f}",
-            f"{adaptive.coverage:.1%}",
-            f"{matching[0]} ({min(matching)} to {max(matching)})",
+        rows.append(
+            (
+                f"{label} ({ability:g})",
+                f"{form.se:.3f}; {form.rmse:.3f}",
+                length,
+                f"{adaptive.se:.3f}; {adaptive.rmse:.3f}",
+                f"{adaptive.bias:+.3f}",
+                f"{adaptive.coverage:.1%}",
+                f"{matching[0]} ({span(matching, '.0f')})",
+            )
         )
+    headers = ["Ability", f"Random {FORM_LENGTH}: SE; RMSE", "Adaptive items", "Adaptive: SE; RMSE"]
+    text = f"""
+At each ability, {PEOPLE:,} simulated people take an adaptive test and a random form. The simulated
+bank has 225 Rasch items like the triad paper's, whose difficulties are taken as known. Items are
+chosen by the same code as on the server, including its limits on how often an item is shown.
+
+SE is the mean standard error that is stated, and RMSE is the actual root mean squared error. The
+last column has the fewest adaptive items that match the random form's SE, and in brackets the range
+over {len(banks)} banks.
+
+{markdown_table([*headers, "Bias", "Coverage", "Items to match the SE"], rows)}"""
+    return Section("Adaptive tests", SIMULATED, text)
 
 
 def _verdicts():
@@ -85,27 +103,16 @@ def _verdicts():
         )
 
 
-def section():
-    lengths = markdown_table(
-        [
-            *("Ability", "Random 72: SE; RMSE", "Adaptive items", "Adaptive: SE; RMSE"),
-            *("Bias", "Coverage", "Items to match the SE (five banks)"),
-        ],
-        _lengths(),
-    )
+def _stopping():
     headers = ["Ability", "Mean items", "Pass", "Fail", "Undecided", "Bias", "Coverage"]
-    return (
-        "## Adaptive tests\n\n"
-        f"{PEOPLE:,} simulated people at each ability take tests from a simulated bank of 225 "
-        "Rasch items like the triad paper's, whose difficulties are taken as known. They meet the "
-        "same selection code as people on the server, exposure control included.\n\n"
-        f"{lengths}\n"
-        "With a pass mark of 0, the test stops once the verdict is settled, or at 72 items. These "
-        "people do not vary from day to day, though the verdicts allow for that. Stopping "
-        "early leans the score away from the mark, so use a fixed length to measure change.\n\n"
-        f"{markdown_table(headers, _verdicts())}"
-    )
+    text = f"""
+With a pass mark of 0, the same test stops once the verdict is settled, or at {FORM_LENGTH} items.
+These people do not vary from day to day, though the verdicts allow for that. Stopping early pushes
+the score away from the mark, so use a fixed length to measure change.
+
+{markdown_table(headers, _verdicts())}"""
+    return Section("Adaptive tests that stop at a verdict", SIMULATED, text)
 
 
-if __name__ == "__main__":
-    print(section())
+def sections():
+    return [_lengths(), _stopping()]

@@ -10,7 +10,16 @@ from facegauge.stats.irt.parameters import ItemParameters
 from facegauge.stats.irt.scoring import estimate_abilities
 from tests.proficiency.test_calibrate import two_dimensional
 from tests.stats.irt.test_against_mirt import MIRT, fitted, floats
-from validation.tables import REAL_DATA, markdown_table
+from validation.promises import (
+    NOTHING_TO_TUNE,
+    SIMULATED,
+    Section,
+    at_least,
+    at_most,
+    promise,
+    rate_at_least,
+)
+from validation.tables import REAL_DATA, markdown_table, span
 
 ABILITIES = (-1.5, -0.75, 0.0, 0.75, 1.5)
 FITS = {
@@ -22,6 +31,10 @@ FITS = {
     "fixed_floor": "Rasch with a floor of 1/3",
     "anchored": "Anchored Rasch",
 }
+#: The log-likelihoods of mirt 1.46.1 on face-memory, with 121 nodes and a tolerance of 1e-6.
+MIRT_ON_FACE_MEMORY = {"rasch": -41803.375, "2pl": -40355.795}
+#: How far from mirt's the test suite lets a log-likelihood, a difficulty and its error be.
+TOLERANCES = (0.01, 0.002, 0.01)
 
 
 def experiment_1():
@@ -67,61 +80,91 @@ def experiment_1():
 
 
 def against_mirt():
-    rows = []
+    rows, gaps = [], []
     for name, label in FITS.items():
         case, found = MIRT[name], fitted(name)
-        errors = found.errors.difficulty / floats(case["difficulty_se"])
-        m2 = (
-            f"{found.model_fit.m2.statistic:.2f}, {case['m2']['statistic']:.2f}"
-            if "m2" in case
-            else ""
-        )
-        rows.append(
-            (
-                label,
-                f"{abs(found.fit.log_likelihood - case['log_likelihood']):.4f}",
-                f"{np.abs(found.fit.parameters.difficulty - case['difficulty']).max():.4f}",
-                f"{np.nanmax(np.abs(errors - 1)):.2%}",
-                m2,
-            )
-        )
+        likelihood = abs(found.fit.log_likelihood - case["log_likelihood"])
+        difficulty = np.abs(found.fit.parameters.difficulty - case["difficulty"]).max()
+        error = np.nanmax(np.abs(found.errors.difficulty / floats(case["difficulty_se"]) - 1))
+        m2 = ""
+        if "m2" in case:
+            m2 = f"{found.model_fit.m2.statistic:.2f}, {case['m2']['statistic']:.2f}"
+        rows.append((label, f"{likelihood:.4f}", f"{difficulty:.4f}", f"{error:.2%}", m2))
+        gaps.append((likelihood, difficulty, error))
     headers = ["Fit", "Log-likelihood", "Difficulty", "Its standard error", "M2: ours, mirt's"]
-    return markdown_table(headers, rows)
+    text = f"""
+The table has the largest differences from {MIRT["made_with"]}, on simulated answers to 16 items.
+`tests/reference/irt/make.R` made the reference. M2 is a statistic of model fit. With a guessing
+floor, the test suite checks our M2 against the textbook formula, from which mirt's differs.
+
+{markdown_table(headers, rows)}"""
+    worst = np.max(gaps, axis=0)
+    row = promise(
+        f"Calibration agrees with R's mirt, to {TOLERANCES[0]} in log-likelihood, {TOLERANCES[1]} "
+        f"in difficulty and {TOLERANCES[2]:.0%} in standard error.",
+        f"Log-likelihoods are within {worst[0]:.4f}, difficulties within {worst[1]:.4f} and "
+        f"standard errors within {worst[2]:.1%}, in {len(FITS)} fits.",
+        [at_most(*each) for each in zip(worst, TOLERANCES, strict=True)],
+    )
+    return Section("Calibration against mirt", SIMULATED, text, [row])
 
 
 def real_data():
-    file = REAL_DATA / "responses/face-memory.csv"
-    if not file.exists():
-        return ""
-    rasch, two = (fg.calibrate(file, model=model).summary for model in ("rasch", "2pl"))
-    return (
-        "\nOn the Open-Source Psychometrics Project's face memory test (1,768 people, 75 items) "
-        f"the Rasch log-likelihood is {rasch['log_likelihood']:,.3f} (mirt: -41,803.375) and the "
-        f"2PL's {two['log_likelihood']:,.3f} (mirt: -40,355.795). mirt's grid stops at 6 SDs; on a "
-        "wider one its own 2PL parameters give -40,355.529.\n"
+    file, rows, leads = REAL_DATA / "responses/face-memory.csv", [], []
+    for (model, theirs), label in zip(MIRT_ON_FACE_MEMORY.items(), ("Rasch", "2PL"), strict=True):
+        fit = fg.calibrate(file, model=model)
+        rows.append((label, f"{fit.summary['log_likelihood']:,.3f}", f"{theirs:,.3f}"))
+        leads.append(fit.summary["log_likelihood"] - theirs)
+    text = f"""
+`calibrate` fits the answers of {fit.people.height:,} people to the {fit.items.height} items of
+face-memory. The table has its log-likelihoods, where higher is better, beside stored results of R's
+mirt 1.46.1. The grid on which mirt integrates stops at 6 SDs, which lowers its figure for the 2PL.
+
+{markdown_table(["Model", "Ours", "mirt's"], rows)}"""
+    row = promise(
+        "Calibration fits real answers as well as R's mirt.",
+        f"On face-memory, our log-likelihood less mirt's is {leads[0]:+z.3f} for the Rasch model "
+        f"and {leads[1]:+z.3f} for the 2PL.",
+        [at_least(lead, -TOLERANCES[0]) for lead in leads],
     )
+    return Section("Calibration of real answers", NOTHING_TO_TUNE, text, [row])
 
 
-def coverage():
-    rng, rows = np.random.default_rng(0), []
-    tests = {"Rasch": 0.0, "Rasch with a floor of 1/3": 1 / 3}
-    for (label, guessing), method in zip(
-        [*tests.items(), ("Rasch", 0.0)], ("wle", "wle", "eap"), strict=True
+def coverage(n_forms=30, n_people=1000):
+    rng, rows, by_default = np.random.default_rng(0), [], []
+    for method, label, guessing in (
+        ("wle", "Rasch", 0.0),
+        ("wle", "Rasch with a floor of 1/3", 1 / 3),
+        ("eap", "Rasch", 0.0),
     ):
-        cells = []
+        banks, cells = [triad_test(2, 36, form, guessing).bank for form in range(n_forms)], []
         for truth in ABILITIES:
             bias, covered = [], []
-            for form in range(30):
-                bank = triad_test(2, 36, form, guessing).bank
-                answers = draw_answers(bank.parameters, np.full(1000, truth), rng)
+            for bank in banks:
+                answers = draw_answers(bank.parameters, np.full(n_people, truth), rng)
                 found = estimate_abilities(bank.parameters, answers, method, 0.0, bank.ability_sd)
                 bias.append(found.ability.mean() - truth)
                 covered.append(np.mean((found.lower < truth) & (truth < found.upper)))
-            cells.append(f"{np.mean(bias):+.2f}, {np.mean(covered):.1%}")
+            cells.append(f"{np.mean(bias):+z.2f}, {np.mean(covered):.1%}")
+            if method == "wle":
+                by_default.append(np.mean(covered))
         rows.append([f"{method.upper()}, {label}", *cells])
-    return markdown_table(
-        ["Method and items", *(f"Ability {truth:+}" for truth in ABILITIES)], rows
+    rasch_gap, auto_gap = guessing_gap()
+    text = f"""
+Each cell has the bias of the score in logits, and the coverage of its 95% interval. It rests on
+{n_forms} simulated forms of 36 items, each taken by {n_people:,} people. WLE is the default method
+of scoring, and EAP is the triad paper's.
+
+{markdown_table(["Method and items", *(f"Ability {truth:+}" for truth in ABILITIES)], rows)}
+A person's score should not depend on how hard the form is. Where people guess, a strong person's
+score on the hardest 72 items, less that on the easiest 72, is {rasch_gap:+.2f} SD under
+`--model rasch` and {auto_gap:+.2f} SD under the default, `auto`."""
+    row = promise(
+        "A person's 95% interval for ability covers the truth, on 36 items.",
+        f"It covers {span(by_default)}, from weak people to experts.",
+        [rate_at_least(share, 0.95, n_forms * n_people) for share in by_default],
     )
+    return Section("Bias and coverage of a score", SIMULATED, text, [row])
 
 
 def guessing_gap():
@@ -189,36 +232,25 @@ def alarms(runs=60):
     return markdown_table(["Event", "Truth", "Share of tests"], rows)
 
 
-def section():
-    rasch_gap, auto_gap = guessing_gap()
-    return f"""## Calibration and scores
+def _soundness(runs=60):
+    text = f"""
+`calibrate` checks whether people guess, whether its model fits, and whether any item is unfair to a
+group. Each row is {runs} simulated tests, or {runs // 3} for two abilities. They have the triad
+paper's size unless the row gives another.
 
-Triad paper, Experiment 1: `facegauge calibrate responses.csv --model rasch --scoring eap`, on 197
-simulated people and 225 items.
-
-{experiment_1()}
-### Agreement with R
-
-The largest difference from {MIRT["made_with"]} on simulated answers to 16 items
-(`tests/reference/irt/make.R`). With a guessing floor, our M2 equals the textbook formula evaluated
-by enumeration, and mirt's differs from it.
-
-{against_mirt()}{real_data()}
-### Bias and coverage
-
-Bias in logits and coverage of the 95% interval, over 30 simulated 36-item forms of 1,000 people
-each.
-
-{coverage()}
-Where people guess, a strong person scores {rasch_gap:+.2f} SD on the hardest 72 items against the
-easiest 72 under `--model rasch`, and {auto_gap:+.2f} SD under `auto`.
-
-### Checks that the test is sound
-
-Sixty simulated tests a row (twenty for two abilities), at the paper's size unless stated.
-
-{alarms()}"""
+{alarms(runs)}"""
+    return Section("Checks that a test is sound", SIMULATED, text)
 
 
-if __name__ == "__main__":
-    print(section())
+def _the_papers():
+    text = f"""
+The command is `facegauge calibrate responses.csv --model rasch --scoring eap`, on 197 simulated
+people and 225 items.
+
+{experiment_1()}"""
+    return Section("The triad paper's Experiment 1", SIMULATED, text)
+
+
+def sections():
+    real = [real_data()] if REAL_DATA.is_dir() else []
+    return [*real, against_mirt(), coverage(), _soundness(), _the_papers()]

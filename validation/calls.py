@@ -1,7 +1,4 @@
-"""What stands behind a call: someone's conclusion, a budget, and comparisons of like with like.
-
-Print it with `python -m validation.calls`.
-"""
+"""What stands behind a call: someone's conclusion, a budget, and comparisons of like with like."""
 
 import numpy as np
 import polars as pl
@@ -9,8 +6,14 @@ import polars as pl
 import facegauge as fg
 from facegauge.simulate.ratings import rating_test
 from validation.casework import random_teams, sides_of, work_through, wrong_calls
-from validation.real_sets import RATINGS, halves, machines_of, marked, real
-from validation.tables import markdown_table
+from validation.promises import (
+    SIMULATED,
+    Section,
+    at_most,
+    promise,
+)
+from validation.real_sets import RATINGS, data_of, halves, marked, real
+from validation.tables import listed, markdown_table, span
 
 #: The real sets whose scale has a step for "inconclusive", and that step.
 INCONCLUSIVE = {"demogpairs": 2, "fingerprint-examiners": 2, "fingerprint-black-box": 0}
@@ -42,18 +45,31 @@ def with_and_without_the_rule(name, seed):
 
 
 def _inconclusives():
-    rows = []
+    rows, found = [], {}
     for name in INCONCLUSIVE:
         splits = (with_and_without_the_rule(name, seed) for seed in range(SPLITS))
         without, ours = (pl.DataFrame(way).mean() for way in zip(*splits, strict=True))
-        pairs = zip(without.row(0), ours.row(0), strict=True)
-        rows.append([marked(name), *(f"{before:.1%} → {after:.1%}" for before, after in pairs)])
-    return (
-        "### A call needs a conclusion\n\n"
-        "`route` sees half of the items, and `decide` calls random pairs of raters on the other "
-        f"half, over {SPLITS} splits. Each arrow leads from the calls that the likelihood ratio "
-        "would make without the rule.\n\n"
-    ) + markdown_table(["Data", *ours.columns], rows)
+        found[name] = pl.concat([without, ours])
+        rows.append([marked(name), *("{:.1%} → {:.1%}".format(*each) for each in found[name])])
+    text = f"""
+A case is called only if somebody reached that conclusion. These sets have a step on their scale for
+"inconclusive". `route` sees half of the items, and `decide` calls random pairs of raters on the
+other half, over {SPLITS} splits. Each arrow leads from the calls that the likelihood ratio alone
+would make to those that are made under the rule.
+
+{markdown_table(["Data", *ours.columns], rows)}"""
+
+    def changes(column):
+        return listed("from {:.1%} to {:.1%}".format(*each[column]) for each in found.values())
+
+    unfounded = max(each["Calls that nobody concluded"][1] for each in found.values())
+    row = promise(
+        "No call is made unless somebody reached that conclusion.",
+        f"Such calls are {unfounded:.1%} of cases. On {listed(found)}, false matches go "
+        f"{changes('False matches')}. Right calls go {changes('Right calls')}.",
+        [at_most(unfounded, 0)],
+    )
+    return Section("A call needs a conclusion", data_of(INCONCLUSIVE), text, [row])
 
 
 def delivered(seed, **options):
@@ -79,55 +95,37 @@ def _two_to_identify():
             found.append([stated["looks"], result.summary["looks"], *rates])
         stated, used, wrong, referred = np.transpose(found)
         options = f"`--looks {looks}{' --two-to-identify' if two_to_identify else ''}`"
-        spans = (f"{each.min():.2f}–{each.max():.2f}" for each in (stated, used))
+        spans = span(stated, ".2f"), span(used, ".2f")
         rows.append([options, *spans, f"{wrong.mean():.1%}", f"{referred.mean():.1%}"])
-    return (
-        "### The budget, when two people must identify\n\n"
-        f"In {RUNS} simulated tests, 24 people rate 200 items and then work through {NEW_CASES:,} "
-        "new cases. Looks are the extremes over the tests. A referral counts as half a wrong "
-        "call.\n\n"
-    ) + markdown_table(["Options", "Looks stated", "Looks used", "Wrong calls", "Referred"], rows)
+    text = f"""
+In each of {RUNS} simulated tests, 24 people rate 200 items and then work through {NEW_CASES:,} new
+cases. The looks a case are given as their range over the tests.
+
+{markdown_table(["Options", "Looks stated", "Looks used", "Wrong calls", "Referred"], rows)}"""
+    return Section("The budget, when two people must identify", SIMULATED, text)
 
 
 def _with_a_machine():
     rows = []
+    no_machine = [fg.route(rating_test(24, 200, s).ratings, seed=s).summary for s in range(RUNS)]
     for looks in (0.5, 1, 2):
         found = []
-        for seed in range(RUNS):
+        for seed, pairs_alone in enumerate(no_machine):
             stated, result, _ = delivered(seed, looks=looks, with_machine=True)
-            pairs_alone = fg.route(rating_test(24, 200, seed).ratings, seed=seed).summary
             wrong = pairs_alone["paper_wrong_calls"], stated["paper_wrong_calls"]
             unseen = stated["share_without_look"], result.summary["n_without_look"] / NEW_CASES
             found.append([*wrong, stated["wrong_calls"], *unseen])
         rows.append([looks, *(f"{share:.1%}" for share in np.mean(found, axis=0))])
     headers = ["`--looks`", "Paper's pairs alone", "With the machine", "Routing"]
-    return (
-        "### Routing with a machine\n\n"
-        "The same simulated tests. The first three figures are the wrong calls that `route` "
-        "states. Its report sets routing against the second, the pairs who have the machine "
-        "too.\n\n"
-    ) + markdown_table([*headers, "No human look, stated", "No human look, on new cases"], rows)
+    text = f"""
+These are the same simulated tests, with a machine. The first three figures are the wrong calls that
+`route` states. Its report sets routing against the second, because those pairs have the machine
+too. The last two are the share of cases that close with no human look.
+
+{markdown_table([*headers, "No human look, stated", "No human look, on new cases"], rows)}"""
+    return Section("Routing with a simulated machine", SIMULATED, text)
 
 
-def _critical_zone():
-    name = "radiologists"
-    fused = fg.fuse(real(name), machines_of(name), gap="absolute", repeats=1)
-    rule = fused.analysis.threshold_rule
-    return (
-        "### The critical fusion zone\n\n"
-        f"On {marked(name)}, people range from {-rule.machine_lead.min():.3f} above the machine's "
-        f"AUC to {rule.machine_lead.max():.3f} below it. `fuse --gap absolute` has a threshold of "
-        f"{rule.threshold:.3f}, and fuses {rule.is_fused.sum()} of the {len(rule.is_fused)}. The "
-        f"zone that it shades ends {rule.critical_zone:.3f} below the machine.\n"
-    )
-
-
-def section():
-    parts = [_two_to_identify(), _with_a_machine()]
-    if RATINGS.is_dir():
-        parts = [_inconclusives(), *parts, _critical_zone()]
-    return "\n".join(parts)
-
-
-if __name__ == "__main__":
-    print(section())
+def sections():
+    real_data = [_inconclusives()] if RATINGS.is_dir() else []
+    return [*real_data, _two_to_identify(), _with_a_machine()]

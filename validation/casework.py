@@ -1,9 +1,7 @@
-"""Casework: routing, likelihood ratios and their promises, on new items.
-
-Print it with `python -m validation.casework`. Cases go round by round through `decide`.
-"""
+"""Routing and its promises, on new items. Cases go round by round through `decide`."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -12,24 +10,34 @@ import facegauge as fg
 from facegauge.casework.ratios import draw_raters
 from facegauge.simulate.ratings import FIVE_POINT, SEVEN_POINT, rating_test
 from facegauge.stats.dyads import dyad_auc
-from facegauge.stats.fusion.ratios import LN_10, calibrate, cllr
+from facegauge.stats.fusion.ratios import LN_10
 from facegauge.stats.matching import best_pairs
-from validation.real_sets import ALL_SETS, RATINGS, halves, machines_of, marked, real, scores_on
-from validation.tables import markdown_table
+from validation.promises import (
+    REAL_TUNED,
+    SIMULATED,
+    Cut,
+    Section,
+    promise,
+    rate_at_least,
+)
+from validation.real_sets import (
+    RATINGS,
+    data_of,
+    halves,
+    machines_of,
+    marked,
+    real,
+    scores_on,
+)
+from validation.tables import by_set, listed, markdown_table, span
 
 SPLITS, CASES = 50, 2000
 #: Looks, and the greatest load.
 BUDGETS = ((1.5, 1), (1.75, 1), (2, 1), (1, 2), (1.25, 2), (2, 2), (2, 4))
 #: In these real sets everyone rated every item, so anyone can be asked about any case.
 COMPLETE_SETS = ("fingerprint-examiners", "true-false", "radiologists")
-SIMULATED = {"84 items, 5 points": (FIVE_POINT, 84), "20 items, 7 points": (SEVEN_POINT, 20)}
-
-
-def section():
-    parts = ["## Casework\n"]
-    if RATINGS.is_dir():
-        parts += [_routing_with_gaps(), _routing(), _with_a_machine(), _ratios()]
-    return "\n".join([*parts, _promises(), _misleading()])
+DESIGNS = {"84 items, 5 points": (FIVE_POINT, 84), "20 items, 7 points": (SEVEN_POINT, 20)}
+RUNS, RATE = 100, 0.1
 
 
 def work_through(policy, fresh, n_cases, machine=None, **options):
@@ -84,68 +92,71 @@ def routed(name, looks, max_load, splits=SPLITS, n_cases=CASES):
         load = ratings["person"].unique_counts().max() * len(test.people) / ratings.height
         sides = sides_of(result)
         rates = wrong_calls(sides, same), np.mean(sides[~same] > 0), np.mean(sides == 0)
-        found.append([papers_pairs(test, fresh), *rates, ratings.height / len(same), load])
+        found.append([papers_wrong_calls(name, seed), *rates, ratings.height / len(same), load])
     return np.transpose(found)
 
 
-def _fewer(theirs, ours):
-    gain = (theirs - ours) / theirs.mean()
-    return f"{gain.mean():.1%} ± {gain.std(ddof=1) / len(gain) ** 0.5:.1%}"
-
-
 def _routing():
-    rows = []
+    rows, cuts = [], {}
     for name in COMPLETE_SETS:
         for looks, max_load in BUDGETS if name != "radiologists" else ((2, 1), (2, 2)):
-            paper, ours, false_matches, referred, used, load = routed(name, looks, max_load)
-            rates = f"{paper.mean():.1%}", f"{ours.mean():.1%}", _fewer(paper, ours)
-            rows.append(
-                [
-                    marked(name),
-                    looks,
-                    max_load,
-                    *rates,
-                    f"{false_matches.mean():.1%}",
-                    f"{referred.mean():.1%}",
-                    f"{used.min():.2f}–{used.max():.2f}",
-                    f"{load.max():.2f}",
-                ]
-            )
+            paper, ours, false_matches, referred, used, load = routed(name, looks, max_load, SPLITS)
+            cut = Cut.of(paper, ours)
+            if (looks, max_load) == (2, 1):
+                cuts[name] = cut
+            calls = f"{paper.mean():.1%}", f"{ours.mean():.1%}", cut
+            rates = f"{false_matches.mean():.1%}", f"{referred.mean():.1%}"
+            work = span(used, ".2f"), f"{load.max():.2f}"
+            rows.append([marked(name), looks, max_load, *calls, *rates, *work])
     headers = ["Data", "`--looks`", "`--max-load`", "Paper's pairs", "Routing", "Fewer"]
-    return (
-        "### Wrong calls on new items of complete real data\n\n"
-        f"`route` sees half of the items. The other half, repeated to make about {CASES:,} cases, "
-        "go through `decide --cases` until nobody is asked. The paper's optimal pairs take two "
-        "looks, and have the cut-off that was best on the first half. They call every case, while "
-        "routing refers one on which nobody concluded, and a referral counts as half a wrong call. "
-        f"± is the standard error over {SPLITS} splits. The last four columns are routing's, with "
-        "looks and load as the extremes over all splits.\n\n"
-    ) + markdown_table([*headers, "False matches", "Referred", "Looks", "Load"], rows)
+    text = f"""
+In these sets everyone rated every item, so anyone can be asked about any case. `route` sees half of
+the items. The other half are repeated to make about {CASES:,} cases, which go through
+`decide --cases` until nobody is asked for another look.
+
+The rival is the partnership paper's optimal pairs, who take two looks and use the cut-off that was
+best on the first half. They call every case, while routing refers a case on which nobody reached a
+conclusion. Throughout this page, a referral counts as half a wrong call.
+
+The ± is the standard error over {SPLITS} splits. The last four columns describe routing. "Looks" is
+the range of looks a case over the splits, and "Load" is the most that anyone did, as a multiple of
+an even share.
+
+{markdown_table([*headers, "False matches", "Referred", "Looks", "Load"], rows)}"""
+    row = promise(
+        "Routing in batches makes fewer wrong calls than the paper's pairs, at two looks a case.",
+        f"With even loads, it makes fewer by {by_set({k: cut.value for k, cut in cuts.items()})}.",
+        [cut.check() for cut in cuts.values()],
+    )
+    return Section("Routing on complete real data", REAL_TUNED, text, [row])
 
 
 def _with_a_machine():
-    ratings, rows = real("radiologists"), []
-    (machine,) = machines_of("radiologists")
+    name, rows, cuts = "radiologists", [], {}
+    (machine,) = machines_of(name)
+    paper = [papers_wrong_calls(name, seed) for seed in range(SPLITS)]
     for looks in (0.5, 1, 2):
         found = []
         for seed in range(SPLITS):
-            test, fresh = halves(ratings, seed)
+            test, fresh = halves(real(name), seed)
             policy = fg.route(test, looks=looks, machine=machine, seed=seed).policy
             result, _, same = work_through(policy, fresh, CASES, scores_on(machine, fresh))
-            found.append(
-                [
-                    papers_pairs(test, fresh),
-                    wrong_calls(sides_of(result), same),
-                    result.summary["looks"],
-                ]
-            )
-        paper, ours, used = np.transpose(found)
-        rows.append(
-            [looks, f"{ours.mean():.1%}", _fewer(paper, ours), f"{used.min():.2f}–{used.max():.2f}"]
-        )
-    headers = ["`--looks`", "Routing", "Fewer than the paper's pairs", "Looks"]
-    opening = f"On {marked('radiologists')}, with its machine looking first:\n\n"
-    return opening + markdown_table(headers, rows)
+            found.append([wrong_calls(sides_of(result), same), result.summary["looks"]])
+        ours, used = np.transpose(found)
+        cuts[looks] = Cut.of(paper, ours)
+        rows.append([looks, f"{ours.mean():.1%}", cuts[looks], span(used, ".2f")])
+    text = f"""
+This is the same study on {marked(name)}, with its machine looking first. The paper's pairs still
+take two looks, and have no machine.
+
+{markdown_table(["`--looks`", "Routing", "Fewer than the paper's pairs", "Looks"], rows)}"""
+    changes = listed(f"{-cut.value:+.1%} at `--looks {looks}`" for looks, cut in cuts.items())
+    row = promise(
+        "With a machine looking first, routing needs fewer looks to do as well as the pairs.",
+        f"On {name}, wrong calls change by {changes}.",
+        [cut.check() for cut in cuts.values()],
+    )
+    return Section("Routing with a real machine", REAL_TUNED, text, [row])
 
 
 def _routing_with_gaps(n_seeds=5):
@@ -171,18 +182,22 @@ def _routing_with_gaps(n_seeds=5):
         used = np.mean([study.summary["looks"] for study in studies])
         rates = (f"{np.mean(each):.1%}" if each else "" for each in wrong)
         # The least share of the items on which a rival is tried was set on demogpairs.
-        label = f"{name} (tuned-on)" if name == "demogpairs" else marked(name)
+        label = f"{name} (tuned on)" if name == "demogpairs" else marked(name)
         rows.append([label, looks, max_load, *rates, f"{used:.2f}"])
     headers = ["Data", "`--looks`", "`--max-load`", *map(str.capitalize, rivals), "Routing"]
-    return (
-        "### Wrong calls on real data with gaps\n\n"
-        "`decide` may ask anyone, and here most people never rated a given item. So these are "
-        f"`route`'s own held-out trials, which ask only those who did, over {n_seeds} seeds. No "
-        "way of working makes a call that nobody concluded, a referral counts as half a wrong "
-        "call, and where a machine is shown, every way has it. Routing has little choice of people "
-        "in demogpairs, with 3 to 6 raters an item, and none in mammograms, where most items have "
-        "one. A blank is a way that too few items allow.\n\n"
-    ) + markdown_table([*headers, "Looks"], rows)
+    text = f"""
+In these sets most people never rated a given item, but `decide` may ask anyone. So the figures are
+the wrong calls in `route`'s own held-out trials, which ask only the people who did rate it. They
+are means over {n_seeds} seeds. No way of working makes a call that nobody concluded, and in a row
+with a machine every way has it. A cell is blank if too few items allow that way.
+
+Routing has little choice of people in demogpairs, which has 3 to 6 raters an item, and none in
+mammograms, where most items have one. The least share of the items on which a rival is tried was
+set on demogpairs.
+
+{markdown_table([*headers, "Looks"], rows)}"""
+    data = data_of(name for name, *_ in settings if name != "demogpairs")
+    return Section("Routing on real data with gaps", data, text)
 
 
 def random_teams(ratings, size, rng, n_cases=3000):
@@ -205,40 +220,6 @@ def ratios_of(policy, table):
     return by_case[column].to_numpy() * LN_10
 
 
-def pair_costs(name, splits):
-    """Cllr for random pairs: the calibrated average's, the same within our bounds, and ours."""
-    found = []
-    for seed in range(splits):
-        (test, fresh), rng = halves(real(name), seed), np.random.default_rng(seed)
-        policy = fg.route(test, seed=seed).policy
-        (_, seen, known), (table, unseen, same) = (
-            random_teams(each, 2, rng) for each in (test, fresh)
-        )
-        terms = [
-            np.column_stack([(own.mean(axis=1) - seen.mean()) / seen.std(), np.ones(len(own))])
-            for own in (seen, unseen)
-        ]
-        plain = terms[1] @ calibrate(terms[0], known, len(known), np.zeros(2))
-        ratios = plain, plain.clip(*policy.ratios.bounds), ratios_of(policy, table)
-        found.append([*(cllr(each, same) for each in ratios), np.exp(policy.ratios.bounds[1])])
-    return np.transpose(found)
-
-
-def _ratios():
-    rows = []
-    for name in ALL_SETS:
-        plain, bounded, ours, bound = pair_costs(name, SPLITS)
-        costs = f"{plain.mean():.3f}", f"{ours.mean():.3f}", _fewer(plain, ours)
-        rows.append([marked(name), *costs, _fewer(bounded, ours), f"{np.median(bound):.0f}"])
-    headers = ["Data", "Calibrated average", "`log10_lr`", "Lower by", "If both are bounded"]
-    return (
-        "### Cllr for random pairs of raters\n\n"
-        "On the same splits. The rival is a logistic calibration of the pair's plain average, "
-        "without bounds. Cllr, its minimum and the ELUB agree with stored output of `lir` 1.3.1 "
-        "(`tests/stats/test_ratios.py`).\n\n"
-    ) + markdown_table([*headers, "Median upper bound"], rows)
-
-
 def promises(design, n_items, runs, n_people=30):
     """What `route` and `decide` stated, beside what the same people then delivered."""
     found = []
@@ -255,7 +236,7 @@ def promises(design, n_items, runs, n_people=30):
             papers_pairs(test.ratings, fresh) - wrong,
         )
         rated = fg.decide(
-            made, ratings, cases=result.decisions["item"].to_list(), false_match_rate=0.1
+            made, ratings, cases=result.decisions["item"].to_list(), false_match_rate=RATE
         )
         called = sides_of(rated) > 0
         found.append(
@@ -264,60 +245,36 @@ def promises(design, n_items, runs, n_people=30):
                 "Delivered": wrong,
                 "Covered": stated.lower <= wrong <= stated.upper,
                 "Gain covered": gain.lower <= true_gain <= gain.upper,
-                "False matches, asked to keep to 10%": called[~same].mean(),
+                f"False matches, asked to keep to {RATE:.0%}": called[~same].mean(),
             }
         )
     return pl.DataFrame(found).mean().row(0, named=True)
 
 
 def _promises():
-    found = {name: promises(*design, 100) for name, design in SIMULATED.items()}
+    found = {name: promises(*design, RUNS) for name, design in DESIGNS.items()}
     rows = [[name, *(f"{value:.1%}" for value in own.values())] for name, own in found.items()]
-    return (
-        "### What `route` states, against the truth\n\n"
-        "100 simulated tests of 30 people, who then work through 2,000 new cases. Intervals "
-        "should cover 95% of the time.\n\n"
-    ) + markdown_table(["Simulated test", *next(iter(found.values()))], rows)
+    text = f"""
+In each of {RUNS} simulated tests, `route` states the wrong calls that 30 people will make. They
+then work through 2,000 new cases. "Covered" is how often the 95% interval held what they delivered,
+and "Gain covered" is the same for the gain over the paper's pairs.
+
+{markdown_table(["Simulated test", *next(iter(found.values()))], rows)}"""
+    covered = [own[key] for own in found.values() for key in ("Covered", "Gain covered")]
+    row = promise(
+        "The 95% intervals of `route` cover the wrong calls, and the gain, on new cases.",
+        f"They cover {span(covered, '.0%')}.",
+        [rate_at_least(share, 0.95, RUNS) for share in covered],
+    )
+    return Section("What `route` states, against the truth", SIMULATED, text, [row])
 
 
-def misleading(size, runs, traps=0.0, strangers=False, n_items=84):
-    """Among cases whose ratio is 10 or more either way: the share that it says is wrong, and the
-    share that is. `traps` of the items look like the other kind to everyone."""
-    stated, wrong = [], []
-    for seed in range(runs):
-        rng, test = np.random.default_rng([seed, 1]), rating_test(30, n_items, seed)
-        seen, fresh = (
-            replace(own, same=own.same ^ (rng.random(len(own.same)) < traps))
-            for own in (test.ratings, test.fresh(1500, seed).ratings)
-        )
-        people = np.arange(30)[:: 1 + strangers]
-        table, _, same = random_teams(fresh, size, rng, 1500)
-        ratios = ratios_of(fg.pair(seen.take_people(people), repeats=1).policy, table)
-        strong = np.abs(ratios) >= LN_10
-        stated.append(1 / (1 + np.exp(np.abs(ratios[strong]))))
-        wrong.append(((ratios > 0) != same)[strong])
-    return np.concatenate(stated).mean(), np.concatenate(wrong).mean()
+@cache
+def papers_wrong_calls(name, seed):
+    """Every budget is set against the same pairs, on one split of a real set."""
+    return papers_pairs(*halves(real(name), seed))
 
 
-def _misleading():
-    conditions = {
-        "As simulated": {},
-        "Half of the raters never took the test": {"strangers": True},
-        "3% of items mislead everyone": {"traps": 0.03},
-        "The same, on a test of 20 items": {"traps": 0.03, "n_items": 20},
-    }
-    sizes = (1, 2, 4, 12)
-    rows = [
-        [name, *("{:.1%}, {:.1%}".format(*misleading(size, 40, **own)) for size in sizes)]
-        for name, own in conditions.items()
-    ]
-    return (
-        "### How often strong evidence misleads\n\n"
-        "Simulated cases whose likelihood ratio is 10 or more either way, after tests of 84 items. "
-        "Each cell has the share that should be of the other kind, by the ratios, and the share "
-        "that is.\n\n"
-    ) + markdown_table(["Condition", *(f"{size} rating{'s' * (size > 1)}" for size in sizes)], rows)
-
-
-if __name__ == "__main__":
-    print(section())
+def sections():
+    real_data = [_routing(), _with_a_machine(), _routing_with_gaps()] if RATINGS.is_dir() else []
+    return [*real_data, _promises()]

@@ -7,7 +7,14 @@ import numpy as np
 import facegauge as fg
 from facegauge.core import Responses
 from facegauge.simulate.responses import draw_answers, numbered, training_study, triad_test
-from validation.tables import REAL_DATA, markdown_table
+from validation.promises import (
+    REAL_FRESH,
+    SIMULATED,
+    Section,
+    promise,
+    rate_at_most,
+)
+from validation.tables import REAL_DATA, markdown_table, span
 
 WORDS = REAL_DATA / "responses" / "word-retest.csv"
 ABILITIES = (-1.5, -0.75, 0.0, 0.75, 1.5)
@@ -27,8 +34,8 @@ def simulate(bank, forms, n, **options):
     return training_study(bank, forms, n_trained=n, **options).responses
 
 
-def part(title, text, headers, rows):
-    return f"### {title}\n\n{text}\n\n{markdown_table(headers, rows)}"
+def part(title, text, headers, rows, promises=()):
+    return Section(title, SIMULATED, f"{text}\n\n{markdown_table(headers, rows)}", [*promises])
 
 
 def false_alarms(each=10_000):
@@ -44,11 +51,13 @@ def false_alarms(each=10_000):
         ("An easy form and a hard one", BANK, unequal, DAY_SD, None),
         ("Guessing floor of 1/3", GUESSING, two_forms(GUESSING, 36), 0.33, None),
     ]
-    rows = []
+    rows, as_assumed = [], []
     for label, bank, forms, true_sd, told in cases:
         answers = simulate(bank, forms, len(ability), ability=ability, occasion_sd=true_sd)
         found = fg.change(bank, answers, occasion_sd=told)
         rates = (found.people["verdict"] != "undecided").to_numpy().reshape(-1, each).mean(axis=1)
+        if told is None and true_sd <= round(bank.occasion_sd, 2):
+            as_assumed.extend(rates)
         rows.append(
             (
                 label,
@@ -57,12 +66,20 @@ def false_alarms(each=10_000):
                 *(f"{r:.1%}" for r in rates),
             )
         )
+    row = promise(
+        "At most 5% of unchanged people are said to have changed, if days vary as assumed or less.",
+        f"On two forms of 36 items, {span(as_assumed)} are.",
+        [rate_at_most(rate, 0.05, each) for rate in as_assumed],
+    )
     return part(
-        "False alarms",
-        f"The share of unchanged people who get a verdict on two forms of 36 items, among {each:,} "
-        "simulated people at each true ability. There is no control group.",
+        "False changes",
+        f"At each true ability, {each:,} simulated people take two forms of 36 items and do not "
+        "change. Each cell has the share who get a verdict all the same. People have good and bad "
+        "days, and the table gives the true SD of those beside the SD that `change` allowed for. "
+        "There is no control group.",
         ["Case", "True day-to-day SD", "SD used", *(f"{at:+.2f}" for at in ABILITIES)],
         rows,
+        [row],
     )
 
 
@@ -70,17 +87,17 @@ def person_power(n=5000):
     gains, rows = (0.5, 1.0, 1.5, 2.0, -1.5), []
     for label, bank in (("Rasch", BANK), ("Floor of 1/3", GUESSING)):
         for length in (36, 72):
-            cells = []
+            forms, cells = two_forms(bank, length), []
             for gain in gains:
-                found = fg.change(bank, simulate(bank, two_forms(bank, length), n, gain=gain))
+                found = fg.change(bank, simulate(bank, forms, n, gain=gain))
                 achieved = found.summary["n_improved" if gain > 0 else "n_declined"] / n
                 planned = fg.plan(bank, gain=gain).lengths.filter(n_items=length)["person_power"]
                 cells.append(f"{achieved:.0%} ({planned[0]:.0%})")
             rows.append((label, length, *cells))
     return part(
         "Power for one person",
-        f"The share of {n:,} simulated people with each true change whom `change` detects and, in "
-        "brackets, what `plan` predicts.",
+        f"Each cell has the share of {n:,} simulated people in whom `change` finds the true change "
+        "at the head of the column. In brackets is the share that `plan` predicts.",
         ["Bank", "Items", *(f"{gain:+.1f}" for gain in gains)],
         rows,
     )
@@ -106,7 +123,8 @@ def group_power():
     return part(
         "Power for a group",
         "`plan` gives the head count for 80% power at a gain of 0.5, and `change` then judges "
-        f"{STUDIES} simulated studies of that size (standard errors: 1.4 and 0.8 points).",
+        f"{STUDIES} simulated studies of that size. A share near 80% has a standard error of "
+        f"{100 * (0.8 * 0.2 / STUDIES) ** 0.5:.1f} points.",
         ["Items", "Controls", "People in each group", "Gain shown", "Verdict with no gain"],
         rows,
     )
@@ -134,7 +152,8 @@ def pass_marks(n=10_000):
             )
     return part(
         "Plans for a pass mark",
-        "`score --pass-mark 0` on simulated people and, in brackets, what `plan` predicts.",
+        f"Each cell has what `score --pass-mark 0` gives for {n:,} simulated people, and in "
+        "brackets what `plan` predicts.",
         ["Bank", "Items", "Right verdict 1 logit from the mark", "Population undecided"],
         rows,
     )
@@ -183,10 +202,11 @@ def equation_2(studies=40):
     sources = {"Forms and occasions": 0.40, "Forms": 0.31, "Occasions": 0.25}
     return part(
         "The triad paper's Experiment 3b (Equation 2)",
-        "`change BANK FILE --untrained --same-day STUDENTS`, on simulations of the paper's design: "
-        "56 people on two random forms of 75 items, 197 students on both in one day, and a "
-        f"day-to-day SD of {DAY_SD}. The figures are SDs of the difference between two EAP scores. "
-        "That SD was derived from the paper's 0.25, so the last row checks the derivation.",
+        "The command is `change BANK FILE --untrained --same-day STUDENTS`. As in the paper, 56 "
+        "simulated people take two random forms of 75 items, and 197 students take both in one "
+        "day. The figures are SDs of the difference between two EAP scores. The simulation's "
+        f"day-to-day SD of {DAY_SD} was derived from the paper's 0.25, so the last row checks that "
+        "derivation.",
         ["Source", "Paper", f"Median of {studies} studies", "Middle 90%"],
         [
             (source, f"{paper:.2f}", f"{middle[at]:.2f}", f"{low[at]:.2f} to {high[at]:.2f}")
@@ -196,24 +216,17 @@ def equation_2(studies=40):
 
 
 def real_answers():
-    if not WORDS.is_file():
-        return ""
     found = fg.change(fg.calibrate(WORDS), WORDS, before=1, after=2).summary
-    return (
-        "### Real answers\n\n"
-        f"Word learning, retested next day on the same 15 items (E. James, GorillaR): "
-        f"{found['n_people']} people changed by {found['mean_change']:+.2f} logit on average "
-        f"({found['lower']:.2f} to {found['upper']:.2f}). Improved: {found['n_improved']}; "
-        f"declined: {found['n_declined']}; expected by chance: up to "
-        f"{found['expected_false_alarms']:.1f}.\n"
-    )
+    text = f"""
+In word-retest, {found["n_people"]} people took the same 15 items on two days running. They changed
+by {found["mean_change"]:+.2f} logit on average, with a 95% interval of {found["lower"]:.2f} to
+{found["upper"]:.2f}. `change` calls {found["n_improved"]} of them improved and
+{found["n_declined"]} declined, where chance would give up to {found["expected_false_alarms"]:.1f}
+such verdicts."""
+    return Section("A real retest on the next day", REAL_FRESH, text)
 
 
-def section():
-    parts = (false_alarms, person_power, group_power, pass_marks, regression_to_the_mean)
-    written = [write() for write in (*parts, equation_2, real_answers)]
-    return "\n".join(filter(None, ["## Change and plans\n", *written]))
-
-
-if __name__ == "__main__":
-    print(section())
+def sections():
+    real = [real_answers()] if WORDS.is_file() else []
+    people = [false_alarms(), person_power()]
+    return [*real, *people, group_power(), pass_marks(), regression_to_the_mean(), equation_2()]

@@ -16,7 +16,14 @@ from facegauge.proficiency.score.analysis import Scores
 from facegauge.simulate.responses import ABILITY_SD, draw_answers, numbered, triad_test
 from facegauge.stats import statistics
 from facegauge.stats.p_values import benjamini_hochberg, holm
-from validation.tables import REAL_DATA, markdown_table
+from validation.promises import (
+    REAL_FRESH,
+    SIMULATED,
+    Section,
+    promise,
+    rate_at_most,
+)
+from validation.tables import REAL_DATA, markdown_table, span
 
 R = json.loads((Path(__file__).parents[1] / "tests/reference/statistics/r.json").read_text())
 _T_COLUMNS = ("t", "df", "p", "lower", "upper")
@@ -172,65 +179,83 @@ def _experiment_3():
 
 
 def _real_data():
-    credits = {
-        "cfmt": "Cambridge Face Memory Test (Wegrzyn et al. 2019)",
-        "face-memory": "Face memory (Open-Source Psychometrics Project)",
-        "word-retest": "Word learning, retested (E. James)",
-    }
     rows = []
-    for name, credit in credits.items():
+    for name in ("cfmt", "face-memory", "word-retest"):
         path = REAL_DATA / f"responses/{name}.csv"
-        rows.append((credit, fg.compare(fg.calibrate(path), path).findings.headline))
-    return "\n### Real data\n\n" + markdown_table(["Data", "Finding"], rows)
+        rows.append((name, fg.compare(fg.calibrate(path), path).findings.headline))
+    text = f"""
+These are the words with which `compare` opens its report on the groups in each set.
+
+{markdown_table(["Data", "Finding"], rows)}"""
+    return Section("Comparisons of real groups", REAL_FRESH, text)
 
 
-def section():
-    rng = np.random.default_rng(0)
+def _agreement():
     gaps = [
         (name, f"{np.nanmax(np.abs(np.subtract(*both))):.0e}") for name, both in against_r().items()
     ]
-    designs = [
+    text = f"""
+The table has the largest difference in any statistic, degrees of freedom, p value or interval
+between `compare` and {R["made_by"]}, on simulated answers.
+
+{markdown_table(["Statistic", "Largest difference"], gaps)}"""
+    return Section("Statistical tests against R", SIMULATED, text)
+
+
+def _false_differences(runs=2000):
+    rng, rows, rates = np.random.default_rng(0), [], []
+    for design in (
         ((56, 197), (1, 1)),
         ((10, 100), (3, 1)),
         ((3, 100), (1, 1)),
         ((1, 27), (1, 1)),
         ((20,) * 6, (1,) * 6),
-    ]
-    alarms = [
-        (*(", ".join(map(str, each)) for each in design), f"{false_alarms(*design, 2000, rng):.1%}")
-        for design in designs
-    ]
+    ):
+        rates.append(false_alarms(*design, runs, rng))
+        rows.append((*(", ".join(map(str, each)) for each in design), f"{rates[-1]:.1%}"))
+    text = f"""
+The simulated groups all have one true mean. Each row has the share of {runs:,} studies in which
+`compare` says that any two of them differ.
+
+{markdown_table(["Group sizes", "Their SDs", "False alarms"], rows)}"""
+    row = promise(
+        "Equal groups are said to differ at most 5% of the time.",
+        f"They are {span(rates)} of the time, with groups as small as one person.",
+        [rate_at_most(rate, 0.05, runs) for rate in rates],
+    )
+    return Section("False differences between groups", SIMULATED, text, [row])
+
+
+def _transfer(runs=100):
     studies = {
         "197 × 225, Rasch": (197, 225, 0.0, 0),
         "197 × 225, guessing floor 1/3": (197, 225, 1 / 3, 0),
         "2,000 × 20, Rasch": (2000, 20, 0.0, 0),
         "1,000 × 72, 12 items pure chance": (1000, 72, 0.0, 12),
     }
-    names = ("agree", "mostly", "differ", "unknown")
-    outcomes = ["People × items", "Alike", "Mostly alike", "Many differ", "Cannot tell"]
-    transfers = []
+    rows = []
     for label, (n_people, n_items, *faults) in studies.items():
-        verdicts = [transfer_verdict(n_people, n_items, seed, *faults) for seed in range(100)]
-        transfers.append((label, *map(verdicts.count, names)))
-    return f"""## Comparisons
+        verdicts = [transfer_verdict(n_people, n_items, seed, *faults) for seed in range(runs)]
+        rows.append((label, *map(verdicts.count, ("agree", "mostly", "differ", "unknown"))))
+    headers = ["People × items", "Alike", "Mostly alike", "Many differ", "Cannot tell"]
+    text = f"""
+`compare` says whether the items work alike for people of high and of low ability. Each row counts
+its verdicts in {runs} simulated studies. Only in the last row do the items truly work differently.
 
-The triad paper's Experiments 3a and 3c, on one simulated study of the same design. The other tests
-are drawn to correlate about as the paper's did, so expect a likeness and not the same figures. Only
-the paper's one-line account of its supplement was at hand, so the median split is our reading.
+{markdown_table(headers, rows)}"""
+    return Section("Items for strong and for weak people", SIMULATED, text)
 
-{_experiment_3()}
-### Agreement with R
 
-The largest difference in any statistic, degrees of freedom, p value or interval, against
-{R["made_by"]}, on simulated answers.
+def _the_papers():
+    text = f"""
+This is one simulated study of the paper's design. The other tests are drawn to correlate about as
+the paper's did, so expect a likeness and not the same figures. Only the paper's one-line account of
+its supplement was available, so the split at the median ability is our reading of it.
 
-{markdown_table(["Statistic", "Largest difference"], gaps)}
-### False alarms
+{_experiment_3()}"""
+    return Section("The triad paper's Experiments 3a and 3c", SIMULATED, text)
 
-How often any two simulated groups with one true mean are said to differ, in 2,000 studies.
 
-{markdown_table(["Group sizes", "Their SDs", "False alarms"], alarms)}
-The verdict on high against low ability, in 100 simulated studies each. Only in the last row do
-items truly work differently.
-
-{markdown_table(outcomes, transfers)}{_real_data() if REAL_DATA.is_dir() else ""}"""
+def sections():
+    real = [_real_data()] if REAL_DATA.is_dir() else []
+    return [*real, _agreement(), _false_differences(), _transfer(), _the_papers()]

@@ -17,10 +17,17 @@ from facegauge.simulate.responses import draw_answers, numbered, training_study,
 from facegauge.stats.clusters import Clusters
 from facegauge.stats.irt.parameters import ItemParameters
 from facegauge.stats.roc import auc
-from validation.tables import markdown_table
+from validation.promises import (
+    SIMULATED,
+    Section,
+    promise,
+    rate_at_most,
+)
+from validation.tables import markdown_table, span
 
 DAY_SD = 0.22
 BANK = triad_test().bank
+UNNAMED_FACES = "The same, but the file does not name them"
 
 
 def long_table(values, column, **more):
@@ -177,53 +184,75 @@ def twenty_sites(studies):
     return tuple(tally / studies)
 
 
-def _rows():
+def _studies():
+    """Each condition, what its two rates mean, the rates, and the number of trials behind them."""
     passes = ("Someone at −0.5 passes a mark of 0", "Someone at +2 passes")
+    case = "People skip 80% of the 72 triads that they do not know, and the file says so"
+    yield case, passes, skipping(4000, True), 4000
+    yield "The same, but the file only has blanks", passes, skipping(4000, False), 4000
     fails = ("Someone at the mark fails", "Someone 1 below it fails")
+    case = f"225 items come from a pilot of 200, and days vary with an SD of {DAY_SD}"
+    yield case, fails, at_the_mark(100), 100 * 100
+    yield "The same, with adaptive stopping", fails, at_the_mark(40, adaptive=True), 40 * 100
     gain = ("They “improve” untrained", "A gain of 0.7 in 20 unpicked people is found")
+    yield "The weakest 20 of an able lab of 80 are retested", gain, picked_group(500), 500
+    yield "The same, with `--picked`", gain, picked_group(500, True), 500
     unlike = ("40 unchanged people get a group verdict", "A gain of 1 is found")
-    yield (
-        "72 triads; 80% of unknown items are skipped, as the file says",
-        passes,
-        skipping(4000, True),
-    )
-    yield "The same, but the file only has blanks", passes, skipping(4000, False)
-    yield "225 items; day-to-day SD 0.22; a pilot of 200", fails, at_the_mark(100)
-    yield "The same, with adaptive stopping", fails, at_the_mark(40, adaptive=True)
-    yield "The weakest 20 of an able lab of 80 are retested", gain, picked_group(500)
-    yield "The same, with `--picked`", gain, picked_group(500, True)
-    yield "A pilot of 60, then an easy form and a hard one", unlike, small_pilot(400)
-    yield "The same, where people guess", unlike, small_pilot(400, 1 / 3)
+    yield "An easy form and then a hard one come from a pilot of 60", unlike, small_pilot(400), 400
+    yield "The same, where people guess", unlike, small_pilot(400, 1 / 3), 400
     faces = ("`pair`'s interval misses", "The gain over working alone is shown")
-    yield "200 items show only 20 faces, which the file names", faces, recurring_faces(200)
-    yield "The same, but the file does not name them", faces, recurring_faces(200, False)
+    yield "200 items show only 20 faces, which the file names", faces, recurring_faces(200), 200
+    yield UNNAMED_FACES, faces, recurring_faces(200, False), 200
     sites = ("An equal site is named", "A site 1 logit lower is named")
-    yield "20 sites of 100 people", sites, twenty_sites(200)
+    yield "20 sites of 100 people are compared", sites, twenty_sites(200), 200
 
 
-def section():
-    rows = [
-        (case, a, f"{error:.1%}", b, f"{power:.0%}") for case, (a, b), (error, power) in _rows()
-    ]
+def _error_rates():
+    rows, errors = [], {}
+    for case, (mistake, success), (error, power), n in _studies():
+        rows.append((case, f"{n:,}", mistake, f"{error:.1%}", success, f"{power:.0%}"))
+        errors[case] = error, n
+    unnamed, n_unnamed = errors.pop(UNNAMED_FACES)
     gaps = [novices_and_experts(seed)[1] for seed in range(100)]
-    bands, fails = chance_wrong_bands(10_000)
-    stated = ", ".join(f"{row['stated']:.1%} ({row['wrong']:.1%})" for row in bands.to_dicts())
-    table = markdown_table(["Condition", "Error", "Rate", "Power", "Rate"], rows)
-    return f"""## Under a real lab's conditions
+    text = f"""
+Each row simulates a way in which a lab departs from the papers' assumptions, under the default
+settings. It gives the rate of an error, and beside it the power that remains. A trial is a person
+in the rows about passing and failing, and a whole study in the others.
 
-Simulations with known truth, under default settings. Each rate rests on at least 100 studies or
-4,000 people; `validation/conditions.py` has the designs.
+{markdown_table(["Condition", "Trials", "Error", "Rate", "Power", "Rate"], rows)}
+In another design, 150 novices take easy items and 150 experts take hard ones, with 8 items in
+common. The true gap between them is 1.2. Over {len(gaps)} studies it comes out at
+{np.mean(gaps):.2f}, with an SD of {np.std(gaps):.2f}."""
+    promises = [
+        promise(
+            "Errors stay within 5% despite skipped items, small pilots and picked groups.",
+            f"They are {span([error for error, _ in errors.values()])}, in {len(errors)} designs.",
+            [rate_at_most(error, 0.05, n) for error, n in errors.values()],
+        ),
+        promise(
+            "`pair`'s 95% interval covers the truth when faces recur and the file does not say so.",
+            f"It covers {1 - unnamed:.0%}.",
+            [rate_at_most(unnamed, 0.05, n_unnamed)],
+        ),
+    ]
+    return Section("Under a lab's conditions", SIMULATED, text, promises)
 
-{table}
-When 150 novices take easy items and 150 experts hard ones, with 8 in common, a true gap of 1.2
-comes out at {np.mean(gaps):.2f} (SD {np.std(gaps):.2f} over 100 studies).
 
-`chance_wrong` is checked on 40,000 people, in labs of 200 of four kinds. In five bands, the mean
-stated chance (and the share that was wrong) is {stated}.
-In the two kinds where few fail, it is {fails["stated"]:.1%} ({fails["wrong"]:.1%}) among the
-{fails["len"]} who do.
-"""
+def _chance_wrong(n=10_000):
+    bands, fails = chance_wrong_bands(n)
+    rows = [
+        (f"{row['len']:,}", f"{row['stated']:.1%}", f"{row['wrong']:.1%}")
+        for row in bands.to_dicts()
+    ]
+    text = f"""
+`score` gives each person's `chance_wrong`, which is the chance that their score is on the wrong
+side of the mark. Simulated people in four kinds of lab, each of 200, are sorted into bands by it.
+
+{markdown_table(["People in the band", "Mean stated chance", "Share that was wrong"], rows)}
+In two of the four kinds, few people fail. Among the {fails["len"]} who do, the stated chance is
+{fails["stated"]:.1%}, and {fails["wrong"]:.1%} were wrongly failed."""
+    return Section("The chance that a score is on the wrong side", SIMULATED, text)
 
 
-if __name__ == "__main__":
-    print(section())
+def sections():
+    return [_error_rates(), _chance_wrong()]

@@ -8,6 +8,11 @@ import polars as pl
 import facegauge as fg
 from facegauge.proficiency.forms.assembly import gaps_between
 from facegauge.simulate.responses import triad_test
+from validation.promises import (
+    REAL_FRESH,
+    SIMULATED,
+    Section,
+)
 from validation.tables import REAL_DATA, markdown_table
 
 CFMT = REAL_DATA / "responses" / "cfmt.csv"
@@ -76,15 +81,8 @@ def experiment_2():
         ("7B", "Standard errors", "alike", extent(whole.accuracy["mean_se"][:3])),
     ]
     headers = ["Form", "Difficulty: paper", "Ours", "Proportion correct: paper", "Ours"]
-    return (
-        "### The triad paper's Experiment 2\n\n"
-        "On 197 simulated people and 225 simulated items. Experiment 2a is `forms BANK --count 3 "
-        "--length 36 --aim split --method random --responses FILE --scoring eap`; 2b is the same "
-        "with `--length 72` and no `--aim`. The report draws the violins of Figures 4A and 6A. "
-        "Tables 1 and 2 give mean, SD and median.\n\n"
-        f"{markdown_table(headers, tables)}\n"
-        f"{markdown_table(['Figure', 'What', 'Paper', 'Ours'], figures)}"
-    )
+    by_figure = markdown_table(["Figure", "What", "Paper", "Ours"], figures)
+    return markdown_table(headers, tables), by_figure
 
 
 def equality(n_banks=20):
@@ -107,31 +105,43 @@ def equality(n_banks=20):
             information = f"{np.median(gaps[:, 1]):.1%} ({gaps[:, 1].max():.1%})"
             rows.append((label, method, difficulty, information, f"{np.median(true):.3f}"))
     headers = ["Bank", "Method", "Gap in mean difficulty", "Gap in information", "True gap"]
-    return (
-        "### How equal the forms are\n\n"
-        f"Three forms of 72 from {n_banks} simulated banks of 225 items, each calibrated on 197 "
-        "people: the median and, in brackets, the worst. Information is compared from -2 to +2. "
-        "The true gap uses the difficulties that generated the answers; what remains of it after "
-        f"optimising is calibration error.\n\n{markdown_table(headers, rows)}"
-    )
+    text = f"""
+`forms` makes three forms of 72 items from each of {n_banks} simulated banks of 225, which were
+calibrated on 197 people. The gaps between the forms are given as the median over the banks, with
+the worst in brackets. Information is compared at abilities from −2 to +2. The true gap uses the
+difficulties that generated the answers, so it includes the error of the calibration.
+
+{markdown_table(headers, rows)}"""
+    return Section("How equal the forms are", SIMULATED, text)
 
 
 def real_answers():
-    if not CFMT.is_file():
-        return ""
-    made = fg.forms(fg.calibrate(CFMT), count=2, length=36, responses=CFMT)
+    fit = fg.calibrate(CFMT)
+    made = fg.forms(fit, count=2, length=36, responses=CFMT)
     first, second, _ = made.accuracy["mean"]
-    return (
-        "### Real answers\n\n"
-        "The Cambridge Face Memory Test of 28 people (Wegrzyn et al. 2019), split in two: mean "
-        f"scores of {first:.1%} and {second:.1%} on the answers that calibrated it. The report "
-        f'opens: "{made.findings.headline}"\n'
-    )
+    text = f"""
+`forms` splits cfmt in two. The {fit.people.height} people whose answers calibrated it score
+{first:.1%} on one form and {second:.1%} on the other. The report opens with these words:
+
+> {made.findings.headline}"""
+    return Section("Equal forms of a real test", REAL_FRESH, text)
 
 
-def section():
-    return "\n".join(filter(None, ["## Equal forms\n", experiment_2(), equality(), real_answers()]))
+def _the_papers():
+    forms, figures = experiment_2()
+    text = f"""
+The data are 197 simulated people and 225 simulated items. Experiment 2a is `forms BANK --count 3
+--length 36 --aim split --method random --responses FILE --scoring eap`. Experiment 2b is the same
+with `--length 72` and no `--aim`. The report draws the violins of the paper's Figures 4A and 6A.
+Like its Tables 1 and 2, each cell here has the mean, the SD and the median.
+
+{forms}
+The paper's other figures give correlations between forms, and standard errors.
+
+{figures}"""
+    return Section("The triad paper's Experiment 2", SIMULATED, text)
 
 
-if __name__ == "__main__":
-    print(section())
+def sections():
+    real = [real_answers()] if CFMT.is_file() else []
+    return [*real, equality(), _the_papers()]

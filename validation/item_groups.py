@@ -1,7 +1,4 @@
-"""Groups of items: whether gaps are found, and whether rates and ratios hold within each group.
-
-Print it with `python -m validation.item_groups`.
-"""
+"""Groups of items: whether gaps are found, and whether rates and ratios hold within each group."""
 
 from dataclasses import replace
 
@@ -16,8 +13,23 @@ from facegauge.core import Ratings
 from facegauge.simulate.ratings import FIVE_POINT, ItemGroup, rating_test
 from facegauge.stats.delong import Aucs
 from facegauge.stats.fusion.ratios import LN_10, cllr
-from validation.real_sets import ALL_SETS, RATINGS, halves, machines_of, marked, real, scores_on
-from validation.tables import markdown_table
+from validation.promises import (
+    REAL_FRESH,
+    SIMULATED,
+    SIMULATED_TUNED,
+    Section,
+    mean_at_most,
+    promise,
+)
+from validation.real_sets import (
+    ALL_SETS,
+    RATINGS,
+    halves,
+    machines_of,
+    real,
+    scores_on,
+)
+from validation.tables import markdown_table, span
 
 PEOPLE, NEW_ITEMS, RUNS, SPLITS = 20, 3000, 30, 10
 #: A ratio of at least this is strong.
@@ -111,26 +123,27 @@ def _figures(ways):
 
 
 def _simulated(runs=RUNS):
-    rows = []
+    rows, found = [], {}
     for name, (command, each, n_items, rate) in CONDITIONS.items():
         *ways, has_gap = zip(
             *(both_ways(command, each, n_items, rate, seed) for seed in range(100, 100 + runs)),
             strict=True,
         )
-        ways = [pl.DataFrame(way) for way in ways]
-        rows.append([name, n_items, f"{rate:.0%}", f"{np.mean(has_gap):.0%}", *_figures(ways)])
-    headers = ["On group B", "Items", "Promised", "Gap reported", *_HEADERS]
-    return (
-        f"Each row is {runs} simulated tests of {PEOPLE} people, given to `pair`, or to `fuse` "
-        f"where a machine is named. `decide` then calls {NEW_ITEMS:,} new items. Group B has a "
-        "quarter of the items, unless the row says otherwise. Each arrow leads from the same test "
-        f"without its `item_group` column. A strong ratio is {STRONG} or more, either way. These "
-        "figures are tuned-on: the shrinkage was chosen on other seeds of the same conditions.\n\n"
-        f"{markdown_table(headers, rows)}\n"
-        "Two things fall short. Where a much worse group has few items, its few strong ratios "
-        "mislead more often than they state. And a gap that is seldom reported is only partly "
-        "allowed for, so the group's rate may stay above the promise.\n"
-    )
+        found[name] = [pl.DataFrame(way) for way in ways]
+        reported = f"{np.mean(has_gap):.0%}"
+        rows.append([name, n_items, f"{rate:.0%}", reported, *_figures(found[name])])
+    text = f"""
+People or a machine may be worse on one group of faces, which is called B here. It has a quarter of
+the items, unless the row says otherwise. Each row is {runs} simulated tests of {PEOPLE} people,
+given to `pair`, or to `fuse` where a machine is named. `decide` then calls {NEW_ITEMS:,} new items,
+and is asked to keep false matches to the promised rate. Each arrow leads from the same test without
+its `item_group` column to the test with it.
+
+{markdown_table(["On group B", "Items", "Promised", "Gap reported", *_HEADERS], rows)}
+A group's own calibration is drawn towards that of the whole test, by an amount that was tuned on
+other seeds of these conditions. So a gap is only partly allowed for if the group has few items, or
+if the gap is too slight to be reported."""
+    return Section("Groups of items", SIMULATED_TUNED, text, _promises(found))
 
 
 def coverage(n_items, runs):
@@ -153,10 +166,12 @@ def coverage(n_items, runs):
 
 def _coverage(runs=400):
     rows = [[n // 4, *(f"{share:.1%}" for share in coverage(n, runs))] for n in (48, 160, 800)]
-    return (
-        f"Coverage of `accuracy`'s 95% intervals, in {runs} simulated tests with new people and "
-        "new items:\n\n"
-    ) + markdown_table(["Items in the group", "AUC", "False-match rate"], rows)
+    text = f"""
+`accuracy` gives 95% intervals for each group of items. The table has their coverage for group B, in
+{runs} simulated tests with new people and new items.
+
+{markdown_table(["Items in the group", "AUC", "False-match rate"], rows)}"""
+    return Section("Coverage within a group of items", SIMULATED, text)
 
 
 def at_random(ratings, n_groups, seed):
@@ -205,7 +220,7 @@ def _random_labels(name, rate=REAL_RATE, n_tests=200):
     ]
     ways = _over_splits(lambda seed: at_random(ratings, 3, seed), machines, rate)
     costs = " → ".join(f"{way['cllr'].mean():.3f}" for way in ways)
-    return [marked(name), f"{np.mean(alarms):.1%}", _arrow(ways, "right"), costs]
+    return [name, f"{np.mean(alarms):.1%}", _arrow(ways, "right"), costs]
 
 
 def _demogpairs(rate=REAL_RATE):
@@ -213,35 +228,87 @@ def _demogpairs(rate=REAL_RATE):
     table = pl.read_csv(RATINGS / "demogpairs.csv", infer_schema=False)
     picked = dict(table["item", "machine_set"].iter_rows())
     labels = tuple("B" if picked[item] == "errors" else "A" for item in ratings.items)
-    rows = []
+    rows, ours = [], []
     for name, machines in (("People", []), ("People and both networks", machines_of("demogpairs"))):
         ways = _over_splits(lambda _: ratings.changed(item_groups=labels), machines, rate)
         rows.append([name, *_figures(ways)])
-    return markdown_table(["Judges", *_HEADERS], rows)
+        ours.append(ways[1])
+    text = f"""
+No real set here names the demographic groups of its faces. But two thirds of the items in
+demogpairs were picked because a network got them wrong, and those serve as a harder group, B.
+
+`route` sees half of the items, and `decide --false-match-rate {rate}` calls random pairs of raters
+on the other half, over {SPLITS} splits. Each arrow leads from the result without the groups to the
+result with them. A ratio is strong if it is {STRONG} or more either way.
+
+{markdown_table(["Judges", *_HEADERS], rows)}"""
+    promises = [
+        promise(
+            f"A promised false-match rate of {rate:.0%} holds within a harder group of faces.",
+            f"On demogpairs it is {span([each['false_matches'].mean() for each in ours])}.",
+            [_rate_check(each, rate) for each in ours],
+        ),
+        promise(
+            "Within a harder group of faces, strong ratios mislead no more often than they state.",
+            f"On demogpairs, for people alone, they {_misleading_in_words(ours[0])}.",
+            [_misled_check(each) for each in ours],
+        ),
+    ]
+    return Section("A harder group of real faces", REAL_FRESH, text, promises)
 
 
 def _real():
     headers = ["Data", "Gap reported, 4 groups", "Right calls, 3 groups", "Cllr, 3 groups"]
-    return f"""### Groups in real data
+    text = f"""
+The same study is run on every set, with any machines, and with the items put into groups at random.
+Any gap that is reported is then a false alarm, and the arrows show what naming groups costs when
+they do not differ. A small set loses most, because cases are referred if the test had under 5 items
+of a kind in their group. Nothing about groups was tuned on these sets.
 
-Nothing about groups was tuned on these sets; their marks are for the other methods of casework.
-`route` sees half of the items, with any machines, and `decide --false-match-rate {REAL_RATE}` calls
-random pairs of raters on the other half, over {SPLITS} splits. With labels drawn at random, any gap
-is a false alarm. Half of fingerprint-examiners is 30 items, so its groups often have under 5 of a
-kind, and their cases are referred.
-
-{markdown_table(headers, [_random_labels(name) for name in ALL_SETS])}
-No set here names its faces' groups. But two thirds of demogpairs' items were picked as a network's
-errors, and are worse for people too. With those as group B, the rate holds, but strong ratios
-mislead more often than they state, with or without the groups:
-
-{_demogpairs()}"""
+{markdown_table(headers, [_random_labels(name) for name in ALL_SETS])}"""
+    return Section("Random groups in real data", REAL_FRESH, text)
 
 
-def section():
-    parts = ["## Groups of items\n", _simulated(), _coverage()]
-    return "\n".join([*parts, _real()] if RATINGS.is_dir() else parts)
+def _misled_check(outcomes):
+    return mean_at_most((outcomes["misled"] - outcomes["stated"]).to_numpy(), 0)
 
 
-if __name__ == "__main__":
-    print(section())
+def _rate_check(outcomes, rate):
+    return mean_at_most(outcomes["false_matches"].to_numpy(), rate)
+
+
+def _promises(found):
+    """`found` has each condition's outcomes without groups and with them."""
+    first = next(iter(found))
+    rates = {name: CONDITIONS[name][3] for name in found}
+    ours = {name: ways[1] for name, ways in found.items()}
+    worst = max(ours, key=lambda name: ours[name]["false_matches"].mean() / rates[name])
+    strong = [each for each in ours.values() if each["strong"].sum()]
+    most = max(strong, key=lambda each: each["misled"].sum() / each["stated"].sum())
+    without, within = (way["false_matches"].mean() for way in found[first])
+    return [
+        promise(
+            "A promised false-match rate holds within a group of faces that is harder.",
+            f"Naming the group takes it from {without:.1%} to {within:.1%}, with "
+            f"{rates[first]:.0%} promised. The worst of {len(found)} designs has "
+            f"{ours[worst]['false_matches'].mean():.1%}, with {rates[worst]:.0%} promised.",
+            [_rate_check(ours[name], rates[name]) for name in found],
+        ),
+        promise(
+            "Within a harder group of faces, strong ratios mislead no more often than they state.",
+            f"In the worst design, they {_misleading_in_words(most)}.",
+            [_misled_check(each) for each in strong],
+        ),
+    ]
+
+
+def _misleading_in_words(outcomes):
+    misled, stated = (
+        outcomes[key].sum() / outcomes["strong"].sum() for key in ("misled", "stated")
+    )
+    return f"mislead {misled:.1%} of the time and state {stated:.1%}"
+
+
+def sections():
+    real_data = [_demogpairs(), _real()] if RATINGS.is_dir() else []
+    return [*real_data, _simulated(), _coverage()]

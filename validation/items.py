@@ -13,6 +13,12 @@ from facegauge.simulate.gallery import cued_gallery, embedding_gallery
 from facegauge.stimuli.build.cues import EDGE
 from facegauge.stimuli.build.screening import screen
 from facegauge.stimuli.gallery import arrange
+from validation.promises import (
+    REAL_FRESH,
+    SIMULATED,
+    SIMULATED_TUNED,
+    Section,
+)
 from validation.tables import REAL_DATA, markdown_table
 
 ORL = REAL_DATA / "faces" / "orl-embeddings.csv"
@@ -31,12 +37,10 @@ def mean_figures(galleries, names, **options):
 
 def galleries():
     seeds = range(N_GALLERIES)
-    yield "Like the paper's: 44 x 35", [like_the_papers(seed) for seed in seeds], 225
+    yield "Like the paper's: 44 × 35", [like_the_papers(seed) for seed in seeds], 225
     for name, difficulty in (("Easy", 0.8), ("Hard", 1.2), ("Very hard", 2.0)):
         simulated = [embedding_gallery(difficulty=difficulty, seed=seed) for seed in seeds]
-        yield f"{name}: 150 x 10", simulated, 225
-    if ORL.is_file():
-        yield "ORL faces (real), dlib", [read_embeddings(ORL)], 60
+        yield f"{name}: 150 × 10", simulated, 225
 
 
 def the_papers_table():
@@ -50,9 +54,9 @@ def the_papers_table():
     return markdown_table(["Section 2", "Paper", "Ours, simulated"], rows)
 
 
-def strategy_tables():
+def strategy_tables(samples):
     triads, pairs = [], []
-    for name, sample, count in galleries():
+    for name, sample, count in samples:
         for method in ("hardest", "balanced"):
             names = [f"{strategy}_accuracy" for strategy in STRATEGIES]
             figures = mean_figures(sample, names, count=count, method=method)
@@ -129,46 +133,72 @@ def cue_figures(gallery, folder, kind):
     return [*edges, blind.summary["machine_accuracy"], default.summary["machine_accuracy"]]
 
 
-def section():
-    triads, pairs = strategy_tables()
+def _the_papers():
+    text = f"""
+`facegauge build EMBEDDINGS --count 225 --method hardest` is the triad paper's construction. Its
+photographs are not available, so the simulated gallery's size and noise were set from the two
+figures below. The table shows that the construction can produce them, and is no independent check.
+
+{the_papers_table()}"""
+    return Section("The triad paper's way of building items", SIMULATED_TUNED, text)
+
+
+def _tables(samples):
+    """The tables of tricks on triads, of tricks on pairs, and of label errors."""
     screening = markdown_table(
         ["Gallery", "Flagged with no fault", "Misfiled image found", "Split identity found"],
-        [screening_row(name, sample[0]) for name, sample, _ in galleries()],
+        [screening_row(name, sample[0]) for name, sample, _ in samples],
     )
-    credit = (
-        "\nThe ORL faces are from the Olivetti Research Laboratory (Samaria and Harter 1994).\n"
-        if ORL.is_file()
-        else ""
-    )
-    return f"""## Building items
+    return *strategy_tables(samples), screening
 
-Galleries are simulated unless marked real, and sized as identities x images. Simulated figures
-are means over {N_GALLERIES} galleries. None of this measures how hard people find the items.
 
-`facegauge build EMBEDDINGS --count 225 --method hardest` is the triad paper's construction. We
-do not have its photographs, so the look-alike gallery's size and noise were set from these two
-figures: the table shows that the construction can produce them, and is no independent check.
-
-{the_papers_table()}
-Accuracy of someone who sees only the choosing model's similarities, and takes the most alike,
-middle or least alike pair to be one person, or learns which from other items. Chance is 33%.
-Where "most alike" stays high under `balanced`, the gallery has too few triads that fool the model.
+def _real():
+    triads, pairs, screening = _tables([("orl, with dlib", [read_embeddings(ORL)], 60)])
+    text = f"""
+`build` chooses items with a face model. Someone who saw only that model's similarities could try a
+trick: take the most alike, the middle or the least alike pair of a triad to be one person, or learn
+which from other items. The table has each trick's accuracy, where chance is 33%. If "most alike"
+stays high under `balanced`, the gallery has too few triads that fool the model.
 
 {triads}
-The choosing model's AUC on 84 pairs (`--kind pairs`). Far below 0.5, "call the alike pairs
-different" passes the test.
+The next table has the model's AUC on 84 pairs (`--kind pairs`). If it is far below 0.5, someone can
+pass the test by calling the alike pairs different.
 
 {pairs}
-Planted cues, in 90 items from 5 galleries of 120 x 8 drawn faces: the best trick's edge over
-chance, in points. Removing a cue gives up some hard foils, so the model's own accuracy (%) rises.
-With one day each, too few foils share a date for triads and lists, and the report leads with that.
+Last, {N_FAULTS} errors of each kind are planted in the labels, one at a time. A misfiled image has
+another identity's label, and a split identity has half of its images under a second label.
 
-{cue_table()}
-Label errors, planted one at a time, {N_FAULTS} of each kind. A misfiled image has another
-identity's label. A split identity has half of its images under a second label.
-
-{screening}{credit}"""
+{screening}
+None of this measures how hard people find the items."""
+    return Section("Items built from real photographs", REAL_FRESH, text)
 
 
-if __name__ == "__main__":
-    print(section())
+def _simulated():
+    triads, pairs, screening = _tables(list(galleries()))
+    text = f"""
+These tables repeat the study of real photographs on simulated galleries, whose sizes are given as
+identities × images. The first two have means over {N_GALLERIES} galleries, and the last uses one.
+
+{triads}
+{pairs}
+{screening}"""
+    return Section("Items built from simulated galleries", SIMULATED, text)
+
+
+def _cues():
+    text = f"""
+A photograph's date or brightness can give away which images show one person. Both cues are planted
+in 5 simulated galleries of 120 × 8 drawn faces, and `build` makes 90 items from each.
+
+The first four figures are the best trick's edge over chance in points, under `--method hardest` and
+under the default. Removing a cue gives up some hard items, so the last two are the percentage that
+the model gets right with the cues left in, and by default. When each person was photographed on one
+day, few other people's images share that date, so the cue may be impossible to remove.
+
+{cue_table()}"""
+    return Section("Cues that give an answer away", SIMULATED, text)
+
+
+def sections():
+    real = [_real()] if ORL.is_file() else []
+    return [*real, _simulated(), _cues(), _the_papers()]

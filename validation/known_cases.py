@@ -1,7 +1,4 @@
-"""A new policy from a test and planted cases, against the truth.
-
-Print it with `python -m validation.known_cases`.
-"""
+"""A new policy from a test and planted cases, against the truth."""
 
 from dataclasses import dataclass, replace
 
@@ -18,9 +15,16 @@ from facegauge.simulate.ratings import ItemGroup, rating_test
 from facegauge.stats.fusion import NOBODY, rounds
 from facegauge.stats.fusion.ratios import cllr
 from validation.casework import wrong_calls
+from validation.promises import (
+    REAL_TUNED,
+    SIMULATED_TUNED,
+    Section,
+    mean_at_most,
+    promise,
+)
 from validation.real_sets import RATINGS, machines_of, marked, real, scores_on
 from validation.replay import Arrivals, InMemory, work
-from validation.tables import markdown_table
+from validation.tables import markdown_table, span
 
 RUNS, SPLITS, PEOPLE, NEW_CASES, DAY, RATE = 20, 20, 30, 10_000, 100, 0.05
 
@@ -62,10 +66,6 @@ REAL = (
     ("radiologists", 2, False),
     ("radiologists", 3, True),
 )
-
-
-def section():
-    return "\n".join(["## Known cases\n", _simulated(), _real() if RATINGS.is_dir() else ""])
 
 
 def planted_log(policy, fresh, scores, repeats=1, date="2027-01-04"):
@@ -218,46 +218,74 @@ _RATIOS = ["Present bounds", "New bounds", "Present, 10", "New, 10", "Present, 5
 
 
 def _simulated():
-    comparisons, ratios = [], []
+    comparisons, ratios, covered, false_matches = [], [], [], []
     for name, unit in UNITS.items():
         runs = [simulated_run(unit, seed) for seed in range(RUNS)]
-        covered = f"{_column(runs, 'covered').mean():.0%}"
-        comparisons.append([name, *_comparison_cells(runs), covered])
-        kept = f"{_column(runs, 'false_matches').mean():.1%}"
-        ratios.append([name, *_ratio_cells(runs), kept])
-    return (
-        f"In each of {RUNS} simulated units, {PEOPLE} people take a test of {Unit.n_items} items. "
-        f"A queue's rules then route {Unit.n_known:,} planted cases, unless a row says otherwise, "
-        "at two looks a case or at one with a machine. `route --known` makes the new policy, and "
-        f"both policies work {NEW_CASES:,} new cases. The gain is in Cllr, on the looks that the "
-        'present policy takes, and its interval should cover 95% of the time. "Wrong side" is the '
-        "share of ratios on the wrong side of 1, for the present policy and then the new, when "
-        "each asks its own people. The interval's width was tuned on units like these.\n\n"
-        + markdown_table(["Planted cases", *_COMPARISON, "Covered"], comparisons)
-        + "\nThe bounds are medians. The next four columns are for ratios of at least 10, or 50, "
-        "either way: the share that should be of the other kind, and the share that is. The last "
-        f"is the new policy's false matches when it is asked to keep to {RATE:.0%}, "
-        "under routing or with four random raters, whichever is worse.\n\n"
-        + markdown_table(["Planted cases", *_RATIOS, "False matches"], ratios)
-    )
+        covered.extend(_column(runs, "covered"))
+        false_matches.append(_column(runs, "false_matches"))
+        share = f"{_column(runs, 'covered').mean():.0%}"
+        comparisons.append([name, *_comparison_cells(runs), share])
+        ratios.append([name, *_ratio_cells(runs), f"{false_matches[-1].mean():.1%}"])
+    text = f"""
+In each of {RUNS} simulated units, {PEOPLE} people take a test of {Unit.n_items} items. A queue's
+rules then route {Unit.n_known:,} planted cases, unless the row says otherwise. A case gets two
+looks on average, or one if there is a machine. Both policies then work {NEW_CASES:,} new cases.
+
+The columns are those of the study on real data. "Covered" is how often the 95% interval of the
+stated gain held the gain that was delivered. Its width was tuned on units like these.
+
+{markdown_table(["Planted cases", *_COMPARISON, "Covered"], comparisons)}
+The last column below has the new policy's false matches when it is asked to keep them to
+{RATE:.0%}. It is the worse of the rates under routing and with four random raters.
+
+{markdown_table(["Planted cases", *_RATIOS, "False matches"], ratios)}"""
+    promises = [
+        promise(
+            "The 95% interval for the gain from known cases covers what the new policy delivers.",
+            f"It covers {np.mean(covered):.1%}, over {len(UNITS)} designs.",
+            [mean_at_most(1 - np.reshape(covered, (-1, RUNS)).mean(axis=0), 0.05)],
+        ),
+        promise(
+            f"A policy remade from known cases keeps false matches to a promised {RATE:.0%}.",
+            f"They are {span(np.mean(false_matches, axis=1))} on average.",
+            [mean_at_most(each, RATE) for each in false_matches],
+        ),
+    ]
+    return Section("Known cases", SIMULATED_TUNED, text, promises)
 
 
 def _real():
-    comparisons, ratios = [], []
+    comparisons, ratios, everything = [], [], []
     for name, repeats, has_machine in REAL:
         runs = [real_run(name, repeats, has_machine, seed) for seed in range(SPLITS)]
         title = marked(name) + (", with its machine" if has_machine else "")
         comparisons.append([title, repeats, *_comparison_cells(runs)])
         ratios.append([title, *_ratio_cells(runs)])
-    return (
-        "### Known cases from real data\n\n"
-        f"In each of {SPLITS} splits, a third of the items are the test, a third are planted "
-        "several times over, and a third are the new cases. Nobody meets a pair twice.\n\n"
-        + markdown_table(["Data", "Times planted", *_COMPARISON], comparisons)
-        + "\n"
-        + markdown_table(["Data", *_RATIOS], ratios)
+        everything += runs
+    text = f"""
+`route --known` makes a new policy from the test and from cases whose truth is known, and says
+whether to adopt it. In each of {SPLITS} splits, a third of a set's items are the test, a third are
+planted in a queue several times over, and a third are new cases. Nobody meets a pair twice.
+
+The gain is the fall in [Cllr](casework.md#the-cost-of-likelihood-ratios), on the looks that the
+present policy takes. "Adopt" is how often the new policy is advised. "Wrong side" is the share of
+likelihood ratios on the wrong side of 1, for the present policy and then for the new one, when each
+asks its own people.
+
+{markdown_table(["Data", "Times planted", *_COMPARISON], comparisons)}
+The next table has the median bounds within which each policy keeps its ratios. Its other columns
+are for ratios of at least 10, or at least 50, either way. Each has the share of them that should
+point the wrong way, by what they state, and then the share that do.
+
+{markdown_table(["Data", *_RATIOS], ratios)}"""
+    n_adopted, n_worse = (_column(everything, key).sum() for key in ("adopt", "regret"))
+    row = promise(
+        "A policy remade from known cases is advised only when it is better.",
+        f"It was advised in {n_adopted:.0f} of {len(everything)} splits, and was worse in "
+        f"{n_worse:.0f} of those.",
     )
+    return Section("Known cases from real data", REAL_TUNED, text, [row])
 
 
-if __name__ == "__main__":
-    print(section())
+def sections():
+    return [_real(), _simulated()] if RATINGS.is_dir() else [_simulated()]

@@ -1,6 +1,6 @@
 """Partnerships: the paper's pattern, accuracy on new items, and the honesty of the estimates.
 
-Print it with `python -m validation.partnerships`. Everything goes through `pair`, `fuse` and
+Everything goes through `pair`, `fuse` and
 `decide`, as a user's data would.
 """
 
@@ -14,8 +14,27 @@ import facegauge as fg
 from facegauge.simulate.ratings import FIVE_POINT, SEVEN_POINT, equally_skilled, rating_test
 from facegauge.stats.dyads import dyad_auc
 from facegauge.stats.roc import auc
-from validation.real_sets import RATINGS, halves, machines_of, marked, real, scores_on, sources
-from validation.tables import markdown_table
+from validation.promises import (
+    REAL_TUNED,
+    SIMULATED,
+    SIMULATED_TUNED,
+    Cut,
+    Section,
+    mean_at_most,
+    promise,
+    rate_at_least,
+    standard_error,
+)
+from validation.real_sets import (
+    RATINGS,
+    data_of,
+    halves,
+    machines_of,
+    marked,
+    real,
+    scores_on,
+)
+from validation.tables import by_set, markdown_table, span
 
 #: The real sets in which people share enough items to be paired, and the number of half splits.
 PAIRED_SETS = {
@@ -51,13 +70,6 @@ PAPER_BANDS = (
     (-0.524, -0.680, -0.509, -0.645, -0.775, -0.721),
 )
 PAPER_TESTS = ((0, 30, 0, 198, 1170), (0, 103, 0, 2670, 6760))
-
-
-def section():
-    parts = ["## Partnerships\n"]
-    if RATINGS.is_dir():
-        parts += [sources(), _real_pairing(), _real_fusion(), _real_in_sample()]
-    return "\n".join([*parts, _paper(), _fusion(), _honesty(), _calls()])
 
 
 def _with_the_papers_machine(design, area):
@@ -101,16 +113,16 @@ def _paper():
         ]
         for name, *values in zip(names, *columns, strict=True)
     ]
-    return (
-        "### The partnership paper's results, in sample\n\n"
-        "The paper's data are not public. Ours are medians of 7 simulated tests of each size, "
-        "tuned to its mean AUCs, whose machine scores within 0.015 of the paper's. "
-        "The reports draw its Figure 2 (`benefit_against_gap`, "
-        "`critical_zone`), Figure 3 (`threshold_sweep`), Figure 4 (`systems`) and Figures 5 and 6 "
-        "(`benefit_by_band`).\n\n"
-    ) + markdown_table(
-        ["Result", "Where", "Paper, 73 × 84", "Simulated", "Paper, 184 × 20", "Simulated"], rows
-    )
+    headers = ["Result", "Where", "Paper, 73 × 84", "Simulated", "Paper, 184 × 20", "Simulated"]
+    text = f"""
+Each simulated figure is the median over 7 tests with as many people and items as one of the paper's
+two. The simulation was tuned to the paper's mean AUCs, and only tests whose machine scores within
+0.015 of the paper's are used. As in the paper, no items are held out. The reports draw its Figure 2
+(`benefit_against_gap`, `critical_zone`), Figure 3 (`threshold_sweep`), Figure 4 (`systems`) and
+Figures 5 and 6 (`benefit_by_band`).
+
+{markdown_table(headers, rows)}"""
+    return Section("The partnership paper's results", SIMULATED_TUNED, text)
 
 
 def _real_in_sample():
@@ -127,7 +139,14 @@ def _real_in_sample():
         summary = fg.pair(real(name), method="average").summary
         rows.append([marked(name), *(f"{summary[key]:.5f}" for key in keys)])
     headers = ["Data", "Alone", "All dyads", "r", "r by chance", "Optimal, in sample", "Held out"]
-    return "### The paper's pairing on real data\n\n" + markdown_table(headers, rows)
+    text = f"""
+This is the paper's analysis on the whole of each set. The first two figures are the mean AUC of
+people alone and of all possible pairs. "r" is the correlation between a pair's benefit and the gap
+in their skill, beside the one that equally skilled people would show. The last two are the AUC of
+the optimal pairs on the items that chose them, and on items that were held out.
+
+{markdown_table(headers, rows)}"""
+    return Section("The paper's pairing on real data", data_of(PAIRED_SETS), text)
 
 
 def _random_pairs_auc(ratings):
@@ -137,13 +156,12 @@ def _random_pairs_auc(ratings):
 
 
 def _cut(ours, theirs):
-    """The cut in 1 − AUC, with its standard error over the splits or simulations."""
-    gain, errors = np.subtract(ours, theirs), 1 - np.mean(theirs)
-    return f"{gain.mean() / errors:.1%} ± {gain.std(ddof=1) / len(gain) ** 0.5 / errors:.1%}"
+    """The cut in 1 − AUC."""
+    return Cut.of(1 - np.asarray(theirs), 1 - np.asarray(ours))
 
 
 def _real_pairing():
-    rows = []
+    rows, cuts = [], {}
     for name, splits in PAIRED_SETS.items():
         found = []
         for seed in range(splits):
@@ -154,19 +172,27 @@ def _real_pairing():
         random, paper, ours = np.transpose(found)
         gains = (f"{np.mean(each - random):+.4f}" for each in (paper, ours))
         means = (f"{each.mean():.4f}" for each in (random, paper, ours))
-        rows.append([marked(name), splits, *means, _cut(ours, paper), *gains])
+        cuts[name] = _cut(ours, paper)
+        rows.append([marked(name), splits, *means, cuts[name], *gains])
     headers = ["Data", "Splits", "Random pairs", "Paper's pairing", "Weighted", "Cut in 1 − AUC"]
-    return (
-        "### Pairing, on new items of real data\n\n"
-        "`pair` sees half of the items and `decide` scores the other half. ± is the standard "
-        "error over splits; the splits share items, so another test would differ by more. "
-        "demogpairs has 10 ratings a person, and mammograms one reader for most items, so in "
-        "neither do two people share enough of half of the items to be paired.\n\n"
-    ) + markdown_table([*headers, "Paper's gain over random", "Weighted gain"], rows)
+    text = f"""
+The partnership paper pairs people by the AUC of their plain average. The default of `pair` weights
+each person by their skill. `pair` sees half of the items, and the table has the AUCs that `decide`
+reaches on the other half. The cut is how much of the paper's 1 − AUC the weights remove, with its
+standard error over the splits. The last two columns are gains in AUC over random pairs.
+
+{markdown_table([*headers, "Paper's gain", "Weighted gain"], rows)}
+In demogpairs and mammograms, no two people share enough of half of the items to be paired."""
+    row = promise(
+        "Weighted pairing does at least as well as the partnership paper's, on new items.",
+        f"It cuts 1 − AUC by {by_set({name: cut.value for name, cut in cuts.items()})}.",
+        [cut.check() for cut in cuts.values()],
+    )
+    return Section("Pairing on new items of real data", data_of(PAIRED_SETS), text, [row])
 
 
 def _real_fusion():
-    rows = []
+    rows, cuts = [], []
     for name in FUSED_SETS:
         machines = machines_of(name)
         choices = [[machine] for machine in machines]
@@ -174,14 +200,24 @@ def _real_fusion():
             areas = _fused_aucs(name, chosen)
             means = (f"{each.mean():.4f}" for each in areas)
             names = " and ".join(machine.name for machine in chosen)
-            rows.append([marked(name), names, *means, _cut(areas[3], areas[2])])
+            cuts.append(_cut(areas[3], areas[2]))
+            rows.append([marked(name), names, *means, cuts[-1]])
     headers = ["Data", "Machine", "Person", "Machine alone", "Threshold rule", "Weighted"]
-    return (
-        "### Fusion, on new items of real data\n\n"
-        f"Mean AUCs over {FUSION_SPLITS} half splits, each on the items that a person rated. The "
-        "threshold rule uses the human SD. With two machines, the better is shown alone. Two "
-        "thirds of demogpairs' items were picked as a network's errors.\n\n"
-    ) + markdown_table([*headers, "Cut in 1 − AUC"], rows)
+    text = f"""
+`fuse` joins each person with a machine. The paper's threshold rule does so only for people who are
+close enough to the machine, and here it scales the scores by the people's SD. The default weights
+each person instead. The table has mean AUCs over {FUSION_SPLITS} such splits, each on the items
+that a person rated. With two machines, "Machine alone" is the better one. Two thirds of the items
+in demogpairs were picked because a network got them wrong.
+
+{markdown_table([*headers, "Cut in 1 − AUC"], rows)}"""
+    row = promise(
+        "Weighted fusion with a machine does at least as well as the paper's rule, on new items.",
+        f"It cuts 1 − AUC by {span([cut.value for cut in cuts])}, over {len(FUSED_SETS)} sets and "
+        "their machines.",
+        [cut.check() for cut in cuts],
+    )
+    return Section("Fusion on new items of real data", data_of(FUSED_SETS), text, [row])
 
 
 def _fused_aucs(name, machines):
@@ -258,11 +294,13 @@ def _fusion():
         "Weighted",
         "Cut in 1 − AUC",
     ]
-    return (
-        "### Fusion, in simulation\n\n"
-        f"The threshold rule uses the human SD. Simulated tests have {PEOPLE} raters, who then "
-        f"judge {FRESH_ITEMS:,} new items.\n\n"
-    ) + markdown_table(headers, rows)
+    text = f"""
+In each simulated test, {PEOPLE} people and a machine rate the items, and then judge {FRESH_ITEMS:,}
+new ones. The table has their mean AUCs on those. The last row shows how much more the weights could
+gain if a far longer test had set them.
+
+{markdown_table(headers, rows)}"""
+    return Section("Fusion on new simulated items", SIMULATED, text)
 
 
 def _after_a_long_test(name):
@@ -291,38 +329,64 @@ def _studied():
 
 
 def _honesty():
-    rows = []
+    rows, covered = [], []
     for labels, trials in _studied():
-        error = trials["gain"] - trials["true_gain"]
-        gains = (f"{trials[key].mean():+.4f}" for key in ("in_sample_gain", "gain", "true_gain"))
+        error = (trials["gain"] - trials["true_gain"]).to_numpy()
+        gains = (f"{trials[key].mean():+z.4f}" for key in ("in_sample_gain", "gain", "true_gain"))
         shares = (f"{trials[key].mean():.0%}" for key in ("covers", "covers_gain", "better"))
-        bias = f"{error.mean():+.4f} ± {error.std() / len(error) ** 0.5:.4f}"
+        bias = f"{error.mean():+z.4f} ± {standard_error(error):.4f}"
         rows.append([*labels, len(error), *gains, bias, *shares])
-    headers = [
-        "Simulated test",
-        "Method",
-        "Runs",
-        "Gain in sample",
-        "Held out",
-        "True",
-        "Held out − true",
-    ]
-    return (
-        "### Held-out estimates against the truth\n\n"
-        "Gains are over random pairs for `pair`, and over the machine alone for `fuse`. The "
-        "intervals should cover 95% of the time.\n\n"
-    ) + markdown_table([*headers, "AUC covered", "Gain covered", "Verdict: better"], rows)
+        covered += [(trials[key].mean(), trials.height) for key in ("covers", "covers_gain")]
+    headers = ["Simulated test", "Method", "Runs", "Gain in sample", "Held out", "True"]
+    headers += ["Held out − true", "AUC covered", "Gain covered", "Verdict: better"]
+    text = f"""
+`pair` and `fuse` estimate their gain on items that were held out from the choice of partners. Here
+that estimate is set against the true gain on the new items. Gains are in AUC, over random pairs for
+`pair` and over the machine alone for `fuse`. "Covered" is how often the 95% interval held the
+truth.
+
+{markdown_table(headers, rows)}"""
+    row = promise(
+        "The 95% intervals of `pair` and `fuse` cover the AUC, and the gain, on new items.",
+        f"They cover {span([share for share, _ in covered], '.0%')}.",
+        [rate_at_least(share, 0.95, n) for share, n in covered],
+    )
+    return Section("Held-out estimates against the truth", SIMULATED, text, [row])
 
 
 def _calls():
-    rows = [
-        [*labels, *(f"{trials[key].mean():.1%}" for key in ("false_matches", "misses", "referred"))]
-        for labels, trials in _studied()
-    ]
-    return (
-        f"### Calls on new items, asked to keep both error rates to {RATE:.0%}\n\n"
-    ) + markdown_table(["Simulated test", "Method", "False matches", "Misses", "Referred"], rows)
+    rows, errors = [], []
+    for labels, trials in _studied():
+        rates = trials["false_matches", "misses", "referred"].mean().row(0)
+        rows.append([*labels, *(f"{rate:.1%}" for rate in rates)])
+        errors += [trials[key].drop_nulls().to_numpy() for key in ("false_matches", "misses")]
+    text = f"""
+After the same simulated tests, `decide` is asked to keep both error rates to {RATE:.0%} on the new
+items. It refers the cases that it cannot call within those rates.
+
+{markdown_table(["Simulated test", "Method", "False matches", "Misses", "Referred"], rows)}"""
+    row = promise(
+        f"Asked to keep false matches and misses to {RATE:.0%}, `decide` does so on new items.",
+        f"They are {span([each.mean() for each in errors])} on average.",
+        [mean_at_most(each, RATE) for each in errors],
+    )
+    return Section("Calls at a promised error rate", SIMULATED, text, [row])
 
 
-if __name__ == "__main__":
-    print(section())
+def _critical_zone():
+    name = "radiologists"
+    fused = fg.fuse(real(name), machines_of(name), gap="absolute", repeats=1)
+    rule = fused.analysis.threshold_rule
+    text = f"""
+The critical fusion zone is how far below the machine a person may be and still help it. A report
+should shade only as much of it as was observed. On {marked(name)}, people's AUCs range from
+{-rule.machine_lead.min():.3f} above the machine's to {rule.machine_lead.max():.3f} below it.
+`fuse --gap absolute` finds a threshold of {rule.threshold:.3f}, and fuses {rule.is_fused.sum()} of
+the {len(rule.is_fused)} people. The shaded zone ends {rule.critical_zone:.3f} below the machine."""
+    return Section("The critical fusion zone", REAL_TUNED, text)
+
+
+def sections():
+    studies = [_real_pairing, _real_fusion, _real_in_sample, _critical_zone]
+    real_data = [study() for study in studies] if RATINGS.is_dir() else []
+    return [*real_data, _fusion(), _honesty(), _calls(), _paper()]

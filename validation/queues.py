@@ -1,6 +1,6 @@
 """Queues: cases that arrive one at a time or a day at once, against the batches of release 0.2.0.
 
-Print it with `python -m validation.queues`. The release's own code is taken from git.
+The release's own code is taken from git.
 """
 
 import json
@@ -15,11 +15,21 @@ import numpy as np
 
 import facegauge as fg
 from validation.casework import CASES, papers_pairs, wrong_calls
+from validation.promises import (
+    REAL_TUNED,
+    Cut,
+    Section,
+    at_most,
+    mean_at_most,
+    promise,
+)
 from validation.real_sets import RATINGS, halves, machines_of, marked, real, scores_on
 from validation.replay import Arrivals, InMemory, ThroughTheApi, loads_of, work
-from validation.tables import markdown_table
+from validation.tables import by_set, markdown_table, span
 
 RELEASE, SPLITS, DAY = "f17e3cf", 20, 400
+#: How far the looks and anyone's load may stray, as shares, and how much of the gain may be lost.
+LOOKS_MARGIN, LOAD_MARGIN, GAIN_MARGIN = 0.05, 0.10, 0.02
 
 
 class Setting(NamedTuple):
@@ -37,23 +47,6 @@ SETTINGS = (
     Setting("radiologists", 2, 1),
     Setting("radiologists", 1, 1, has_machine=True),
 )
-
-
-def section():
-    if not RATINGS.is_dir():
-        return ""
-    rows = [_row(*each) for each in zip(SETTINGS, released_batches(), strict=True)]
-    headers = ["Data", "`--looks`", "`--max-load`", "0.2.0's batches", "One at a time"]
-    return (
-        "## Queues\n\n"
-        f"On {SPLITS} splits as under Casework, about {CASES:,} cases arrive in random order. Each "
-        f"is closed before the next arrives, or {DAY} arrive at once. The three middle columns "
-        "give how many fewer wrong calls there are than with the paper's pairs. The last two give "
-        "the extremes over the splits, one at a time and then by days: the looks, and anyone's "
-        "load as a multiple of their share. The first split goes through the API, and must give "
-        "the same looks and calls as the quicker replay of the queue's rules that the others use."
-        "\n\n"
-    ) + markdown_table([*headers, f"{DAY} a day", "Looks", "Load"], rows)
 
 
 def released_batches():
@@ -95,22 +88,86 @@ def one_split(setting, seed):
     )
 
 
-def _row(setting, released):
-    paper, ours, looks, loads = zip(*(one_split(setting, s) for s in range(SPLITS)), strict=True)
-    wrong = released[0].mean(), *np.mean(ours, axis=0)
+def _row(found):
+    setting, wrong = found.setting, (found.released, *found.ours.T)
     return [
         marked(setting.name) + (", with its machine" if setting.has_machine else ""),
         setting.looks,
         setting.max_load,
-        *(f"{1 - each / np.mean(paper):.1%}" for each in wrong),
-        _extremes(zip(*looks, strict=True)),
-        _extremes(map(np.concatenate, zip(*loads, strict=True))),
+        *(f"{Cut.of(found.paper, each).value:.1%}" for each in wrong),
+        "; ".join(span(found.looks[:, way], ".2f") for way in (0, 1)),
+        "; ".join(span(found.loads[:, way], ".2f") for way in (0, 1)),
     ]
 
 
-def _extremes(runs):
-    return "; ".join(f"{np.min(each):.2f}–{np.max(each):.2f}" for each in runs)
+class Outcome(NamedTuple):
+    """One setting's results. Each array has a row for each split."""
+
+    setting: Setting
+    paper: np.ndarray
+    released: np.ndarray
+    #: The rest have a column for cases that arrive one at a time, and one for a day's at once.
+    ours: np.ndarray
+    looks: np.ndarray
+    loads: np.ndarray
 
 
-if __name__ == "__main__":
-    print(section())
+def _outcome(setting, released):
+    splits = (one_split(setting, seed) for seed in range(SPLITS))
+    paper, ours, looks, loads = zip(*splits, strict=True)
+    extremes = [[(each.min(), each.max()) for each in split] for split in loads]
+    return Outcome(setting, *map(np.array, (paper, released[0], ours, looks, extremes)))
+
+
+def _budget(arrival, way, outcomes):
+    looks = max(np.abs(each.looks[:, way] / each.setting.looks - 1).max() for each in outcomes)
+    loads = max(np.abs(each.loads[:, way] - 1).max() for each in outcomes)
+    return promise(
+        f"A queue keeps its looks within {LOOKS_MARGIN:.0%} and loads within {LOAD_MARGIN:.0%}, "
+        f"when cases arrive {arrival}.",
+        f"At worst, the looks strayed by {looks:.1%} and a person's load by {loads:.1%}.",
+        [at_most(looks, LOOKS_MARGIN), at_most(loads, LOAD_MARGIN)],
+    )
+
+
+def _promises(outcomes):
+    cuts = {
+        each.setting.name: Cut.of(each.paper, each.ours[:, 0])
+        for each in outcomes
+        if (each.setting.looks, each.setting.max_load) == (2, 1)
+    }
+    losses = [(each.ours[:, 0] - each.released) / each.paper.mean() for each in outcomes]
+    return [
+        promise(
+            "A queue makes fewer wrong calls than the paper's pairs, at the same two looks a case.",
+            f"With even loads, it makes fewer by {by_set({k: c.value for k, c in cuts.items()})}.",
+            [cut.check() for cut in cuts.values()],
+        ),
+        promise(
+            f"A queue keeps the gain of release 0.2.0's batches, to {100 * GAIN_MARGIN:g} points.",
+            f"Its gain differs by {span(-100 * np.mean(losses, axis=1), '+z.1f')} points.",
+            [mean_at_most(loss, GAIN_MARGIN) for loss in losses],
+        ),
+        _budget("one at a time", 0, outcomes),
+        _budget(f"{DAY} at once", 1, outcomes),
+    ]
+
+
+def sections():
+    if not RATINGS.is_dir():
+        return []
+    outcomes = [_outcome(*each) for each in zip(SETTINGS, released_batches(), strict=True)]
+    headers = ["Data", "`--looks`", "`--max-load`", "0.2.0's batches", "One at a time"]
+    text = f"""
+The sets are split {SPLITS} times as in [routing](#routing-on-complete-real-data), and the cases
+reach a queue in random order. Either each is closed before the next arrives, or {DAY} arrive at
+once, as a day's work. The first split goes through the server's API. It must give the same looks
+and calls as the quicker replay of the queue's rules that the other splits use.
+
+The three middle columns say how many fewer wrong calls there are than with the paper's pairs. The
+first of them runs the code of release 0.2.0, which kept each batch to the budget. The last two
+columns have the range over the splits of the looks a case, and of anyone's load as a multiple of
+their share. Each gives it for cases one at a time, and then by days.
+
+{markdown_table([*headers, f"{DAY} a day", "Looks", "Load"], map(_row, outcomes))}"""
+    return [Section("Queues", REAL_TUNED, text, _promises(outcomes))]

@@ -9,7 +9,15 @@ import facegauge as fg
 from facegauge.core import Ratings
 from facegauge.simulate.proficiency import MEAN, PairTest, examiners
 from facegauge.stats.delong import Aucs
-from validation.tables import REAL_DATA, markdown_table
+from validation.promises import (
+    REAL_TUNED,
+    SIMULATED,
+    Section,
+    at_least,
+    promise,
+    rate_at_least,
+)
+from validation.tables import REAL_DATA, listed, markdown_table, span
 
 TRUTHS = {
     "The model, 5 points": {},
@@ -34,6 +42,9 @@ HABITS = {
     "The middle unless sure": [1, 3, 3, 3, 5],
 }
 SKILLS = (0.5, 1.8, 3.0)
+#: The real sets, and how many times each is halved.
+REAL_SPLITS = {"fingerprint-examiners": 100, "true-false": 100, "fingerprint-black-box": 30}
+PILOTS, PEOPLE, STUDIES = 20, 300, 200
 
 
 def pilot(rng, n_people=200, n_items=80, **truth):
@@ -181,73 +192,99 @@ def foretelling(name, n_splits=100):
 
 
 def _real_data():
-    if not REAL_DATA.exists():
-        return ""
     designs = (
         "The same for all",
         "Easy or hard; bank from a full pilot",
         "Easy or hard; no pair in common",
     )
+    rows, gains = [], []
+    for name, n_splits in REAL_SPLITS.items():
+        found = foretelling(name, n_splits)
+        for design, figures in zip(designs, found, strict=True):
+            rows.append((name, n_splits, design, *(f"{r:.2f}" for r in figures)))
+        gains.extend(ability - raw for raw, ability, _ in found[1:])
+    text = f"""
+A good score foretells how someone will do on other items. Each set's items are halved at random,
+and people are scored on one half. Each figure is the correlation of a score with people's AUC on
+the other half, averaged over the splits. The scores are the raw AUC, and the `ability` and `auc`
+that facegauge gives. With "easy or hard", half of the people have only the easier pairs, and the
+rest have only the harder ones.
+
+{markdown_table(["Data", "Splits", "Items", "Raw AUC", "`ability`", "`auc`"], rows)}"""
+    row = promise(
+        "When people get easy or hard pairs, `ability` foretells AUC better than raw AUC does.",
+        f"Its correlation is higher by {span(gains, '.2f')}, on {len(REAL_SPLITS)} sets.",
+        [at_least(gain, 0) for gain in gains],
+    )
+    return Section("Rating tests of real people", REAL_TUNED, text, [row])
+
+
+def _recovery():
+    figures = {name: recovery(truth, PILOTS, PEOPLE) for name, truth in TRUTHS.items()}
+    figures |= {name: recovery({}, PILOTS, PEOPLE, habit) for name, habit in HABITS.items()}
     rows = [
-        (name, design, *(f"{r:.2f}" for r in figures))
-        for name, n_splits in (
-            ("fingerprint-examiners", 100),
-            ("true-false", 100),
-            ("fingerprint-black-box", 30),
-        )
-        for design, figures in zip(designs, foretelling(name, n_splits), strict=True)
-    ]
-    return f"""### Held-out items of real data
-
-Each figure is the correlation with AUC on the other half of the items, averaged over 100 random
-halves (30 for the black-box study, which is 14% filled). With "easy or hard", half of the people
-have only the easier pairs and the rest only the harder. Data: Busey et al. 2022; Martinie,
-Wilkening and Howe 2020; Ulery et al. 2011.
-
-{markdown_table(["Data", "Items", "Raw AUC", "`ability`", "`auc`"], rows)}"""
-
-
-def section():
-    figures = {name: recovery(truth) for name, truth in TRUTHS.items()}
-    figures |= {name: recovery({}, habit=habit) for name, habit in HABITS.items()}
-    recovered = [
         (name, *(f"{bias:+z.2f}, {covered:.1%}" for bias, covered in own))
         for name, own in figures.items()
     ]
-    changed = [
-        (name, *(f"{group:.1%} ({person:.1%})" for group, person in change_rates(truth).values()))
-        for name, truth in TRUTHS.items()
-    ]
+    rates = listed(f"{share:.1%} for `{name}`" for name, share in rate_coverage().items())
+    text = f"""
+Simulated people have a skill (d′) with a mean of {MEAN} and an SD of 0.6. They also differ in how
+far they lean to "same" and in how boldly they use the scale. Each bank comes from a pilot of 200
+people on 80 pairs. `tests/stats/irt/test_against_clmm.py` checks the plain model against R's
+`ordinal::clmm`.
+
+Each cell has the bias of the score and the coverage of its 95% interval, for {PILOTS * PEOPLE:,}
+people. Blunders count against a person, so they lower the score below the d′ of that person's other
+ratings. In the last three rows, people use the scale unlike those in the pilot.
+
+{markdown_table(["Truth", *(f"d′ {skill}" for skill in SKILLS)], rows)}
+`score` also gives the rates that a person would have on the whole bank. When people take only its
+harder half, the coverage of the 95% intervals is {rates}."""
+    covered = np.array(list(figures.values()))[..., 1].ravel()
+    row = promise(
+        "A person's 95% interval on a rating test covers the truth, even if the model is wrong.",
+        f"It covers {span(covered)} in {len(covered)} designs, with a median of "
+        f"{np.median(covered):.1%}.",
+        [rate_at_least(share, 0.95, PILOTS * PEOPLE) for share in covered],
+    )
+    return Section("Rating tests", SIMULATED, text, [row])
+
+
+def _change():
+    rows = []
+    for name, truth in TRUTHS.items():
+        rates = change_rates(truth, STUDIES).values()
+        rows.append((name, *(f"{group:.1%} ({person:.1%})" for group, person in rates)))
+    text = f"""
+Groups of 30 simulated people take two forms of 40 pairs. Each cell has the share of {STUDIES}
+groups to which `change` gives a verdict, and in brackets the share of people. Skill changes only in
+the last column, so a verdict in any other is false.
+
+{markdown_table(["Truth", "No change", "Leaning +0.6", "1.6 times as bold", "d′ +0.6"], rows)}"""
+    return Section("Change on a rating test", SIMULATED, text)
+
+
+def _verdicts():
     cases = {
-        "At the mark": verdict_rates(1.3),
-        "At the mark, in two stages": verdict_rates(1.3, stages=2),
-        "At the mark, skipping all but sure ratings": verdict_rates(1.3, answer=skipping),
-        "At the mark, using only the scale's ends": verdict_rates(1.3, answer=only_the_ends),
-        "1 above it": verdict_rates(2.3),
-        "1 above it, in two stages": verdict_rates(2.3, stages=2),
+        "At the mark": (1.3, {}),
+        "At the mark, in two stages": (1.3, {"stages": 2}),
+        "At the mark, skipping all but sure ratings": (1.3, {"answer": skipping}),
+        "At the mark, using only the scale's ends": (1.3, {"answer": only_the_ends}),
+        "1 above it": (2.3, {}),
+        "1 above it, in two stages": (2.3, {"stages": 2}),
     }
-    verdicts = [
-        (name, f"{passed:.1%}", f"{failed:.1%}") for name, (passed, failed) in cases.items()
+    rows = [
+        (name, *(f"{share:.1%}" for share in verdict_rates(skill, PILOTS, PEOPLE, **how)))
+        for name, (skill, how) in cases.items()
     ]
-    covered = ", ".join(f"`{name}` {share:.1%}" for name, share in rate_coverage().items())
-    return f"""## Rating tests
+    text = f"""
+In each row, {PILOTS * PEOPLE:,} simulated people, who have good and bad days, rate 40 pairs. In a
+second stage, those who are undecided rate 40 more.
 
-Simulated people have a d′ of {MEAN} ± 0.6, and SDs of 0.3 in leaning and in log boldness. Each bank
-comes from a pilot of 200 on 80 pairs. The plain model's agreement with R's `ordinal::clmm` is
-checked in `tests/stats/irt/test_against_clmm.py`.
+{markdown_table(["Lasting ability", "Pass", "Fail"], rows)}"""
+    return Section("Verdicts on a rating test", SIMULATED, text)
 
-Bias, and coverage of the 95% interval, on 6,000 people each. Blunders count against a person, so
-they shrink the scale below the d′ of that person's other ratings. The last three rows are of people
-who use the scale unlike the pilot. Experts who commit only when sure are understated.
 
-{markdown_table(["Truth", *(f"d′ {skill}" for skill in SKILLS)], recovered)}
-The share of 200 groups of 30, on two forms of 40, that `change` gives a verdict; in brackets, the
-share of people. Only the last column has a real change in skill.
-
-{markdown_table(["Truth", "No change", "Leaning +0.6", "1.6 times as bold", "d′ +0.6"], changed)}
-Verdicts on 40 pairs, for 6,000 people each, whose days vary. A second stage has 40 more.
-
-{markdown_table(["Lasting ability", "Pass", "Fail"], verdicts)}
-From the harder half of a bank, the 95% intervals for the whole bank cover: {covered}.
-
-{_real_data()}"""
+def sections():
+    real = [_real_data()] if REAL_DATA.is_dir() else []
+    return [*real, _recovery(), _change(), _verdicts()]

@@ -8,7 +8,13 @@ import polars as pl
 from scipy.special import ndtr, ndtri
 
 import facegauge as fg
-from validation.tables import REAL_DATA, markdown_table
+from validation.promises import (
+    REAL_TUNED,
+    Section,
+    promise,
+    rate_at_most,
+)
+from validation.tables import REAL_DATA, markdown_table, span
 
 #: Each set, and how many times its people are divided.
 SETS = {
@@ -108,46 +114,80 @@ def share_flagged(summaries):
     return (summaries["n_improved"] + summaries["n_declined"]).sum() / summaries["n_people"].sum()
 
 
-def rows_for(name, n_splits):
-    summaries = replay(read(name), n_splits)
-    label = f"`{name.split('/')[1]}` ({'fresh' if name == FRESH else 'tuned-on'})"
+def rows_for(name, summaries):
+    label = f"{name.split('/')[1]} ({'not tuned on' if name == FRESH else 'tuned on'})"
     for order in ORDERS:
         still, gained = summaries[order, 0.0], summaries[order, GAIN]
         yield (
             f"{label}, {still['n_people'][0]}" if order == LIKE else "",
             order,
             f"{still['mean_change'].mean():+z.2f}",
-            f"{(still['verdict'] != 'undecided').sum()} of {n_splits}",
+            _groups([still], "improved", "declined"),
             f"{share_flagged(still):.1%}",
             f"{gained['mean_change'].mean():+z.2f}",
-            f"{(gained['verdict'] == 'improved').sum()} of {n_splits}",
+            _groups([gained], "improved"),
             f"{gained['n_improved'].sum() / gained['n_people'].sum():.0%}",
         )
 
 
-def section():
+def _groups(summaries, *verdicts):
+    """How many of the groups got one of these verdicts."""
+    found = pl.concat(each["verdict"] for each in summaries)
+    return f"{found.is_in(verdicts).sum()} of {len(found)}"
+
+
+def _promises(found):
+    def of(orders, gain):
+        return [summaries[order, gain] for summaries in found.values() for order in orders]
+
+    either, still = ("improved", "declined"), of(ORDERS, 0.0)
+    alarms = {
+        (name, order): summaries[order, 0.0]["verdict"].is_in(either)
+        for name, summaries in found.items()
+        for order in ORDERS
+    }
+    name, order = max(alarms, key=lambda case: alarms[case].mean())
+    checks = [rate_at_most(each.mean(), 0.05, len(each)) for each in alarms.values()]
+    checks += [rate_at_most(share_flagged(each), 0.05, each["n_people"].sum()) for each in still]
+    like, easy, hard = (_groups(of([each], GAIN), "improved") for each in ORDERS)
+    return [
+        promise(
+            "At most 5% of unchanged groups, and of unchanged people, are said to have changed.",
+            f"A verdict went to {_groups(of([LIKE], 0.0), *either)} groups on like forms, and to "
+            f"{_groups(of(ORDERS[1:], 0.0), *either)} on unlike forms. The worst case was "
+            f"{_groups([found[name][order, 0.0]], *either)}, on {name.split('/')[1]}. One went to "
+            f"{span([share_flagged(each) for each in still])} of people.",
+            checks,
+        ),
+        promise(
+            f"A group's gain of about {GAIN:g} logit is found.",
+            f"It was found in {like} groups on like forms, in {easy} with the easy form first, "
+            f"and in {hard} with the hard form first.",
+        ),
+    ]
+
+
+def sections():
     if not REAL_DATA.exists():
-        return ""
+        return []
+    found = {name: replay(read(name), n_splits) for name, n_splits in SETS.items()}
     headers = ["Data, and people judged", "Forms", "No gain: mean change", "Groups", "People"]
     headers += ["With a gain: mean change", "Groups", "People"]
-    rows = [row for name, n_splits in SETS.items() for row in rows_for(name, n_splits)]
-    return f"""## Retests of real people
+    rows = [row for name, summaries in found.items() for row in rows_for(name, summaries)]
+    text = f"""
+A bank is calibrated on a random 60% of a set's people. `forms` divides it into two like forms, or
+into an easy and a hard one. The other people's answers to one form are then called "before", and
+their answers to the other "after". Nobody changed, so every verdict is false. The columns headed
+"Groups" and "People" say how many got one.
 
-A bank is calibrated on a random 60% of the people, and `forms` divides it into two like forms, or
-an easy and a hard one. The others' answers to one form are called "before", and to the other
-"after". Nobody changed, so every verdict is false; up to 5% of groups and of people should get one.
-For the last three columns, each later answer is moved towards the truth by half an SD among its
-item's answers, which adds about {GAIN:g} to ability, and only `improved` counts.
+The last three columns add a gain. Each later answer is moved towards the truth by half an SD of the
+answers to its item, which adds about {GAIN:g} to ability. Only the verdict `improved` counts there.
 
-The method was designed on `fingerprint-examiners`. On the other sets it then gave no group a
-verdict on unlike forms, but flagged 23% of the people of `true-false`. It was revised after that,
-so only `mammograms` is fresh, and it is a weak check: its readers share so few items that it has no
-power either. No bank can be made of `demogpairs`, whose raters fall into 54 unlinked blocks. The
-last two sets are of right and wrong answers. Unlike forms cost much of the power on fingerprints,
-above all with the easy form last.
+The method was designed on fingerprint-examiners, and revised after it had been tried on the other
+sets, except mammograms. That set is a weak check, because its readers share few items. No bank can
+be made of demogpairs, whose raters fall into blocks with no item in common. The last two sets are
+of right and wrong answers, and the others are of ratings.
 
 {markdown_table(headers, rows)}"""
-
-
-if __name__ == "__main__":
-    print(section())
+    data = f"{REAL_TUNED} except mammograms"
+    return [Section("Retests of real people", data, text, _promises(found))]

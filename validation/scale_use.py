@@ -1,7 +1,4 @@
-"""Likelihood ratios for people who use the scale in different ways, and what real data make of it.
-
-Print it with `python -m validation.scale_use`.
-"""
+"""Likelihood ratios for people who use the scale in different ways."""
 
 from unittest.mock import patch
 
@@ -13,7 +10,20 @@ import facegauge as fg
 from facegauge.stats.fusion.ratios import LN_10, cllr
 from facegauge.stats.roc import auc
 from validation.casework import random_teams, ratios_of, wrong_calls
-from validation.real_sets import ALL_SETS, RATINGS, halves, marked, real
+from validation.promises import (
+    SIMULATED_TUNED,
+    Section,
+    standard_error,
+)
+from validation.real_sets import (
+    ALL_SETS,
+    data_of,
+    half_policy,
+    halves,
+    kept_policy,
+    marked,
+    real,
+)
 from validation.tables import markdown_table
 
 #: Everyone has this d′, and this share of the SD of their errors in common with the others.
@@ -82,30 +92,12 @@ def _simulated_figures(thresholds, n_items):
     return [*plus_one, f"{expit(-ends).mean():.1%}", f"{np.mean(ends >= LN_10):.0%}"]
 
 
-def _simulated():
-    plus_one = (np.divide(*true_chances(each))[3] for each in (CAUTIOUS, BOLD))
-    truly_wrong = misleading_ends(BOLD)
-    rows = [["The truth", *(f"{each:.1f}" for each in plus_one), f"{truly_wrong:.1%}", "0%"]]
-    for name, group in GROUPS.items():
-        with without_offsets():
-            without = _simulated_figures(*group)
-        pairs = zip(_simulated_figures(*group), without, strict=True)
-        rows.append([name, *(f"{ours} ({theirs})" for ours, theirs in pairs)])
-    headers = ["Simulated test", "Cautious +1", "Bold +1", "Bold ±2 misleads", "Bold ±2 given 10"]
-    return (
-        "In simulation, equally skilled people rate from −2 to +2. The cautious seldom leave 0, "
-        "and the bold seldom leave the ends. The table has the ratio of one rating, as a geometric "
-        f"mean over {RUNS} tests; how often a bold person's ±2 misleads, by its ratio; and how "
-        "often that ratio is stated as 10 or more. In brackets are the figures without offsets.\n\n"
-    ) + markdown_table(headers, rows)
-
-
-def losses(name, splits=SPLITS):
+def losses(name, splits=SPLITS, policy_of=half_policy):
     """Splits × (1 and 2 people) × (Cllr, 1 − AUC, wrong calls), on the other half of the items."""
     found = []
     for seed in range(splits):
-        (test, fresh), rng = halves(real(name), seed), np.random.default_rng(seed)
-        policy = fg.route(test, seed=seed).policy
+        fresh, rng = halves(real(name), seed)[1], np.random.default_rng(seed)
+        policy = policy_of(name, seed)
         for size in (1, 2):
             table, _, same = random_teams(fresh, size, rng)
             ratios = ratios_of(policy, table)
@@ -113,35 +105,42 @@ def losses(name, splits=SPLITS):
     return np.reshape(found, (splits, 2, 3))
 
 
-def _real():
+def on_real_data():
     rows = []
     for name in ALL_SETS:
         with without_offsets():
-            without = losses(name)
-        gain = without - losses(name)
-        errors = gain.std(axis=0, ddof=1) / SPLITS**0.5
-        cells = zip(gain.mean(axis=0).ravel(), errors.ravel(), strict=True)
-        rows.append(
-            [
-                marked(name),
-                *(f"{round(100 * x, 2) + 0:+.2f} ± {100 * error:.2f}" for x, error in cells),
-            ]
-        )
+            without = losses(name, SPLITS)
+        gains = 100 * (without - losses(name, SPLITS, kept_policy)).reshape(SPLITS, -1)
+        cells = (f"{gain.mean():+z.2f} ± {standard_error(gain):.2f}" for gain in gains.T)
+        rows.append([marked(name), *cells])
     measures = ("Cllr", "AUC", "wrong calls")
     headers = [f"{team}: {measure}" for team in ("One person", "Two") for measure in measures]
-    return (
-        "What real data gain (+) or lose (−) by the offsets, in hundredths, for people drawn at "
-        f"random. The policy sees half of the items, and ± is the standard error over {SPLITS} "
-        "splits.\n\n"
-    ) + markdown_table(["Data", *headers], rows)
+    text = f"""
+Likelihood ratios allow for how each person uses the rating scale. The table shows what real data
+gain (+) or lose (−) by that allowance, in hundredths. The policy sees half of the items, and people
+drawn at random judge the other half. The ± is the standard error over {SPLITS} splits.
+
+{markdown_table(["Data", *headers], rows)}"""
+    return Section("Each person's use of the scale", data_of(ALL_SETS), text)
 
 
-def section():
-    parts = ["### Each person's use of the scale\n"]
-    if RATINGS.is_dir():
-        parts.append(_real())
-    return "\n".join([*parts, _simulated()])
+def in_simulation():
+    plus_one = (np.divide(*true_chances(each))[3] for each in (CAUTIOUS, BOLD))
+    truly_wrong = misleading_ends(BOLD)
+    truth = f"{truly_wrong:.1%}", f"{truly_wrong <= expit(-LN_10):.0%}"
+    rows = [["The truth", *(f"{each:.1f}" for each in plus_one), *truth]]
+    for name, group in GROUPS.items():
+        with without_offsets():
+            without = _simulated_figures(*group)
+        pairs = zip(_simulated_figures(*group), without, strict=True)
+        rows.append([name, *(f"{ours} ({theirs})" for ours, theirs in pairs)])
+    headers = ["Simulated test", "Cautious +1", "Bold +1", "Bold ±2 misleads", "Bold ±2 given 10"]
+    text = f"""
+Equally skilled simulated people rate from −2 to +2. The cautious seldom leave 0, and the bold
+seldom leave the ends. The first two figures are the likelihood ratio of one rating of +1, as a
+geometric mean over {RUNS} tests. The third is how often a bold person's ±2 should mislead, by its
+ratio, and the last is how often that ratio is stated as 10 or more. In brackets are the figures
+with no allowance for each person's use of the scale.
 
-
-if __name__ == "__main__":
-    print(section())
+{markdown_table(headers, rows)}"""
+    return Section("Cautious and bold raters", SIMULATED_TUNED, text)

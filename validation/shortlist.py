@@ -7,11 +7,22 @@ import polars as pl
 
 import facegauge as fg
 from facegauge.simulate.responses import numbered
-from validation.tables import REAL_DATA, markdown_table
+from validation.promises import (
+    REAL_FRESH,
+    SIMULATED_TUNED,
+    Section,
+    as_stated,
+    mean_at_most,
+    promise,
+)
+from validation.tables import REAL_DATA, listed, markdown_table, span
 
 EDGES = (0.05, 0.2, 0.4, 0.6, 0.8, 0.95)
 BANDS = ("5–20%", "20–40%", "40–60%", "60–80%", "80–95%", "Over 95%")
 N_FIELDS = 60
+FEWEST_IN_BAND, N_DEALS = 50, 40
+#: The fields that break the model on purpose.
+BROKEN = ("One total, of reliability 0.5", "Two of the tests share noise (r = 0.5)")
 
 
 @dataclass(frozen=True)
@@ -93,7 +104,7 @@ DESIGNS = {
     "Selected by true ability": Design(selected_on="ability"),
     "The same, with standard errors": Design(selected_on="ability", errors=1.0),
     "Selected by the first test": Design(selected_on="first"),
-    "The same, with standard errors ": Design(selected_on="first", errors=1.0),
+    "The same selection, with standard errors": Design(selected_on="first", errors=1.0),
     "Totals out of 60, with a ceiling": Design((0.95, 0.8, 0.6), n_items=60),
     "The same, skewed to the right": Design((0.95, 0.8, 0.6), n_items=60, shape="right"),
     "Totals out of 60, near chance": Design((0.95, 0.8, 0.6), n_items=60, easiness=-1.5),
@@ -154,8 +165,8 @@ def found(people):
 
 def _band_cells(people):
     cells = [""] * len(BANDS)
-    for band, stated, true, n in in_bands(people).rows():
-        cells[band - 1] = f"{100 * stated:.0f}, {100 * true:.0f}" if n >= 50 else ""
+    for band, stated, true, _ in in_bands(people).filter(pl.col("n") >= FEWEST_IN_BAND).rows():
+        cells[band - 1] = f"{100 * stated:.0f}, {100 * true:.0f}"
     return cells
 
 
@@ -249,60 +260,105 @@ def on_real(right, n_deals, missing=0.0):
     return pl.DataFrame(rows, ["ours", "rival"], orient="row")
 
 
-def _real_part():
-    if not REAL_DATA.is_dir():
-        return ""
-    rows = [
-        [f"{name}, {len(right):,} people", label, *_found_cells(on_real(right, 40, missing))]
-        for name, right in real_items().items()
-        for label, missing in (("None", 0), ("A third", 1 / 3))
-    ]
-    return f"""### Shortlists of real people
+def _gain_check(counts):
+    return mean_at_most((counts["rival"] - counts["ours"]).to_numpy(), 0)
 
-We have no public set in which people took three separate tests. So half of each set's items were
-dealt into three tests, with lengths as 6 to 3 to 1, and only their totals were given. The figure
-is the percentage right on the other half, for the tenth of people who were chosen, over 40 deals.
-The ± covers the dealing, and not the choice of people. Nothing was tuned on these sets. Real
-people's true ability is unknown, so this checks the ranking and not the chances.
+
+def _real():
+    rows, found = [], []
+    for name, right in real_items().items():
+        for label, missing in (("None", 0), ("A third", 1 / 3)):
+            found.append(on_real(right, N_DEALS, missing))
+            rows.append([f"{name}, {len(right):,} people", label, *_found_cells(found[-1])])
+    text = f"""
+No public set here has people who took three separate tests. So half of each set's items are dealt
+into three tests, with lengths in the ratio 6 to 3 to 1, and `shortlist` is given only the totals.
+Its rival takes the mean of each person's z-scores. Each method chooses a tenth of the people, and
+the figure is the percentage that they get right on the other half of the items.
+
+The ± is a 95% margin over {N_DEALS} deals, so it covers the dealing and not the choice of people.
+`shortlist` was not tuned on these sets. Real people's true ability is unknown, so this checks the
+ranking and not the chances.
 
 {markdown_table(["Set", "Scores removed", "Shortlist", "Mean of z-scores", "Gain"], rows)}"""
+    gains = [(each["ours"] - each["rival"]).mean() for each in found]
+    row = promise(
+        "`shortlist` chooses people at least as well as the mean of their z-scores does.",
+        f"On new items, those it chooses score {span(gains, '+z.2f')} points against the rival's.",
+        [_gain_check(each) for each in found],
+    )
+    return Section("Shortlists of real people", REAL_FRESH, text, [row])
 
 
-def section():
-    results = {name: outcomes(design, N_FIELDS) for name, design in DESIGNS.items()}
-    results["`score` on 80, 40 and 15 items"] = from_answers(N_FIELDS)
-    bands = [[name, *_band_cells(people)] for name, people in results.items()]
+def _chance_promise(claim, results):
+    gaps, checks = [], []
+    for people in results:
+        band = pl.Series("band", np.digitize(people["chance_top"], EDGES))
+        for own in people.with_columns(band).filter(pl.col("band") > 0).partition_by("band"):
+            if own.height >= FEWEST_IN_BAND:
+                gaps.append(100 * abs(own["chance_top"].mean() - own["is_best"].mean()))
+                checks.append(as_stated(own["chance_top"], own["is_best"], own["field"]))
+    measured = f"The median band is off by {np.median(gaps):.1f} points, and the worst by"
+    return promise(claim, f"{measured} {max(gaps):.0f}.", checks)
+
+
+def _chances(results):
+    rows = [[name, *_band_cells(people)] for name, people in results.items()]
+    text = f"""
+Each row is {N_FIELDS} simulated fields of 300 applicants, of whom 20 are chosen. Unless the row
+says otherwise, ability is normal and there are three totals with no standard errors, which
+correlate with ability at 0.85, 0.70 and 0.55. A test that is mostly noise has 0.15. A selected
+field is the best third of 900. The model's priors were tuned on other seeds of such fields.
+
+People are sorted into bands by `chance_top`, their stated chance of being among the best. Each cell
+has the band's mean chance in percent, and then the percentage who truly were among the best. A band
+with under {FEWEST_IN_BAND} people is left blank.
+
+{markdown_table(["Field", *BANDS], rows)}
+Two rows break the model on purpose. One total cannot show its own precision, so the chances are too
+sure if it is unreliable. Tests that share something besides the skill get too much weight."""
+    promises = [
+        _chance_promise(
+            "`chance_top` is right on average, even in skewed and selected fields.",
+            [people for name, people in results.items() if name not in BROKEN],
+        ),
+        _chance_promise(
+            "`chance_top` is right with one unreliable total, or with tests that share noise.",
+            [results[name] for name in BROKEN],
+        ),
+    ]
+    return Section("The chance of being among the best", SIMULATED_TUNED, text, promises)
+
+
+def _best_found(results):
     counts = {name: found(people) for name, people in results.items()}
-    hits = [
+    rows = [
         [name, f"{own['stated'].mean():.1f}", *_found_cells(own)] for name, own in counts.items()
     ]
-    limits = ", ".join(f"{with_true_weights(design):.1f}" for design in (USUAL, NOISY, GAPS))
+    limits = listed(f"{with_true_weights(design):.1f}" for design in (USUAL, NOISY, GAPS))
     n_marked, before, after, everyone = retesting(N_FIELDS)
-    return f"""## Shortlists
+    text = f"""
+For the same fields, this is how many of the true best `shortlist` expects to find, how many it
+finds, and how many the mean of z-scores finds. The gain has its 95% margin. A method that knew each
+test's true worth, which is the best that can be expected, finds {limits} in the first three rows.
 
-Each row is {N_FIELDS} simulated fields of 300 people, of whom 20 are chosen. Unless it says
-otherwise, ability is normal, and there are three totals with no standard errors, which correlate
-with it at 0.85, 0.70 and 0.55. The noisy test's is 0.15. A selected field is the best third of
-900. The model's priors and shapes were chosen on simulations like these, with other seeds.
+{markdown_table(["Field", "Stated", "Found", "By the mean of z-scores", "Gain"], rows)}
+In the first design, `shortlist` advises `test again` for {n_marked:.0f} people on average. Giving
+only them a fourth test, as good as the first, takes the number found from {before:.1f} to
+{after:.1f}. Giving it to all 300 finds {everyone:.1f}."""
+    main = list(counts.values())[:3]
+    usual, noisy, gaps = (f"{c['ours'].mean():.1f} against {c['rival'].mean():.1f}" for c in main)
+    row = promise(
+        "With unequal tests, `shortlist` finds more of the true best than the mean of z-scores.",
+        f"Of the best {USUAL.count} it finds {usual}. That is {noisy} with a noisy test, and "
+        f"{gaps} with a third of the scores missing.",
+        [_gain_check(each) for each in main],
+    )
+    return Section("How many of the true best are found", SIMULATED_TUNED, text, [row])
 
-### The chance of being among the best
 
-Each cell has the mean `chance_top` in that band, and then the percentage who truly were among the
-best. Bands with under 50 people are blank.
-
-{markdown_table(["Field", *BANDS], bands)}
-Two rows break the model on purpose. One total cannot show its own precision, so the chances are
-too sure if it is poor. Tests that share something besides the skill get too much weight and too
-much trust.
-
-### How many of the true best are found
-
-The gain has its 95% margin. Knowing the tests' true worth, which is the best that any method can
-expect, would find {limits} in the first three rows.
-
-{markdown_table(["Field", "Stated", "Found", "By the mean of z-scores", "Gain"], hits)}
-On average {n_marked:.0f} people are marked `test again`. A fourth test, as good as the first and
-given only to them, raises the number found from {before:.1f} to {after:.1f}. Giving it to all 300
-finds {everyone:.1f}.
-
-{_real_part()}"""
+def sections():
+    real = [_real()] if REAL_DATA.is_dir() else []
+    results = {name: outcomes(design, N_FIELDS) for name, design in DESIGNS.items()}
+    results["`score` on 80, 40 and 15 items"] = from_answers(N_FIELDS)
+    return [*real, _chances(results), _best_found(results)]

@@ -1,4 +1,4 @@
-"""Decision rules, the chances that go with them, and standings from several sittings."""
+"""Simulated and real sittings for decision rules, and for standings from several sittings."""
 
 from functools import cache
 from itertools import islice
@@ -12,20 +12,13 @@ from facegauge.proficiency.criteria.costs import cost_of
 from facegauge.simulate.proficiency import MEAN, examiners
 from facegauge.simulate.responses import draw_answers, numbered, triad_test
 from validation import retests, verdicts
-from validation.tables import REAL_DATA, markdown_table
 
 KINDS = TRIADS, RATINGS = "triads", "ratings"
 MARK = -0.3
 YEARS = ("2025", "2026", "2027")
 #: The upper ends of the bands in which stated chances are checked.
 BANDS = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
-FEWEST_IN_BAND = 300
-REAL_SETS = (
-    "responses/cfmt",
-    "responses/face-memory",
-    "ratings/face-memory-confidence",
-    "ratings/fingerprint-examiners",
-)
+BAND = pl.sum_horizontal(pl.col("stated") > edge for edge in BANDS).alias("band")
 
 
 @cache
@@ -84,8 +77,7 @@ def alone_and_pooled(kind, by_year, seed, mark=MARK, **how):
 
 def shares(verdict, kind, by_year, n, n_labs=1, **how):
     """The share with this verdict, alone and pooled. `by_year` is measured from the mark."""
-    abilities = [np.full(n // n_labs, MARK + each) for each in by_year]
-    labs = [alone_and_pooled(kind, abilities, seed, **how) for seed in range(n_labs)]
+    labs = _verdicts_of_labs(kind, tuple(by_year), n, n_labs, **how)
     return np.mean([[verdicts.share(people, verdict) for people in lab] for lab in labs], axis=0)
 
 
@@ -124,7 +116,8 @@ def labs(kind, group, size, n_labs, n_sittings=1):
         table = yearly(kind, [lasting] * n_sittings, rng)
         result = fg.score(bank, table, pass_mark=mark, pool_occasions=n_sittings > 1)
         is_above, judged = lasting >= mark, result.analysis.verdicts
-        people.append(result.people.select(stated="chance_above", true=pl.Series(is_above)))
+        true = pl.Series(is_above)
+        people.append(result.people.select(stated="chance_above", true=true, lab=seed))
         for rule, _ in DECISION_RULES:
             verdict = judged.under(rule)[judged.rows]
             wrong = {
@@ -137,8 +130,7 @@ def labs(kind, group, size, n_labs, n_sittings=1):
 
 
 def in_bands(people):
-    band = pl.sum_horizontal(pl.col("stated") > edge for edge in BANDS).alias("band")
-    return people.group_by(band).agg(pl.len(), pl.mean("stated", "true")).sort("band")
+    return people.group_by(BAND).agg(pl.len(), pl.mean("stated", "true")).sort("band")
 
 
 def real_thirds(name, n_splits):
@@ -166,130 +158,9 @@ def real_thirds(name, n_splits):
     return *np.mean(tally, axis=0), n_reversed, n_verdicts
 
 
-def _chances():
-    designs = {
-        "200, triads": (TRIADS, 200, 50),
-        "200, ratings": (RATINGS, 200, 25),
-        "20, triads": (TRIADS, 20, 300),
-        "60, three sittings": (TRIADS, 60, 100, 3),
-    }
-    rows, everyone, costs = [], [], []
-    for group in GROUPS:
-        cells = []
-        for kind, *how in designs.values():
-            people, totals = labs(kind, group, *how)
-            bands = in_bands(people).filter(pl.col("len") >= FEWEST_IN_BAND)
-            gap = 100 * (bands["stated"] - bands["true"]).abs().max()
-            by_score = totals.row(by_predicate=pl.col("if_unclear") == "score", named=True)
-            stated = by_score["expected_wrong_passes"] + by_score["expected_wrong_fails"]
-            true = by_score["wrong_passes"] + by_score["wrong_fails"]
-            cells.append(f"{gap:.0f}; {stated / true:.2f}")
-            everyone.append(people)
-            costs.append(totals)
-        rows.append((group, *cells))
-    bands = in_bands(pl.concat(everyone))
-    by_band = [("True", *(f"{share:.1%}" for share in bands["true"]))]
-    by_rule = [
-        (
-            f"`{row['if_unclear']}`",
-            *(
-                f"{row[f'expected_wrong_{each}']:,.0f} ({row[f'wrong_{each}']:,})"
-                for each in ("passes", "fails")
-            ),
-        )
-        for row in pl.concat(costs).group_by("if_unclear", maintain_order=True).sum().to_dicts()
-    ]
-    return f"""### The chances, and what a rule costs
-
-Over all {bands["len"].sum():,} people of the groups below, the mean `chance_above` in each of eight
-bands, and the share who were above the mark:
-
-{markdown_table(["Stated", *(f"{share:.1%}" for share in bands["stated"])], by_band)}
-The wrong verdicts that the reports expect, and (in brackets) those that there were:
-
-{markdown_table(["`--if-unclear`", "Wrong passes", "Wrong fails"], by_rule)}
-For each kind and size of group: the widest gap, in points, between stated and true in any band of
-{FEWEST_IN_BAND} people or more; then the wrong verdicts stated over the true number, under `score`.
-A small group says little about its own shape.
-
-{markdown_table(["Group", *designs], rows)}"""
-
-
-def _from_to(both):
-    return f"{both[0]:.1%} → {both[1]:.1%}"
-
-
-def _pooling():
-    cases = {
-        f"Undecided, with the mark at {mark:g}".replace("-", "−"): [
-            undecided(kind, 6000, mark) for kind in KINDS
-        ]
-        for mark in (0, MARK, -1)
-    }
-    for label, verdict, by_year, how in (
-        ("At the mark: fail", "fail", (0, 0, 0), {}),
-        ("At the mark: pass", "pass", (0, 0, 0), {}),
-        (
-            "The same, on the same items, repeating half of their answers: fail",
-            "fail",
-            (0, 0, 0),
-            {"remembered": 0.5},
-        ),
-        ("The same: pass", "pass", (0, 0, 0), {"remembered": 0.5}),
-        (
-            "At the mark, if days vary 1.7 times as much as assumed: fail",
-            "fail",
-            (0, 0, 0),
-            {"worse_days": 1.7},
-        ),
-        ("Fell from 1 above the mark to 1 below: pass", "pass", (1, 1, -1), {}),
-        ("The same: fail", "fail", (1, 1, -1), {}),
-        ("Fell from 1 above to 0.5 below: pass", "pass", (1, 1, -0.5), {}),
-        ("Fell from 0.5 above to 0.5 below: fail", "fail", (0.5, 0.5, -0.5), {}),
-        ("Fell from 1 above to the mark: pass", "pass", (1, 1, 0), {}),
-        ("Rose from 1 below to the mark: fail", "fail", (-1, -1, 0), {}),
-    ):
-        cases[label] = [shares(verdict, kind, by_year, 6000, 20, **how) for kind in KINDS]
-    rows = [(label, *map(_from_to, by_kind)) for label, by_kind in cases.items()]
-    return f"""### Pooling three yearly sittings
-
-Each cell has the share from the last sitting alone, and then from the standing. Any change comes
-before the last sitting. The last three rows are pooling's price: one sitting often cannot show a
-change, so someone who has just moved to the mark is judged partly on their past.
-
-{markdown_table(["Who", "Triads", "Ratings"], rows)}"""
-
-
-def _real():
-    if not REAL_DATA.exists():
-        return ""
-    rows = []
-    for name in REAL_SETS:
-        *both, n_reversed, n_verdicts = real_thirds(name, 5)
-        rows.append((f"`{name.split('/')[1]}`", _from_to(both), f"{n_reversed} of {n_verdicts}"))
-    headers = [
-        "Public data, not tuned on",
-        "Undecided",
-        "Two sittings’ verdicts that the third reversed",
-    ]
-    return f"""### Real people's sittings, cut in three
-
-Each person's items are dealt to three occasions, so nobody changed and the days do not differ. The
-bank comes from 60% of the people and the others are judged, five times over. The mark is the 25th
-percentile.
-
-{markdown_table(headers, rows)}"""
-
-
-def section():
-    opening = """## Decision rules and standings
-
-Simulated sittings of 60 triads or 60 rated pairs, on a bank from a pilot, with good and bad days.
-The prior of the chances and the limits of pooling were tuned on people simulated in this way.
-`validation/standings.py` has the designs.
-"""
-    return "\n".join([opening, _chances(), _pooling(), _real()])
-
-
-if __name__ == "__main__":
-    print(section())
+@cache
+def _verdicts_of_labs(kind, by_year, n, n_labs, **how):
+    """Passes and fails are counted in the same labs."""
+    abilities = [np.full(n // n_labs, MARK + each) for each in by_year]
+    labs = (alone_and_pooled(kind, abilities, seed, **how) for seed in range(n_labs))
+    return [[people.select("verdict") for people in lab] for lab in labs]

@@ -9,7 +9,17 @@ import facegauge as fg
 from facegauge.core import Ratings
 from facegauge.proficiency.adaptive import StoppingRule, simulate_adaptive
 from facegauge.simulate.proficiency import MEAN, PairTest, examiners
-from validation.tables import REAL_DATA, markdown_table
+from validation.promises import (
+    REAL_TUNED,
+    SIMULATED,
+    SIMULATED_TUNED,
+    Section,
+    at_most,
+    equals,
+    promise,
+    rate_at_most,
+)
+from validation.tables import REAL_DATA, markdown_table, span
 
 DAY_SD = 0.26
 CRITERIA = {"pass_auc": 0.75, "most_false_matches": 8, "stages": 2}
@@ -169,52 +179,71 @@ def held_back(name):
     return (above["verdict"] != "pass").sum(), above.height
 
 
-def _rules():
+def _rules(n=2000):
     lengths = (20, 50, 100, 300)
+    average, leaning = ([failed_by_rule(length, n, by) for length in lengths] for by in (0, 1))
     rows = [
-        (who, *(f"{failed_by_rule(length, 2000, leaning):.0%}" for length in lengths))
-        for who, leaning in (("Average people", 0), ("The same, leaning 1 further to “same”", 1))
+        ("Average people", *(f"{rate:.0%}" for rate in average)),
+        ("The same, leaning 1 further to “same”", *(f"{rate:.0%}" for rate in leaning)),
     ]
-    first, second = second_stage(2000, 0.7)
+    first, second = second_stage(n, 0.7)
     in_first, in_second = (broke_a_rule(people).mean() for people in (first, second))
-    one, two = (planned_and_found(2000, **(CRITERIA | {"stages": stages})) for stages in (1, 2))
-    passed = share(second, "pass")
-    return f"""### A rule at any length
+    one, two = (planned_and_found(n, **(CRITERIA | {"stages": stages})) for stages in (1, 2))
+    text = f"""
+This study and the next two use simulated ratings on five points, from people who differ in skill
+and style and who have good and bad days. The bank has 400 pairs, from a pilot of 150 people.
 
-The share who break a rule of 8 false matches in 50 pairs:
+A rule such as "at most 8 false matches in 50 pairs" is scaled to the length of the test. The table
+has the share of {n:,} people who break it.
 
 {markdown_table(["Who", *(f"{length} pairs" for length in lengths)], rows)}
-On the guide's test, whose pairs are hard, {in_first:.0%} of people 0.7 above the mark break
-the rule in the first stage. Of the {second.height} who then take as many pairs as `more_items`
-advises, {in_second:.0%} break it and {passed:.0%} pass. For someone 1 above the mark, `plan`
-foretells a pass {one[0]:.0%} of the time in one stage and {two[0]:.0%} in two; simulation
-gives {one[1]:.0%} and {two[1]:.0%}.
-"""
+Another test has that rule, a pass mark at an AUC of {CRITERIA["pass_auc"]}, and two stages. Its
+pairs are hard, and {in_first:.0%} of people who are 0.7 above the mark break the rule in the first
+stage. Of the {second.height} who then take as many pairs as `more_items` advises, {in_second:.0%}
+break it and {share(second, "pass"):.0%} pass.
+
+For someone who is 1 above the mark, `plan` foretells a pass {one[0]:.0%} of the time in one stage
+and {two[0]:.0%} in two. The simulation gives {one[1]:.0%} and {two[1]:.0%}."""
+    row = promise(
+        "A rule such as 8 false matches in 50 fails average people equally often at any length.",
+        f"From {lengths[0]} to {lengths[-1]} pairs, {span(average)} of average people break it, "
+        f"and {span(leaning, '.0%')} of those who lean to “same”.",
+        [_same_rate(average[at], average[1], n) for at in (0, 2, 3)],
+    )
+    return Section("A rule at any length", SIMULATED, text, [row])
 
 
-def _skill():
+def _skill(n=1000):
     criteria = (
         {"length": 50, **LENIENT_RULES},
         {"length": 50, "most_false_matches": 0},
         {"length": 80, "pass_auc": 0.8, "skill": MEAN + 1},
     )
-    rows = [
-        (way, *(f"{passes(answer, 1000, **each):.0%}" for each in criteria))
+    found = {
+        way: [passes(answer, n, **each) for each in criteria]
         for way, answer in (WITHOUT_SKILL | WITH_SKILL).items()
-    ]
+    }
+    rows = [(way, *(f"{rate:.1%}" for rate in rates)) for way, rates in found.items()]
     headers = ["Answers", "8 false matches and 8 misses in 50", "No false match in 50"]
-    (guessers, _), (able, length) = adaptive_passes(1000), adaptive_passes(1000, 0.5)
-    return f"""### Nobody passes without skill
-
-The share who pass. For the last column the people are abler by 1.
+    (guessers, _), (able, length) = adaptive_passes(n), adaptive_passes(n, 0.5)
+    text = f"""
+Each cell has the share of {n:,} people who pass by the criteria at the head of its column. In the
+last column, the people are abler by 1. The least that counts as showing skill was tuned on people
+who were simulated in this way.
 
 {markdown_table([*headers, "An AUC of 0.8, on 80 pairs"], rows)}
-On an adaptive test with a mark of −0.7, {guessers:.1%} of guessers pass, and
-{able:.0%} of people at 0.5, after {length:.0f} pairs on average.
-"""
+On an adaptive test with a mark of −0.7, {guessers:.1%} of people who guess pass. Of people with an
+ability of 0.5, {able:.0%} pass, after {length:.0f} pairs on average."""
+    unskilled = [guessers, *(rate for way in WITHOUT_SKILL for rate in found[way])]
+    row = promise(
+        "Nobody passes without skill, beyond the 2.5% that a verdict's confidence allows.",
+        f"In {len(WITHOUT_SKILL)} ways of answering without skill, {span(unskilled)} pass.",
+        [rate_at_most(rate, 0.025, n) for rate in unskilled],
+    )
+    return Section("Nobody passes without skill", SIMULATED_TUNED, text, [row])
 
 
-def _attempts():
+def _attempts(n=4000):
     slipped = pl.when(pl.int_range(pl.len()).over("person") == 0).then(RATING).otherwise(5)
     cases = {
         "Honest": {},
@@ -226,42 +255,45 @@ def _attempts():
     }
     lengths = (10, 24, 50)
     rows = [
-        (case, *(f"{named(4000, length, **how):.2%}" for length in lengths))
+        (case, *(f"{named(n, length, **how):.2%}" for length in lengths))
         for case, how in cases.items()
     ]
-    return f"""### Not a real attempt
-
-The share who are named:
+    text = f"""
+Each cell has the share of {n:,} people whose sitting is named as not a real attempt.
 
 {markdown_table(["Answers", *(f"{length} pairs" for length in lengths)], rows)}"""
+    return Section("Not a real attempt", SIMULATED, text)
 
 
 def _real():
-    if not REAL_DATA.exists():
-        return ""
-    rows = []
+    rows, flags = [], []
     for name in REAL_SETS:
-        people = real_people(name)
+        flags.append(is_named(real_people(name)))
         skill = "" if name in ("demogpairs", "mammograms") else "{} of {}".format(*held_back(name))
-        rows.append((f"`{name}`", f"{is_named(people).sum()} of {people.height}", skill))
-    headers = ["Public data", "Named as not a real attempt", "Above the mark, but no skill shown"]
-    return f"""### Real people
-
-All of these are tuned-on: the limits for an attempt and for skill were set after looking at them.
-Only the first has times. The mark is the 10th percentile.
+        rows.append((name, f"{flags[-1].sum()} of {len(flags[-1])}", skill))
+    headers = ["Data", "Named as not a real attempt", "Above the mark, but no skill shown"]
+    text = f"""
+A sitting is named as not a real attempt if someone pressed one key throughout, or answered too
+quickly to have looked. Nobody passes unless their conclusions show skill. Neither safeguard should
+catch honest people, so the table counts the real people whom each catches. The pass mark is the
+10th percentile. Only the first set records response times. The limits of both safeguards were set
+after looking at all of these sets.
 
 {markdown_table(headers, rows)}"""
+    everyone = pl.concat(flags)
+    row = promise(
+        "Real raters are not mistaken for people who made no real attempt.",
+        f"{everyone.sum()} of {len(everyone)} were named.",
+        [at_most(everyone.sum(), 0)],
+    )
+    return Section("Real attempts by real people", REAL_TUNED, text, [row])
 
 
-def section():
-    opening = """## Verdicts that someone can sign
-
-Simulated five-point ratings, with skill, style and the day varying, and a bank of 400 pairs from a
-pilot of 150. The least that shows skill was tuned on people simulated in this way.
-`validation/verdicts.py` has the designs.
-"""
-    return "\n".join([opening, _rules(), _skill(), _attempts(), _real()])
+def _same_rate(first, second, n):
+    both = (first + second) / 2
+    return equals(first, second, max(2 * both * (1 - both) / n, 1 / n**2) ** 0.5)
 
 
-if __name__ == "__main__":
-    print(section())
+def sections():
+    real = [_real()] if REAL_DATA.exists() else []
+    return [*real, _rules(), _skill(), _attempts()]
