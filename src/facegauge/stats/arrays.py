@@ -1,9 +1,7 @@
 """Array types, and ways to bound the work done on many rows."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +15,6 @@ Answers = NDArray[np.int8]
 #: A NumPy array or a SciPy sparse array, for code that only multiplies, adds and sums.
 Matrix = Any
 
-Part = TypeVar("Part")
-Answer = TypeVar("Answer")
-
 UNANSWERED = -1
 #: Half-width of a 95% normal interval, in standard errors.
 Z95 = 1.959963984540054
@@ -30,16 +25,6 @@ def row_blocks(n_rows: int, row_size: int, cells: int = 1 << 18) -> Iterator[sli
     step = max(1, cells // max(1, row_size))
     for start in range(0, n_rows, step):
         yield slice(start, min(start + step, n_rows))
-
-
-def in_threads(work: Callable[[Part], Answer], parts: Iterable[Part]) -> Iterator[Answer]:
-    """`map`, on up to eight cores. It pays where the work is NumPy's, which frees the others."""
-    parts = list(parts)
-    if len(parts) < 2:
-        yield from map(work, parts)
-        return
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        yield from pool.map(work, parts)
 
 
 def spaced(n: int, most: int) -> Ints:

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from facegauge.stats.arrays import Bools, Floats, in_threads, row_blocks
+from facegauge.stats.arrays import Bools, Floats, row_blocks
 from facegauge.stats.roc import auc, exact_float, exact_scale, share
+from facegauge.stats.threads import in_threads
 
 #: A rectangle of the people × people matrix: its rows, its columns and their AUCs.
 Tile = tuple[slice, slice, Floats]
@@ -148,7 +149,8 @@ def _tiles_by_counting(ratings: Floats, same: Bools, levels: Floats) -> Iterator
         """People × (ways × items): 1 where the person gave the item that way's level."""
         return np.ascontiguousarray(given == wanted, number).reshape(len(given), -1)
 
-    for rows, columns in combinations_with_replacement(row_blocks(len(level), 1, _TILE_SIDE), 2):
+    def tile(rows_and_columns: tuple[slice, slice]) -> Tile:
+        rows, columns = rows_and_columns
         shape = (len(level[rows]), len(level[columns]))
         u, n_same, n_different = np.zeros((3, *shape), number)
         for a, b in ways:
@@ -158,4 +160,7 @@ def _tiles_by_counting(ratings: Floats, same: Bools, levels: Floats) -> Iterator
             u += same_at_sum * (n_different + different_at_sum / 2)
             n_same += same_at_sum
             n_different += different_at_sum
-        yield rows, columns, share(u.astype(float), n_same.astype(float) * n_different)
+        return rows, columns, share(u.astype(float), n_same.astype(float) * n_different)
+
+    blocks = row_blocks(len(level), 1, _TILE_SIDE)
+    return in_threads(tile, combinations_with_replacement(blocks, 2))

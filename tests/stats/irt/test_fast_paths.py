@@ -194,3 +194,13 @@ def test_leaving_out_the_nodes_that_a_batch_does_not_reach(monkeypatch, model, f
     assert narrow.items["difficulty"].to_numpy() == pytest.approx(
         whole.items["difficulty"], abs=1e-3
     )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_steep_items_soon_get_the_fine_grid_that_they_need(seed):
+    rng = np.random.default_rng(seed)
+    ability = rng.choice([-2, 2], 3000) + rng.normal(0, 0.3, 3000)
+    items = ItemParameters(rng.lognormal(0, 0.5, 15), rng.normal(0, 1.3, 15), np.zeros(15))
+    found = fit(draw_answers(items, ability, rng, 1.0), "2pl")
+    assert found.converged
+    assert found.cycles < 60

@@ -242,11 +242,12 @@ class Trials:
         Each fold's pairs get a case for every item of that fold which both of them rated.
         """
         panel, options = self.panel, PairOptions(None, method=method)
+        constraints = self.constraints.for_folds(self.options.seed)
         case_items, case_people = [], []
         for held_out, _ in self.ratios.validation.folds:
             items = held_out[held_out < len(panel.same)]
             ratings, same = np.delete(panel.values, items, axis=1), np.delete(panel.same, items)
-            pairs = choose_teams(ratings, same, self.constraints, options).rule.members
+            pairs = choose_teams(ratings, same, constraints, options).rule.members
             pair, at = np.nonzero(panel.shared(pairs)[:, items])
             case_items.append(items[at])
             case_people.append(pairs[pair])

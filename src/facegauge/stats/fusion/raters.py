@@ -24,6 +24,7 @@ from facegauge.stats.fusion import NOBODY
 from facegauge.stats.fusion.rule import towards_half
 from facegauge.stats.observations import Observations
 from facegauge.stats.roc import is_mostly_gaps
+from facegauge.stats.threads import in_threads, one_blas_thread
 
 #: The part of x, and of β, that goes with the truth; and the part that goes with the factors.
 _KNOWN, _LATENT = slice(0, 2), slice(2, None)
@@ -94,15 +95,19 @@ class RaterModel:
         joiner_variance = joiner_weight**2 * self.variance[joiners]
 
         aucs = np.empty((len(teams), len(joiners)))
-        for rows in row_blocks(len(teams), len(joiners)):
+
+        def fill(rows: slice) -> None:
             variance = team_variance[rows, None] + joiner_variance
             variance += 2 * team_loadings[rows] @ joiner_loadings.T
             separation = team_separation[rows, None] + joiner_separation
             # The tiny addition gives a team without any weight an AUC of ½.
             aucs[rows] = ndtr(separation / np.sqrt(2 * variance + 1e-300))
+
+        list(in_threads(fill, row_blocks(len(teams), len(joiners))))
         return aucs
 
 
+@one_blas_thread()
 def fit_raters(evidence: Observations | Floats, same: Bools) -> RaterModel:
     """Fit the model by variational EM (Beal 2003), with independent normal posteriors for β and x.
 

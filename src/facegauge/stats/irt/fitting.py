@@ -160,8 +160,10 @@ def _run_em(answers: Observations, tally: Tally, model: Model) -> Fit:
         best, best_point, log_likelihood = objective, point, expected.log_likelihood
         step = maximise(model, log_prior, point, traces, expected, quadrature.nodes)
         is_settled = step.gain < tolerance
-        # The grid is checked in the second cycle, in every tenth after that, and at the end.
-        if is_settled or cycle % 10 == 2:
+        # The grid is checked in the second cycle, in every tenth after that, and at the end. It is
+        # also checked after a fall, for on too coarse a grid even plain steps can go downhill.
+        has_fallen = cycle > 1 and unaccelerated is None
+        if is_settled or has_fallen or cycle % 10 == 2:
             narrowest = _narrowest_posterior(tally, point, traces, expected)
             is_enough = quadrature.is_enough(expected.people, narrowest)
             if is_settled and is_enough:

@@ -14,9 +14,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facegauge.stats.arrays import Floats, Ints, in_threads
+from facegauge.stats.arrays import Floats, Ints
 from facegauge.stats.irt.ratings.parameters import LEAST_CHANCE, density
 from facegauge.stats.observations import Observations
+from facegauge.stats.threads import in_threads
 
 #: A second-order average fails beyond this variance, as for a pair that everyone rates alike. It is
 #: a judgment.

@@ -34,6 +34,7 @@ from facegauge.stats.irt.ratings.parameters import (
     tridiagonal_product,
 )
 from facegauge.stats.observations import Observations
+from facegauge.stats.threads import one_blas_thread
 
 # These constants, and the priors below, are judgments.
 #: The fit has converged once nothing but people moves by as much as this.
@@ -70,6 +71,7 @@ class RatingFit:
     cycles: int
 
 
+@one_blas_thread()
 def fit_ratings(
     answers: Observations | Answers,
     same: Bools,

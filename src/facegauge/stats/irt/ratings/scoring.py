@@ -18,7 +18,6 @@ from facegauge.stats.arrays import (
     Bools,
     Floats,
     Ints,
-    in_threads,
     row_blocks,
 )
 from facegauge.stats.irt.ratings.parameters import (
@@ -31,6 +30,7 @@ from facegauge.stats.irt.ratings.parameters import (
     tridiagonal_product,
 )
 from facegauge.stats.observations import Observations
+from facegauge.stats.threads import in_threads
 
 #: Between the nodes onto which ratings are interpolated, in SDs of noise. It keeps scores within
 #: 0.003 of the exact ones.
