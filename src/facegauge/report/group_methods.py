@@ -1,8 +1,10 @@
 """The sentences of a methods paragraph on separate groups of people."""
 
 from collections.abc import Iterator
+from math import isnan
 
 from facegauge.core.group_scores import ALPHA, MOST_PAIRED, SINGLE_CASE, GroupScores
+from facegauge.report.methods import listed
 from facegauge.report.references import Cite
 
 
@@ -22,9 +24,12 @@ def of_groups(groups: GroupScores) -> Iterator[str]:
         )
     if SINGLE_CASE in tests:
         yield f"A group of one person was given a single-case t test ({Cite.CRAWFORD_HOWELL})."
-    if n_groups > 2:
-        yield (
-            f"The p values were adjusted for the number of comparisons ({Cite.HOLM}), and all "
-            f"groups were also tested together, by their means ({Cite.WELCH_1951}) and by their "
-            f"ranks ({Cite.KRUSKAL_WALLIS})."
-        )
+    if n_groups == 2:
+        return
+    yield f"The p values were adjusted for the number of comparisons ({Cite.HOLM})."
+    ways = {
+        "welch": f"by their means ({Cite.WELCH_1951})",
+        "kruskal_wallis": f"by their ranks ({Cite.KRUSKAL_WALLIS})",
+    }
+    if made := [ways[name] for name, test in groups.overall.items() if not isnan(test["p"])]:
+        yield f"All groups were also tested together, {listed(made)}."

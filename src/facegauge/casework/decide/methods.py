@@ -23,6 +23,9 @@ def methods(decided: Decisions) -> Iterator[str]:
         yield "Each case was judged by the calibration for its own group of pairs."
     if cases.unknown_people and policy.ratios:
         yield "Anyone who never took the test counted as an unknown member of the tested group."
+    if decided.is_open.any():
+        n_open = count(int(decided.is_open.sum()), "case")
+        yield f"A case that needed another look stayed open ({n_open}), and the rest were closed."
     if decided.makes_calls:
         rates = options.base_rate, options.false_match_rate, options.miss_rate
         yield from of_calls(*rates, two_to_identify=policy.two_to_identify)

@@ -31,8 +31,8 @@ def methods(watched: Watch) -> Iterator[str]:
     if watched.machines:
         yield (
             f"The scores of {count(len(watched.machines), 'machine')} were tested for a loss of "
-            "skill or a change of scale, which had to show both against the test and against the "
-            "people's reading of the cases."
+            "skill or a change of scale. Unless they left the test's range, a change had to show "
+            "both against the test and against the people's reading of the cases."
         )
     yield (
         "The limits for these alerts were tuned by simulation, so that at most "

@@ -32,7 +32,10 @@ def of_policy(policy: Policy) -> Iterator[str]:
         )
     else:
         way = f"averaged the ratings of fixed partners ({Cite.PARTNERSHIP_PAPER})"
-    yield f"The policy was made from a test of {count(len(policy.people), 'person')}, and {way}."
+    source = f"a test of {count(len(policy.people), 'person')}"
+    if policy.known_until:
+        source += " and from cases of known truth"
+    yield f"The policy was made from {source}, and {way}."
     if policy.ratios:
         yield (
             "Its likelihood ratios came from a hierarchical signal detection model of the raters "
