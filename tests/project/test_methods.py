@@ -5,6 +5,7 @@ The data are simulated.
 
 import html
 import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from facegauge.report.references import Cite
 from facegauge.simulate.ratings import rating_test
 from facegauge.version import __version__
 
+MANUAL = Path(__file__).parents[2] / "docs" / "methods.md"
 #: The end of a citation: the last word of its authors, and its year.
 CITATION = re.compile(r"[\w.]+, (?:19|20)\d\d\b")
 #: These write no report, or are checked beside the fixtures that they need.
@@ -28,7 +30,7 @@ def check_methods(page):
     """A report's methods paragraph, once it is known to agree with its references."""
     section = re.search(r'<section id="methods">(.*?)</section>', page, re.DOTALL)[1]
     paragraph = html.unescape(re.search(r"<p>(.*?)</p>", section)[1])
-    entries = [re.sub("</?i>", "*", entry) for entry in re.findall("<li>(.*?)</li>", section)]
+    entries = [re.sub("</?cite>", "*", entry) for entry in re.findall("<li>(.*?)</li>", section)]
     works = [Cite(html.unescape(entry)) for entry in entries]
     assert paragraph.startswith(f"These results come from facegauge {__version__} ")
     assert paragraph.endswith(".")
@@ -213,3 +215,11 @@ def test_methods_print_as_a_paragraph_and_plain_references():
     paragraph, reference = repr(Methods(f"As usual ({Cite.WARM}).")).split("\n\n")
     assert paragraph == "As usual (Warm, 1989)."
     assert reference.endswith("item response theory. Psychometrika, 54, 427–450.")
+
+
+def test_the_manual_lists_the_same_works_and_cites_just_those():
+    text, _, listed = MANUAL.read_text("utf-8").partition("\n## References\n\n")
+    text = " ".join(text.split())
+    assert listed.splitlines() == [f"- {work.value}" for work in Cite]
+    assert Methods(text).cited == list(Cite)
+    assert set(CITATION.findall(text)) == {CITATION.search(str(work))[0] for work in Cite}
