@@ -225,7 +225,7 @@ def finish_setup(database: Database, token: str, password: str) -> Account:
 
 
 def logged_in(database: Database, token: str) -> Account | None:
-    with database.reading() as connection:
+    with database.glancing() as connection:
         row = (
             connection.execute(_LOGGED_IN, {"hash": hashed(token), "now": now()}).mappings().first()
         )

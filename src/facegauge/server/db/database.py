@@ -33,11 +33,6 @@ _SQLITE_PRAGMAS = (
     "fullfsync = ON",
     "secure_delete = ON",
 )
-_POSTGRES_READING = (
-    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-    # Times are read as text, which must look as it does in SQLite.
-    "SET LOCAL datestyle = ISO",
-)
 
 
 class Database:
@@ -106,8 +101,23 @@ class Database:
     def reading(self) -> Iterator[Connection]:
         """One snapshot, however many queries read it. It holds up no writer."""
         with self.engine.connect() as connection:
-            for statement in ("BEGIN",) if self.file else _POSTGRES_READING:
-                connection.exec_driver_sql(statement)
+            if self.file:
+                connection.exec_driver_sql("BEGIN")
+                yield connection
+                return
+            connection.execution_options(
+                isolation_level="REPEATABLE READ", postgresql_readonly=True
+            )
+            yield connection
+            # After a rollback, the driver would prepare all of its statements anew.
+            connection.commit()
+
+    @contextmanager
+    def glancing(self) -> Iterator[Connection]:
+        """For a single query, which is its own snapshot and so needs no transaction."""
+        with self.engine.connect() as connection:
+            if not self.file:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
             yield connection
 
     def require_room(self, n_bytes: int) -> None:
@@ -263,7 +273,7 @@ def _sqlite_engine(url: URL) -> Engine:
 
 def _postgres_engine(url: URL) -> Engine:
     try:
-        return create_engine(
+        engine = create_engine(
             url,
             connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
             pool_size=10,
@@ -272,3 +282,11 @@ def _postgres_engine(url: URL) -> Engine:
         )
     except ImportError as error:
         raise missing_extra("postgres", "PostgreSQL") from error
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        # Times are read as text, which must look as it does in SQLite.
+        connection.execute("SET datestyle = ISO")
+        connection.commit()
+
+    return engine

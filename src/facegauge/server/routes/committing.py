@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -13,6 +14,7 @@ from facegauge.server.sittings.sitting import DeadLinkError, OutOfStepError
 
 T = TypeVar("T")
 Step = Callable[[Connection], T]
+_Lender = Callable[[], AbstractContextManager[Connection]]
 
 #: A step raises these before it has written anything.
 _REFUSALS = (DeadLinkError, OutOfStepError, InputError)
@@ -30,7 +32,7 @@ class Committer:
 
     async def commit(self, step: Step[T]) -> T:
         if self.database.file is None:
-            return await run_in_threadpool(self._commit_alone, step)
+            return await run_in_threadpool(_take, self.database.writing, step)
         loop = asyncio.get_running_loop()
         reply: asyncio.Future[T] = loop.create_future()
         self._waiting.append((step, reply))
@@ -40,17 +42,16 @@ class Committer:
 
     async def read(self, step: Step[T]) -> T:
         """For a step that changes nothing, and is over in a moment."""
+        return await self._briefly(self.database.reading, step)
+
+    async def glance(self, step: Step[T]) -> T:
+        """As `read`, for a step of a single query."""
+        return await self._briefly(self.database.glancing, step)
+
+    async def _briefly(self, lend: _Lender, step: Step[T]) -> T:
         if self.database.file is None:
-            return await run_in_threadpool(self._read, step)
-        return self._read(step)
-
-    def _read(self, step: Step[T]) -> T:
-        with self.database.reading() as connection:
-            return step(connection)
-
-    def _commit_alone(self, step: Step[T]) -> T:
-        with self.database.writing() as connection:
-            return step(connection)
+            return await run_in_threadpool(_take, lend, step)
+        return _take(lend, step)
 
     def _commit_waiting(self) -> None:
         batch, self._waiting = self._waiting, []
@@ -67,6 +68,11 @@ class Committer:
                 reply.set_exception(outcome)
             else:
                 reply.set_result(outcome)
+
+
+def _take(lend: _Lender, step: Step[T]) -> T:
+    with lend() as connection:
+        return step(connection)
 
 
 def _attempt(step: Step[Any], connection: Connection) -> Any:

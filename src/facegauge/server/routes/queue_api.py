@@ -119,7 +119,7 @@ class _TokenFirst(APIRoute):
 
         async def checked(request: Request) -> Response:
             scheme, _, token = request.headers.get("authorization", "").partition(" ")
-            name = await _committer(request).read(partial(name_of_token, token=token.strip()))
+            name = await _committer(request).glance(partial(name_of_token, token=token.strip()))
             if scheme.lower() != "bearer" or name is None:
                 message = (
                     "Send a token that has not been revoked, as 'Authorization: Bearer TOKEN'."

@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, exists, insert, select, update
 
 from facegauge.core.item_kinds import numbers_in
 from facegauge.server.db.accounts import hashed
@@ -55,6 +55,16 @@ _OPEN_TRIAL = _TRIALS.where(trials.c.outcome.is_(None)).order_by(trials.c.number
 _CHANGE_TRIAL = update(trials).where(
     trials.c.sitting_id == bindparam("sitting"), trials.c.number == bindparam("trial")
 )
+_EARLIER = trials.alias()
+_SEND_TRIAL = _CHANGE_TRIAL.where(
+    trials.c.outcome.is_(None),
+    ~exists().where(
+        _EARLIER.c.sitting_id == trials.c.sitting_id,
+        _EARLIER.c.number < trials.c.number,
+        _EARLIER.c.outcome.is_(None),
+    ),
+    trials.c.claim.is_(None) | (trials.c.claim == bindparam("page")),
+).returning(*trials.c["item_id", "positions"])
 _TIME_TRIAL = _CHANGE_TRIAL.where(trials.c.exposure_ms.is_(None), trials.c.outcome == ANSWERED)
 _IMAGES = select(images.c.jpeg).where(images.c.item_id == bindparam("item")).order_by("number")
 
@@ -128,9 +138,7 @@ class Delivery:
     def look(self, connection: Connection, token: str, asked: Claim) -> bytes:
         """The open trial's images from left to right, each padded to one length for the test."""
         sitting, test = self._open_timed(connection, token)
-        trial = _due_trial(connection, sitting, asked)
-        this = {"sitting": sitting.id, "trial": trial.number}
-        connection.execute(_CHANGE_TRIAL, this | {"sent_at": now()})
+        trial = _send(connection, sitting, asked)
         jpegs = connection.scalars(_IMAGES, {"item": trial.item_id}).all()
         shown = (jpegs[number - 1] for number in numbers_in(trial.positions))
         return b"".join(jpeg.ljust(test.image_bytes, b"\0") for jpeg in shown)
@@ -138,9 +146,7 @@ class Delivery:
     def show(self, connection: Connection, token: str, asked: Claim) -> dict[str, Any]:
         """Let this page, and no other from now on, show the open trial's images."""
         sitting, _ = self._open_timed(connection, token)
-        trial = _due_trial(connection, sitting, asked)
-        this = {"sitting": sitting.id, "trial": trial.number}
-        connection.execute(_CHANGE_TRIAL, this | {"claim": asked.claim, "sent_at": now()})
+        _send(connection, sitting, asked, claim=asked.claim)
         return {}
 
     def answer(self, connection: Connection, token: str, report: TrialReport) -> dict[str, Any]:
@@ -214,12 +220,13 @@ def feedback_on(
     return {"feedback": {"right": is_right, **test.kind.feedback(item.answer, positions)}}
 
 
-def _due_trial(connection: Connection, sitting: Row[Any], asked: Claim) -> Row[Any]:
-    """The open trial, if it is the one asked for and no other page has claimed it."""
-    trial = connection.execute(_OPEN_TRIAL, {"sitting": sitting.id}).first()
-    if trial is None or not sitting.consented_at:
+def _send(connection: Connection, sitting: Row[Any], asked: Claim, **values: str) -> Row[Any]:
+    """Mark the trial as sent, if it is the open one and no other page has claimed it."""
+    if not sitting.consented_at:
         raise OutOfStepError
-    if trial.number != asked.number or trial.claim not in (None, asked.claim):
+    this = {"sitting": sitting.id, "trial": asked.number, "page": asked.claim}
+    trial = connection.execute(_SEND_TRIAL, this | values | {"sent_at": now()}).first()
+    if trial is None:
         raise OutOfStepError
     return trial
 
