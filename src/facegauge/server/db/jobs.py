@@ -26,6 +26,12 @@ _DIED = (
 
 Job = Row[Any]
 
+# Built once: an idle worker asks many times a second.
+_IS_FREE = ~exists().where(jobs.alias().c.state == RUNNING)
+_FIRST_WAITING = (
+    select(jobs.c.id).where(jobs.c.state == QUEUED, _IS_FREE).order_by("made_at", "id").limit(1)
+)
+
 
 def find(connection: Connection, job_id: int) -> Job:
     if (job := connection.execute(select(jobs).filter_by(id=job_id)).first()) is None:
@@ -64,11 +70,8 @@ def held_by(worker: str) -> ColumnElement[bool]:
 
 def claim(database: Database, worker: str) -> Job | None:
     """Give the worker the job that has waited longest. None if none waits, or one is running."""
-    others = jobs.alias()
-    is_free = ~exists().where(others.c.state == RUNNING)
-    with database.reading() as connection:
-        first = select(jobs.c.id).where(jobs.c.state == QUEUED, is_free).order_by("made_at", "id")
-        if (job_id := connection.scalar(first.limit(1))) is None:
+    with database.glancing() as connection:
+        if (job_id := connection.scalar(_FIRST_WAITING)) is None:
             return None
     with database.writing() as connection:
         if not database.file:
@@ -79,7 +82,7 @@ def claim(database: Database, worker: str) -> Job | None:
             "seen_at": now(),
             "attempts": jobs.c.attempts + 1,
         }
-        if not change(connection, job_id, jobs.c.state == QUEUED, is_free, **taken):
+        if not change(connection, job_id, jobs.c.state == QUEUED, _IS_FREE, **taken):
             return None
         discard_results(connection, job_id)
         return find(connection, job_id)

@@ -3,6 +3,7 @@
 On a thread of the server, a job would compete for the interpreter with the takers' answers.
 """
 
+import gc
 import logging
 import os
 import tempfile
@@ -10,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from sqlalchemy import event, select
@@ -23,7 +25,15 @@ from facegauge.server.db.schema import now
 from facegauge.server.system.processes import background_process, end_with_children, join_parent
 from facegauge.server.system.scratch import discard, remove_abandoned, scratch_folder
 
-_WATCH_EVERY_S, _LOOK_EVERY_S = 0.5, 0.15
+#: How often the worker is checked on, and how often it looks for a job and for a queue to monitor.
+_WATCH_EVERY_S, _LOOK_EVERY_S, _MONITOR_EVERY_S = 0.5, 0.025, 1.0
+#: Most commands import these only once they need them, which would double a first job's time.
+_WANTED_SOON = (
+    "facegauge.report.render",
+    "facegauge.report.drawing",
+    "scipy.special",
+    "xlsxwriter",
+)
 #: A job that took this long may have left much memory behind, so its process ends.
 _LONG_JOB_S = 20
 #: Systems delete temporary files that are some days old, so no scratch folder may get that old.
@@ -115,18 +125,32 @@ def _run_jobs(database: Database, name: str, scratch: Path) -> None:
     from facegauge.server.jobs.running import run_next
     from facegauge.server.queues.monitoring import monitor_if_due
 
-    retires_at = time.time() + _LIFETIME_S
+    retires_at, monitors_at, preparations = time.time() + _LIFETIME_S, 0.0, _prepare()
     try:
         jobs.clear_up(database)
         while time.time() < retires_at:
             start = time.monotonic()
-            if not (run_next(database, name, scratch) or monitor_if_due(database)):
+            was_busy = run_next(database, name, scratch) or next(preparations, False)
+            if not was_busy and start >= monitors_at:
+                was_busy = monitor_if_due(database)
+                monitors_at = time.monotonic() + _MONITOR_EVERY_S
+            if not was_busy:
                 time.sleep(_LOOK_EVERY_S)
             if time.monotonic() - start > _LONG_JOB_S:
                 return
     except (SQLAlchemyError, TimeoutError):
         # The database is busy or out of reach. The next worker should not start at once.
         time.sleep(10 * _WATCH_EVERY_S)
+
+
+def _prepare() -> Iterator[bool]:
+    """Get ready for jobs, and yield after each step, so that one which arrives waits little."""
+    for module in _WANTED_SOON:
+        import_module(module)
+        yield True
+    # Otherwise each full collection would walk all that was imported, in the middle of some job.
+    gc.collect()
+    gc.freeze()
 
 
 if __name__ == "__main__":

@@ -39,13 +39,13 @@ def _task(command: str) -> Task:
     return TASKS[command]
 
 
-def _job(database: Store, job_id: Id) -> Job:
-    with database.reading() as connection:
+def stored_job(database: Store, job_id: Id) -> Job:
+    with database.glancing() as connection:
         return jobs.find(connection, job_id)
 
 
 Chosen = Annotated[Task, Depends(_task)]
-Stored = Annotated[Job, Depends(_job)]
+Stored = Annotated[Job, Depends(stored_job)]
 
 
 @router.get("")

@@ -1,15 +1,18 @@
 """The pages of stored results: progress, findings, tables, next steps and downloads."""
 
+import asyncio
 import posixpath
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import PurePosixPath
+from time import monotonic
 from typing import Any
 
 import polars as pl
 from fastapi import APIRouter, Request
 from fastapi.responses import Response
 from sqlalchemy import Connection, func, select
+from starlette.concurrency import run_in_threadpool
 
 from facegauge.errors import InputError
 from facegauge.io.mapping import PROGRAMS
@@ -21,9 +24,10 @@ from facegauge.server.db.database import Database
 from facegauge.server.db.jobs import RESULTS, Job
 from facegauge.server.db.log import Actor
 from facegauge.server.db.schema import jobs as job_rows
+from facegauge.server.db.schema import now
 from facegauge.server.jobs import builds, next_steps, preview, sources
 from facegauge.server.jobs.tasks import TASKS
-from facegauge.server.routes.analyses import Stored, form_page
+from facegauge.server.routes.analyses import Stored, form_page, stored_job
 from facegauge.server.routes.login import LOGGED_IN, By, Posted, Visitor
 from facegauge.server.routes.rendering import (
     Store,
@@ -40,6 +44,7 @@ router = APIRouter(prefix="/admin/results", dependencies=[LOGGED_IN])
 _PAGES = ("sheets", "records", "labs")
 #: The table to open on, where a result has it.
 _FIRST = ("responses", "strategies", "pairs", "forms", "decisions", "people", "items")
+_SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.015, 0.4
 
 
 @router.get("")
@@ -130,7 +135,14 @@ def _result_page(
 
 
 @router.get("/{job_id}/progress")
-def progress(job: Stored) -> dict[str, Any]:
+async def progress(database: Store, job: Stored, wait: bool = False) -> dict[str, Any]:
+    """With `wait`, the reply is held back for a moment, and is sent as soon as the job ends."""
+    until = monotonic() + _LONGEST_WAIT_S
+    while wait and job.state in (jobs.QUEUED, jobs.RUNNING) and monotonic() < until:
+        # The longer a job has taken, the less a short delay matters.
+        age = (now() - job.made_at).total_seconds()
+        await asyncio.sleep(min(max(age / 30, _SHORTEST_WAIT_S), _LONGEST_WAIT_S))
+        job = await run_in_threadpool(stored_job, database, job.id)
     return {"state": job.state, **(job.outcome if job.state == jobs.RUNNING else {})}
 
 

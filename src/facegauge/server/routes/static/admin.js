@@ -2,7 +2,7 @@
 // or a login has ended, stops a form from being sent twice, takes dropped files, and keeps
 // progress up to date.
 
-const [REFRESH_MS, PROGRESS_MS] = [10_000, 400];
+const [REFRESH_MS, RETRY_MS, SHORT_JOB_MS] = [10_000, 400, 1000];
 const NOT_SENT = "Nothing was sent, because you are not logged in.";
 
 const parse = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
@@ -80,6 +80,8 @@ document.addEventListener("submit", async (event) => {
     if (body.has("csrf")) body.set("csrf", await formToken());
     const reply = await send(address, body, (share) => (button.textContent = `Uploading: ${Math.floor(100 * share)}%`));
     const page = new DOMParser().parseFromString(reply.responseText, "text/html");
+    const panel = page.querySelector("[data-progress]");
+    if (panel) await waitIfShort(panel, button);
     // Links and new passwords are shown only in the reply itself.
     if (reply.status < 400) return reply.getResponseHeader("x-shown-once") ? replaceMain(page) : goTo(reply.responseURL);
     const said = page.querySelector(".problem");
@@ -121,20 +123,34 @@ setInterval(async () => {
   });
 }, REFRESH_MS);
 
+/** The job's state, as soon as it ends or else in a moment. Null if the server cannot be reached. */
+async function progressOf(panel) {
+  const reply = await fetch(`${panel.dataset.progress}?wait=1`).catch(() => null);
+  if (!reply || reply.status >= 500) return null;
+  return reply.ok && !reply.redirected ? reply.json().catch(() => null) : {};
+}
+
+const isInHand = (job) => ["waiting", "running"].includes(job?.state);
+
+/** Most jobs end within a second. To open their progress page would only delay the result. */
+async function waitIfShort(panel, button) {
+  button.textContent = "Working…";
+  const until = performance.now() + SHORT_JOB_MS;
+  while (performance.now() < until) {
+    if (!isInHand(await progressOf(panel))) return;
+  }
+}
+
 async function followProgress(panel) {
   const [words, bar] = [panel.querySelector("[role=status]"), panel.querySelector("progress")];
-  for (let waited = 0; ; ) {
-    // Most jobs end within a second, so ask often at first.
-    const pause = Math.min(PROGRESS_MS, 50 + waited / 10);
-    waited += pause;
-    await new Promise((wake) => setTimeout(wake, pause));
-    const reply = await fetch(panel.dataset.progress).catch(() => null);
-    if (!reply || reply.status >= 500) {
+  for (;;) {
+    const job = await progressOf(panel);
+    if (!job) {
       words.textContent = "The server cannot be reached. The work begins again when it is back.";
+      await new Promise((wake) => setTimeout(wake, RETRY_MS));
       continue;
     }
-    const job = reply.ok && !reply.redirected ? await reply.json() : {};
-    if (!["waiting", "running"].includes(job.state)) return location.reload();
+    if (!isInHand(job)) return location.reload();
     if (job.state === "running") words.textContent = `${job.task ?? "Working"}…`;
     if (job.total) Object.assign(bar, { max: job.total, value: job.done });
   }
