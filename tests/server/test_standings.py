@@ -4,10 +4,13 @@ import html
 import re
 
 import numpy as np
+import polars as pl
 import pytest
+from sqlalchemy import event
 
 import facegauge as fg
 from facegauge import words
+from facegauge.io.bank import bank_bytes, read_bank
 from facegauge.options.shared import DECISION_RULES
 from facegauge.server.db.catalogue import find_test
 from tests.server import lab
@@ -91,3 +94,44 @@ def test_a_persons_page_has_the_standing_that_score_gives(
         assert f"{row['verdict'].capitalize()}: this result is {row['grade']}" in standing
         assert words.span(row["lasting_lower"], row["lasting_upper"]) in standing
         assert f"<dd>{words.number(row['ability'])}</dd>" in standing
+
+
+def test_a_standing_pools_several_tests_with_no_query_for_each(
+    admin, client, database, tmp_path, on_both
+):
+    bank, statements, n_statements = read_bank(lab.bank_of(60)), [], []
+    event.listen(
+        client.app.state.database.engine, "before_execute", lambda *_: statements.append(1)
+    )
+    folder = lab.write_items(tmp_path / "items", 60)
+    items = pl.read_csv(folder / "items.csv")
+    (tmp_path / "bank.json").write_bytes(bank_bytes(bank))
+    for number in range(10):
+        items.gather_every(12, number).write_csv(folder / "items.csv")
+        test = lab.make_test(database, folder, f"Test {number}", bank=tmp_path / "bank.json")
+        take(client, database, test, "Ann", lambda item: item < 35, f"day {number}")
+        if number >= 8:
+            statements.clear()
+            page = admin.get("/people/1").text
+            n_statements.append(len(statements))
+    assert n_statements[0] == n_statements[1]
+
+    exports = (fg.export(database.location, test=f"Test {number}") for number in range(10))
+    columns = ["person", "occasion", "date", "item", "correct"]
+    answers = pl.concat(each.responses[columns] for each in exports)
+    order = [f"day {number}" for number in range(10)]
+    [row] = fg.score(bank, answers, pool_occasions=True, order=order).people.to_dicts()
+    standing = page.partition('<section class="standing">')[2].partition("</section>")[0]
+    assert f"<dd>{words.number(row['ability'])}</dd>" in standing
+    assert re.findall(r"<td>Test (\d)</td><td>day \1</td>", standing) == list("0123456789")
+
+
+def test_a_standing_allows_for_an_interrupted_item(admin, manager, client, database, many_triads):
+    test = lab.make_test(database, many_triads, forms=lab.forms_of(60, 6), bank=lab.bank_of(60))
+    take(client, database, test, "Ann", lambda item: item < 40, "1", faulty=range(18))
+    take(client, database, test, "Ann", lambda item: item < 40, "2")
+    take(client, database, test, "Bob", lambda item: item < 20, "1")
+    manager.from_test(1, "score", pool_occasions="on")
+    [row] = manager.table("people").filter(person="Ann").to_dicts()
+    standing = admin.get("/people/1").text.partition('<section class="standing">')[2]
+    assert f"<dd>{words.number(row['ability'])}</dd>" in standing.partition("</section>")[0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, exists, func, select
 
 from facegauge.server.db import jobs
-from facegauge.server.db.catalogue import load_test
+from facegauge.server.db.catalogue import load_tests
 from facegauge.server.db.schema import VISIBLE_TEST, issued, sittings, tests
 from facegauge.server.db.schema import jobs as job_rows
 from facegauge.server.queues.views import summaries
@@ -65,8 +65,10 @@ def _in_tests(connection: Connection) -> Iterator[Matter]:
         .group_by(tests.c.id)
         .order_by(tests.c.id.desc())
     )
-    for test_id, name, n_finished, n_issued in connection.execute(finished).all():
-        if n_issued < n_finished and (n_issued or load_test(connection, test_id).has_verdicts):
+    counted = connection.execute(finished).all()
+    never_issued = load_tests(connection, [test_id for test_id, *_, n in counted if not n])
+    for test_id, name, n_finished, n_issued in counted:
+        if n_issued < n_finished and (n_issued or never_issued[test_id].has_verdicts):
             results = count(n_finished - n_issued, "result")
             yield Matter(f"{name}: {results} to issue", f"/admin/tests/{test_id}")
 

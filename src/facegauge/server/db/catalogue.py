@@ -1,19 +1,22 @@
 """The stored tests, found by name and loaded."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import BindParameter, Connection, Row, bindparam, func, insert, select, update
 
+from facegauge.core import Bank
 from facegauge.core.item_kinds import KINDS
 from facegauge.errors import InputError
 from facegauge.io.bank import bank_from_bytes
 from facegauge.io.cells.text import plain_name
-from facegauge.server.db.database import Database
+from facegauge.server.db.database import Database, in_parts
 from facegauge.server.db.log import Actor
 from facegauge.server.db.schema import VISIBLE_TEST, images, items, site, tests
 from facegauge.server.definition import Definition
@@ -69,6 +72,19 @@ class StoredTest(Definition):
     def written_keys(self) -> pl.DataFrame:
         """The items' keys, in the columns that an item table has for them."""
         return pl.DataFrame(self.kind.written(np.array([item.answer for item in self.items])))
+
+
+_WANTED: BindParameter[Sequence[int]] = bindparam("tests", expanding=True)
+_FIRST_ITEM = select(func.min(items.c.id)).where(items.c.test_id == tests.c.id).correlate(tests)
+_N_IMAGES = select(func.count()).where(images.c.item_id == _FIRST_ITEM.scalar_subquery())
+_TESTS = select(tests, _N_IMAGES.scalar_subquery().label("n_images")).where(
+    tests.c.id.in_(_WANTED), VISIBLE_TEST
+)
+_ITEMS = (
+    select(items.c.test_id, *(items.c[each.name] for each in fields(StoredItem)))
+    .where(items.c.test_id.in_(_WANTED))
+    .order_by(items.c.id)
+)
 
 
 def is_closed(is_archived: bool, closes: str | None) -> bool:
@@ -127,26 +143,42 @@ def find_test(database: Database, name: str | None) -> StoredTest:
 
 
 def load_test(connection: Connection, test_id: int) -> StoredTest:
-    row = connection.execute(select(tests).where(tests.c.id == test_id, VISIBLE_TEST)).first()
-    if row is None:
+    if (test := load_tests(connection, [test_id]).get(test_id)) is None:
         raise NotFoundError
-    columns = (column for column in items.c if column is not items.c.test_id)
-    query = select(*columns).where(items.c.test_id == test_id).order_by(items.c.id)
-    stored = [StoredItem(**item) for item in connection.execute(query).mappings()]
-    n_images = connection.scalar(select(func.count()).where(images.c.item_id == stored[0].id))
+    return test
+
+
+def load_tests(connection: Connection, test_ids: Sequence[int]) -> dict[int, StoredTest]:
+    """Those of these tests that exist, by their ids."""
+    loaded: dict[int, StoredTest] = {}
+    for some in in_parts(test_ids):
+        rows = connection.execute(_TESTS, {"tests": some}).all()
+        stored: defaultdict[int, list[StoredItem]] = defaultdict(list)
+        for test_id, *item in connection.execute(_ITEMS, {"tests": [row.id for row in rows]}):
+            stored[test_id].append(StoredItem(*item))
+        loaded |= {row.id: _test_from(row, stored[row.id]) for row in rows if row.id in stored}
+    return loaded
+
+
+def _test_from(row: Row[Any], stored: list[StoredItem]) -> StoredTest:
     conclusions = tuple(row.settings.get("conclusions", ()))
     return StoredTest(
-        kind=KINDS[row.kind].sized(n_images or 0),
+        kind=KINDS[row.kind].sized(row.n_images),
         settings=Settings(**row.settings | {"conclusions": conclusions}),
         forms=row.forms,
-        bank=row.bank and bank_from_bytes(row.bank.encode()),
-        id=test_id,
+        bank=row.bank and _parsed_bank(row.bank),
+        id=row.id,
         name=row.name,
         items=[item for item in stored if not item.practice],
         practice=[item for item in stored if item.practice],
         image_bytes=row.image_bytes,
         is_archived=row.archived_at is not None,
     )
+
+
+@lru_cache(maxsize=64)
+def _parsed_bank(content: str) -> Bank:
+    return bank_from_bytes(content.encode())
 
 
 def image_of(database: Database, item_id: int, number: int) -> bytes:

@@ -4,7 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, DateTime, Row, Select, Text, case, cast, func, select, text
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    DateTime,
+    Row,
+    Select,
+    Text,
+    case,
+    cast,
+    func,
+    select,
+    text,
+)
 
 from facegauge.io.cells.ids import natural_order
 from facegauge.progress import track
@@ -69,21 +81,33 @@ def frame_of(
         parts = track(parts, "Reading answers", expected // _PART + 1)
     frames = [pl.DataFrame(list(zip(*part, strict=True)), schema, orient="col") for part in parts]
     frame = pl.concat(frames, rechunk=True) if frames else pl.DataFrame(schema=schema)
+    if not times:
+        return frame
     return frame.with_columns(pl.col(times).str.to_datetime("%F %T%.f", time_unit="us"))
 
 
 def sittings_table(
     connection: Connection,
     test_id: int,
-    person_id: int | None = None,
     *,
     among: Sequence[int] | None = None,
     counted: bool = True,
 ) -> pl.DataFrame:
     """One row for each sitting, in the order of enrolment; if `counted`, with its progress.
 
-    `person_id`, or the sittings' ids in `among`, narrow it down.
+    The sittings' ids in `among` narrow it down.
     """
+    query = _sittings_query(counted).where(sittings.c.test_id == test_id)
+    return frame_of(connection, query if among is None else query.where(sittings.c.id.in_(among)))
+
+
+def sittings_of(connection: Connection, person_id: int) -> pl.DataFrame:
+    """A person's rows of `sittings_table` in all of their tests, each with its `test_id`."""
+    query = _sittings_query(counted=True).add_columns(sittings.c.test_id)
+    return frame_of(connection, query.where(sittings.c.person_id == person_id, VISIBLE_SITTING))
+
+
+def _sittings_query(counted: bool) -> Select[*tuple[Any, ...]]:
     status = case(
         (sittings.c.voided_at.is_not(None), VOID),
         (sittings.c.finished_at.is_not(None), FINISHED),
@@ -106,11 +130,7 @@ def sittings_table(
         taken = (trials.c.sitting_id == sittings.c.id) & (trials.c.number > 0)
         query = query.add_columns(func.max(trials.c.saved_at).label("last_saved_at"))
         query = query.outerjoin(trials, taken).group_by(sittings.c.id, people.c.id)
-    if person_id is not None:
-        query = query.where(sittings.c.person_id == person_id)
-    if among is not None:
-        query = query.where(sittings.c.id.in_(among))
-    return frame_of(connection, query.where(sittings.c.test_id == test_id).order_by(sittings.c.id))
+    return query.order_by(sittings.c.id)
 
 
 def occasions_in_order(connection: Connection, test_id: int) -> list[str]:
@@ -266,9 +286,18 @@ def people_table(connection: Connection) -> pl.DataFrame:
 
 def issued_table(connection: Connection, test_id: int) -> pl.DataFrame:
     """Every result that was issued, without its sheet, the earliest first."""
+    return _issued(connection, sittings.c.test_id == test_id)
+
+
+def issued_to(connection: Connection, person_id: int) -> pl.DataFrame:
+    """A person's rows of `issued_table`, in all of their tests."""
+    return _issued(connection, sittings.c.person_id == person_id)
+
+
+def _issued(connection: Connection, whose: ColumnElement[bool]) -> pl.DataFrame:
     columns = (column for column in issued.c if column.name not in ("id", "sheet"))
     query = select(issued.c.id.label("number"), *columns).join(sittings)
-    return frame_of(connection, query.where(sittings.c.test_id == test_id).order_by(issued.c.id))
+    return frame_of(connection, query.where(whose).order_by(issued.c.id))
 
 
 def log_table(connection: Connection, person_id: int | None = None) -> pl.DataFrame:
@@ -300,10 +329,3 @@ def find_person(connection: Connection, person_id: int) -> Row[Any]:
     if (row := connection.execute(select(people).filter_by(id=person_id)).first()) is None:
         raise NotFoundError
     return row
-
-
-def tests_of(connection: Connection, person_id: int) -> pl.DataFrame:
-    """The `test_id` of each of a person's tests, from the one that they were last added to."""
-    query = select(sittings.c.test_id).where(sittings.c.person_id == person_id, VISIBLE_SITTING)
-    query = query.group_by(sittings.c.test_id).order_by(func.max(sittings.c.id).desc())
-    return frame_of(connection, query)

@@ -109,7 +109,7 @@ sittings = Table(
     "sittings",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("test_id", Integer, part_of("tests"), nullable=False),
+    Column("test_id", Integer, part_of("tests"), nullable=False, index=True),
     Column("person_id", Integer, part_of("people"), nullable=False, index=True),
     Column("occasion", Text, nullable=False),
     # The group that the person had then.

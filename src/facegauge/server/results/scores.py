@@ -157,6 +157,8 @@ def rest_on_everyone(answers: pl.DataFrame) -> bool:
 
 def in_order(connection: Connection, test: StoredTest, sittings: pl.DataFrame) -> list[int]:
     """The ids of these finished sittings, in the order in which their occasions were begun."""
+    if sittings.height < 2:
+        return sittings["sitting_id"].to_list()
     in_time = pl.col("occasion").cast(pl.Enum(queries.occasions_in_order(connection, test.id)))
     return sittings.sort(in_time)["sitting_id"].to_list()
 

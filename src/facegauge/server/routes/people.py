@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import Response
 
 from facegauge.server.db import queries
-from facegauge.server.db.catalogue import load_test
+from facegauge.server.db.catalogue import load_test, load_tests
 from facegauge.server.db.schema import sittings
 from facegauge.server.queues.views import places_of
 from facegauge.server.records import amendments, follow_ups, issuing
@@ -33,16 +33,20 @@ def history(request: Request, database: Store, person_id: Id, view: Viewed) -> R
     taken = []
     with database.reading() as connection:
         person = queries.find_person(connection, person_id)
-        tests, view = view.of(queries.tests_of(connection, person_id), _TESTS_A_PAGE)
-        for test_id in tests["test_id"]:
-            test = load_test(connection, test_id)
-            theirs = queries.sittings_table(connection, test_id, person_id)
+        every_sitting = queries.sittings_of(connection, person_id)
+        # From the test that they were last added to.
+        test_ids = every_sitting["test_id"].reverse().unique(maintain_order=True)
+        tests = load_tests(connection, test_ids.to_list())
+        listed, view = view.of(test_ids.to_frame(), _TESTS_A_PAGE)
+        all_issued = queries.issued_to(connection, person_id).to_dicts()
+        for test_id in listed["test_id"]:
+            test, theirs = tests[test_id], every_sitting.filter(test_id=test_id)
             rows = scores.scored(connection, test, theirs)[0].to_dicts()
-            issued = queries.issued_table(connection, test_id).join(theirs, "sitting_id", "semi")
-            taken.append((test, scores.measure_of(test), rows, issued.sort("number").to_dicts()))
+            issued = [each for each in all_issued if each["sitting_id"] in theirs["sitting_id"]]
+            taken.append((test, scores.measure_of(test), rows, issued))
         followed = follow_ups.recorded(connection, person_id=person_id).to_dicts()
         failed = follow_ups.failed_sittings(connection, person_id)
-        standings = standings_of(connection, person_id)
+        standings = standings_of(connection, tests, every_sitting)
         extent = amendments.extent(connection, person_id=person_id)
         reserved = former_ids.reserved_for(connection, person.name)
         places = places_of(connection, person_id)

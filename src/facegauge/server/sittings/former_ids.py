@@ -27,6 +27,8 @@ def reserved_ids(connection: Connection) -> dict[str, str]:
             reserved.pop(former, None)
         else:
             reserved[plain_name(former)] = present
+    if not reserved:
+        return reserved
     for name in connection.scalars(select(people.c.name)):
         reserved.pop(plain_name(name), None)
     return reserved

@@ -17,6 +17,7 @@ def upgrade() -> None:
     op.add_column("tests", sa.Column("state", sa.Text))
     op.add_column("issued", sa.Column("withdrawn_at", sa.DateTime))
     op.add_column("items", sa.Column("item_group", sa.Text))
+    op.create_index("ix_sittings_test_id", "sittings", ["test_id"])
     _create(
         "follow_ups",
         _reference("sitting_id", "sittings", "CASCADE", index=True),
