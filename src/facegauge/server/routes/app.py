@@ -25,6 +25,7 @@ from facegauge.report.render import templates
 from facegauge.server.db.catalogue import NotFoundError
 from facegauge.server.db.database import Database, Location
 from facegauge.server.db.disk import DISK_FULL, is_disk_full
+from facegauge.server.jobs.apart import Apart, StoppedError
 from facegauge.server.options import ServeOptions
 from facegauge.server.queues.store import ConflictError, UnknownError
 from facegauge.server.routes import (
@@ -82,6 +83,7 @@ def create_app(location: Location, url: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None, lifespan=lifespan, redirect_slashes=False)
     app.state.database, app.state.url = database, url
     app.state.committer = Committer(database)
+    app.state.apart = Apart(database)
     app.router.routes.extend(taking.routes(app.state.committer))
     for router in (queue_api.router, *ROUTERS):
         app.include_router(router)
@@ -96,7 +98,7 @@ def create_app(location: Location, url: str | None = None) -> FastAPI:
     app.mount("/static", StaticFiles(packages=[("facegauge.server.routes", "static")]))
     app.add_middleware(Guard)
     refusals = (InputError, NotFoundError, OutOfStepError, HTTPException, RequestValidationError)
-    failures = (DBAPIError, PoolTimeoutError, OSError)
+    failures = (DBAPIError, PoolTimeoutError, OSError, StoppedError)
     for kind in (*refusals, ValidationError, FormParserError, ClientDisconnect, *failures):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(DeadLinkError, lambda _, error: JSONResponse(vars(error), 404))
@@ -139,6 +141,11 @@ def _describe(error: Exception) -> tuple[int, str]:
             return error.status_code, error.detail
         case OutOfStepError():
             return 409, "The test has moved on in another window."
+        case StoppedError():
+            return 503, (
+                "The work stopped unexpectedly, perhaps because the server ran out of memory. "
+                "Try again, or see the server's terminal."
+            )
         case RequestValidationError() | ValidationError() | FormParserError() | ClientDisconnect():
             return 422, "The request was not understood."
     # The driver's further lines can quote people's data.

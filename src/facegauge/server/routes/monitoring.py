@@ -1,29 +1,33 @@
 """A queue's monitoring page: its alerts, its monthly reports and its planted cases."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Request
 from fastapi.responses import Response
 from sqlalchemy import select
 
-from facegauge.casework.monitor.command import MonitorResult
 from facegauge.casework.monitor.signs import FALSE_ALARM_CHANCE
-from facegauge.commands import as_label
 from facegauge.core.item_kinds import KINDS
 from facegauge.server.db.catalogue import NotFoundError, find_test, load_test
-from facegauge.server.db.database import Database
 from facegauge.server.db.queue_schema import queues
 from facegauge.server.db.schema import VISIBLE_TEST, now, tests
 from facegauge.server.jobs.from_queues import draft_policy
-from facegauge.server.queues import listing, monitoring, planting, views
-from facegauge.server.queues.export import read_queue
+from facegauge.server.queues import downloads, listing, monitoring, planting, views
 from facegauge.server.queues.store import Queue, changing
 from facegauge.server.routes import uploads
 from facegauge.server.routes.login import LOGGED_IN, By, Posted
-from facegauge.server.routes.rendering import Id, Store, go_to, page, report_file, zip_download
-from facegauge.spelling import spelt
+from facegauge.server.routes.rendering import (
+    Id,
+    Store,
+    done_apart,
+    download,
+    go_to,
+    page,
+    report_file,
+)
 
 router = APIRouter(prefix="/admin/queues/{queue_id}/monitoring", dependencies=[LOGGED_IN])
 
@@ -59,17 +63,23 @@ def monitoring_page(request: Request, database: Store, queue_id: Id) -> Response
         )
 
 
-@router.get("/report")
-def monthly_report(database: Store, queue_id: Id, policy: int, month: str) -> Response:
-    """It is made afresh and not stored, so there is no copy for an erasure to find."""
-    with spelt(as_label):
-        return report_file(_monitored(database, queue_id, policy, month).html(), "report.html")
+def _require_month(database: Store, queue_id: Id, policy: int, month: str) -> None:
+    with database.reading() as connection:
+        offered = _months(Queue.find(connection, queue_id))
+        if not any((each.policy, each.month) == (policy, month) for each in offered):
+            raise NotFoundError
 
 
-@router.get("/report.zip")
-def monthly_tables(database: Store, queue_id: Id, policy: int, month: str) -> Response:
-    files = _monitored(database, queue_id, policy, month).files()
-    return zip_download(files, f"monitoring-{month}.zip")
+@router.get("/report", dependencies=[Depends(_require_month)])
+async def monthly_report(request: Request, queue_id: Id, policy: int, month: str) -> Response:
+    work = partial(downloads.monthly_report, queue_id=queue_id, policy=policy, month=month)
+    return report_file(await done_apart(request, work), "report.html")
+
+
+@router.get("/report.zip", dependencies=[Depends(_require_month)])
+async def monthly_tables(request: Request, queue_id: Id, policy: int, month: str) -> Response:
+    work = partial(downloads.monthly_tables, queue_id=queue_id, policy=policy, month=month)
+    return download(await done_apart(request, work), f"monitoring-{month}.zip")
 
 
 @router.post("/alerts/{alert_id}")
@@ -96,8 +106,9 @@ def set_planting(database: Store, queue_id: Id, form: Posted, by: By) -> Respons
 
 
 @router.post("/policy")
-def new_policy(database: Store, queue_id: Id, by: By) -> Response:
-    return go_to(f"/results/{draft_policy(database, queue_id, by)}")
+async def new_policy(request: Request, queue_id: Id, by: By) -> Response:
+    job_id = await done_apart(request, partial(draft_policy, queue_id=queue_id, by=by))
+    return go_to(f"/results/{job_id}")
 
 
 def _months(queue: Queue) -> Iterator[Month]:
@@ -109,12 +120,3 @@ def _months(queue: Queue) -> Iterator[Month]:
             under = f", under policy {number}" if len(adopted) > 1 else ""
             yield Month(number, f"{day:%Y-%m}", f"{day:%B %Y}{under}")
         until = each.adopted_at
-
-
-def _monitored(database: Database, queue_id: int, policy: int, month: str) -> MonitorResult:
-    with database.reading() as connection:
-        queue = Queue.find(connection, queue_id)
-        if not any((each.policy, each.month) == (policy, month) for each in _months(queue)):
-            raise NotFoundError
-        export = read_queue(queue)
-    return monitoring.monitor_policy(export, policy, month)

@@ -25,13 +25,12 @@ from facegauge.server.db.database import Database
 from facegauge.server.db.queue_schema import api_tokens
 from facegauge.server.jobs import sources
 from facegauge.server.jobs.forms import checked_values
-from facegauge.server.queues import arrivals, listing, opening, staff, views
+from facegauge.server.queues import arrivals, downloads, listing, opening, staff, views
 from facegauge.server.queues.store import Queue, changing
-from facegauge.server.results.command import export_queue
 from facegauge.server.routes import uploads
 from facegauge.server.routes.cases import score_from
 from facegauge.server.routes.login import ADMINISTRATOR, LOGGED_IN, By, Posted
-from facegauge.server.routes.rendering import Id, Store, go_to, page, zip_download
+from facegauge.server.routes.rendering import Id, Store, done_apart, download, go_to, page
 
 router = APIRouter(prefix="/admin/queues", dependencies=[LOGGED_IN])
 #: The options of `decide` that are chosen with a policy.
@@ -102,8 +101,9 @@ def queue_page(
 
 
 @router.get("/{queue_id}/export.zip")
-def export(database: Store, queue_id: Id) -> Response:
-    return zip_download(export_queue(database, queue_id).files(), "casework.zip")
+async def export(request: Request, queue_id: Id) -> Response:
+    work = partial(downloads.tables, queue_id=queue_id)
+    return download(await done_apart(request, work), "casework.zip")
 
 
 @router.post("/{queue_id}/case")

@@ -1,13 +1,11 @@
 """Pages, and what routes need from the application."""
 
 import base64
-import io
 import mimetypes
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 import jinja2
@@ -21,10 +19,14 @@ from facegauge.io.encode import csv_bytes, for_excel
 from facegauge.report.render import templates
 from facegauge.server.db.database import Database
 from facegauge.server.db.schema import now
+from facegauge.server.jobs.apart import Apart
+from facegauge.server.packing import packed
 from facegauge.server.records.issuing import in_words
 from facegauge.server.routes.tables import ROWS_A_PAGE
 from facegauge.server.sittings.links import Invitation, links_table
 from facegauge.spelling import spelt
+
+T = TypeVar("T")
 
 # A report has inline styles and images, and no script.
 _REPORT_POLICY = (
@@ -39,6 +41,12 @@ async def database_of(request: Request) -> Database:
 
 Store = Annotated[Database, Depends(database_of)]
 Id = Annotated[int, Path(ge=1, lt=2**31)]
+
+
+def done_apart(request: Request, work: Callable[[Database], T]) -> Awaitable[T]:
+    """The result of work that is done in another process, for as long as the browser waits."""
+    apart: Apart = request.app.state.apart
+    return apart.run(work, request.is_disconnected)
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
@@ -61,7 +69,7 @@ def download(content: bytes, name: str) -> Response:
 def zip_download(contents: Iterable[tuple[str, bytes]], name: str) -> Response:
     """Files, each given with its path, as one zip that is sent while it is being packed."""
     return StreamingResponse(
-        _packed(contents), headers=_saved_as(name), media_type="application/zip"
+        packed(contents), headers=_saved_as(name), media_type="application/zip"
     )
 
 
@@ -115,26 +123,3 @@ def _time_since(moment: datetime) -> str:
         return words.count(minutes, "minute") if minutes > 0 else "under a minute"
     hours = minutes // 60
     return words.count(hours, "hour") if hours < 48 else words.count(hours // 24, "day")
-
-
-class _Pipe(io.RawIOBase):
-    """Takes what a zip file writes, so that it can be sent a piece at a time."""
-
-    def __init__(self) -> None:
-        self.pieces: list[bytes] = []
-
-    def write(self, data: Any) -> int:
-        self.pieces.append(bytes(data))
-        return len(data)
-
-    def take(self) -> bytes:
-        taken, self.pieces = self.pieces, []
-        return b"".join(taken)
-
-
-def _packed(contents: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
-    with zipfile.ZipFile(pipe := _Pipe(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, content in contents:
-            archive.writestr(name, content)
-            yield pipe.take()
-    yield pipe.take()
