@@ -155,8 +155,8 @@ def test_a_lists_labs_are_its_groups_for_those_who_have_not_begun(manager, clien
     sit(client, database, test, "Bob", group="south")
     staff = pl.DataFrame({"person": ["Ann", "Bob"], "Lab": ["north", "east"]})
     ann, bob = lab.add(database, test, read_people(staff))
-    assert ann.note.startswith("group updated")
-    assert bob.note.startswith("group not changed")
+    assert re.fullmatch(r"already added .*\. Their group was updated", ann.note)
+    assert re.match(r"already added .*\. Their group was not changed, as they have", bob.note)
     lab.Person(client, link).finish(lambda item: True)
     assert fg.export(database.location).sittings["group"].to_list() == ["north", "south"]
     manager.from_test(test.id, "accuracy")

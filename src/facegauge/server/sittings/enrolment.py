@@ -126,7 +126,7 @@ class _Enrolment:
         invite = partial(Invitation, entry.person, occasion=self.occasion, details=entry.details)
         if same := next((row for row in before if row.occasion == self.occasion), None):
             group, change = self._regroup(same, entry.group)
-            return invite(group=group, note=change + _ALREADY_ADDED)
+            return invite(group=group, note=_ALREADY_ADDED + change)
         earlier_group = self.occasion_group.get(person_id, self.latest_group.get(person_id))
         group = entry.group or earlier_group
         had = [row.form for row in before]
@@ -161,7 +161,7 @@ class _Enrolment:
         )
 
     def _regroup(self, sitting: Row[*tuple[Any, ...]], group: str | None) -> tuple[str | None, str]:
-        """The sitting's group, and the start of a note on it.
+        """The sitting's group, and the end of a note on it.
 
         A list given again corrects the group, but only of a sitting that has not begun.
         """
@@ -169,12 +169,12 @@ class _Enrolment:
         if group in (None, old):
             return old, ""
         if sitting.consented_at:
-            return old, "group not changed, as they have begun: correct it on their page; "
+            return old, ". Their group was not changed, as they have begun: correct it there"
         change = update(sittings).where(sittings.c.id == sitting.id)
         self.connection.execute(change.values(group_name=group))
         whose = {"test": self.test.name, "occasion": self.occasion, "person_id": sitting.person_id}
         self.by.record(self.connection, "corrected a group", **whose, old=old, new=group)
-        return group, "group updated; "
+        return group, ". Their group was updated"
 
     def _count(self, group: str | None, form: str | None) -> None:
         self.overall[form] += 1
