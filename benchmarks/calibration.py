@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,11 +17,18 @@ from facegauge.simulate.responses import ABILITY_SD, draw_answers, triad_test
 from facegauge.stats.irt.parameters import ItemParameters, log_likelihood
 
 NOTES = """Ours is `fg.calibrate(array, model=...)` up to a usable bank, or `fg.score`. The peers
-are R's mirt and TAM, and Python's mirt, theta-irt and girth, with standard errors off. Each fit is
-judged by the log-likelihood of its parameters on one fine grid. Our 3PL has priors, which cost it
-likelihood against a peer that has none. Its time goes on two matrix products and an exponential in
-each cycle, and to fuse those would take a compiler. girth's `rasch_mml` has rows of its own because
-it fits less: it takes the ability SD as 1."""
+are R's mirt and TAM, and Python's mirt, theta-irt and girth, with standard errors off.
+
+Each fit is judged by the log-likelihood of its parameters on one fine grid, and a peer counts only
+if it comes within 1 of the best. Where the quickest stops short of that, its time is given too, and
+the Python peers are also tried with finer grids, looser tolerances and no priors. Our 3PL has
+priors, which cost likelihood on the people fitted and gain it on new people. girth's `rasch_mml` is
+left out, because it does not estimate the spread of ability.
+
+A small fit takes three to six cycles, most of whose time goes on NumPy's cost for each call. With
+gaps, most goes on two matrix products in each cycle. To do much better would take a compiler."""
+#: A peer counts if its log-likelihood is within this of the best.
+NEAR = 1
 # Label, model fitted, people, items, share filled.
 CASES = (
     ("Rasch, 197 x 225", "rasch", 197, 225, 1.0),
@@ -52,35 +60,62 @@ def fine_log_likelihood(parameters, answers):
     return logsumexp(joint - logsumexp(-0.5 * z**2), axis=1).sum()
 
 
-def fit_rows(label, model, n_people, n_items, filled):
-    answers = simulate(model, n_people, n_items, filled)[1]
-    ours = {}
-    for option in (model, "auto")[: 1 + (n_people == 20_000 and model == "rasch")]:
+class PeerFit(NamedTuple):
+    seconds: float
+    name: str
+    level: float
+    parameters: ItemParameters
 
-        def work(option=option):
-            return fg.calibrate(answers, model=option).bank
 
-        ours[option] = *best_time(work), peak_mb(work)
-    peers = {}
-    for name, fitter in irt_peers.FITTERS.items():
-        limit = 3 * min((seconds for seconds, _ in peers.values()), default=60)
-        if found := fitter(answers, model, limit):
-            peers[name] = found[0], fine_log_likelihood(found[1], answers)
-    fastest = min(peers, key=lambda name: peers[name][0])
-    best = max(peers, key=lambda name: peers[name][1])
-    for option, (seconds, bank, memory) in ours.items():
-        level = fine_log_likelihood(bank.parameters.rescaled(0, 1 / bank.ability_sd), answers)
-        agreement = f"log-likelihood {level - peers[fastest][1]:+.2f} against it"
-        if best != fastest:
-            agreement += f", {level - peers[best][1]:+.2f} against the best ({best})"
-        work = label if option == model else f"{label}, `auto`"
-        yield Row(work, seconds, fastest, peers[fastest][0], TARGET, agreement, memory)
-        if option == "rasch" and filled == 1:
-            theirs, parameters = irt_peers.girth_rasch(answers, model, 0, "rasch_mml")
-            agreement = (
-                f"log-likelihood {level - fine_log_likelihood(parameters, answers):+.2f} against it"
-            )
-            yield Row(work, seconds, "girth's `rasch_mml`", theirs, None, agreement, memory)
+def peer_fits(answers, model, our_level):
+    """The quickest fit of all, and the quickest that comes near the best."""
+    fits = []
+
+    def quickest_near():
+        best = max([our_level, *(fit.level for fit in fits)])
+        return min((fit for fit in fits if fit.level >= best - NEAR), default=None)
+
+    def attempt(fitters):
+        for name, fitter in fitters:
+            limit = 3 * near.seconds if (near := quickest_near()) else 120
+            if found := fitter(answers, model, limit):
+                fits.append(
+                    PeerFit(found[0], name, fine_log_likelihood(found[1], answers), found[1])
+                )
+
+    attempt(irt_peers.IN_PYTHON)
+    if quickest_near() is not min(fits):
+        attempt(irt_peers.RETUNED)
+    attempt(irt_peers.IN_R)
+    return min(fits), quickest_near()
+
+
+def fit_row(label, model, n_people, n_items, filled):
+    truth, answers = simulate(model, n_people, n_items, filled)
+
+    def work():
+        return fg.calibrate(answers, model=model).bank
+
+    seconds, bank = best_time(work, most=60)
+    ours = bank.parameters.rescaled(0, 1 / bank.ability_sd)
+    level = fine_log_likelihood(ours, answers)
+    quickest, peer = peer_fits(answers, model, level)
+    check = ""
+    if peer:
+        check = f"Our log-likelihood is {level - peer.level:+.2f} against it"
+        if model == "3pl":
+            rng = np.random.default_rng(0)
+            new = truth.simulate(rng.normal(size=n_people), rng).astype(float)
+            lead = fine_log_likelihood(ours, new) - fine_log_likelihood(peer.parameters, new)
+            check += f", and {lead:+.0f} on as many new people"
+        check += ". "
+    if quickest is not peer:
+        check += (
+            f"In {quickest.seconds / seconds:.0f} times our time, {quickest.name} stops "
+            f"{level - quickest.level:.1f} short of us."
+        )
+    against = (peer.name, peer.seconds) if peer else ("", None)
+    return Row(label, seconds, *against, TARGET, check.strip(), peak_mb(work))
 
 
 def wle_row(model):
@@ -103,7 +138,7 @@ def wle_row(model):
     if found := irt_peers.in_r("wle", answers, model, 3 * peers["Python mirt"][0], given):
         peers["TAM"] = found["seconds"], np.array(found["ability"])
     fastest = min(peers, key=lambda name: peers[name][0])
-    agreement = f"abilities differ by at most {np.abs(ability - peers[fastest][1]).max():.0e}"
+    agreement = f"Abilities differ by at most {np.abs(ability - peers[fastest][1]).max():.0e}."
     label = f"WLE, {'Rasch' if model == 'rasch' else '2PL'}, 100,000 x 225"
     return Row(label, seconds, fastest, peers[fastest][0], TARGET, agreement, peak_mb(work))
 
@@ -120,8 +155,8 @@ def whole_command_rows():
         peer = timed(irt_peers.RSCRIPT, "-e", fit) if irt_peers.RSCRIPT else None
         command = sys.executable, "-m", "facegauge", "calibrate", file, "--out", Path(folder, "out")
         label, name = "Whole command, calibrate 197 x 225", "Rscript with mirt, fit only"
-        yield Row(f"{label}, `--no-report`", timed(*command, "--no-report"), name, peer, 3)
-        yield Row(f"{label}, with the report", timed(*command), name, peer, 3)
+        yield Row(f"{label}, `--no-report`", timed(*command, "--no-report"), name, peer)
+        yield Row(f"{label}, with the report", timed(*command), name, peer, 4)
 
 
 def million_row():
@@ -137,7 +172,7 @@ def million_row():
 
 def rows():
     for case in CASES:
-        yield from fit_rows(*case)
+        yield fit_row(*case)
     yield from map(wle_row, ("rasch", "2pl"))
     yield from whole_command_rows()
     yield million_row()

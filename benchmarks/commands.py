@@ -8,7 +8,9 @@ from pathlib import Path
 import polars as pl
 
 import facegauge as fg
-from benchmarks.timing import run_command
+from benchmarks.timing import best_time, run_command
+from facegauge.report.drawing import image
+from facegauge.report.render import charts_in
 from facegauge.simulate.gallery import embedding_gallery
 from facegauge.simulate.ratings import rating_test
 from facegauge.simulate.responses import training_study, triad_test
@@ -44,17 +46,27 @@ def write_inputs(folder, scale):
     write_embeddings(folder, embedding_gallery(100 * scale, dimensions=128, seed=scale))
 
 
+def _import_time(modules, after):
+    code = f"import {after}, time; t = time.time(); import {modules}; print(time.time() - t)"
+    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+
+
 def start_up():
-    """What is paid before any work: the help, and the import that our own tests avoid."""
-    code = "import scipy.special, time; t = time.time(); import scipy.stats; print(time.time() - t)"
-    stats = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+    """What is paid whatever the size: the help, the charts, and an import that we avoid."""
+    stats = _import_time("scipy.stats", after="scipy.special")
+    matplotlib = _import_time("matplotlib.figure, matplotlib.backends.backend_svg", after="numpy")
+    fit = fg.calibrate(triad_test().responses)
+    charts = charts_in(fit.page.sections(fit.analysis))
+    drawing, _ = best_time(lambda: [image(chart, "svg") for chart in charts])
     helps = [
         min(run_command([*words, "--help"], ".")[0] for _ in range(5)) for words in ([], ["score"])
     ]
     return (
-        "`facegauge --help` takes {:.2f} s, and `score --help` {:.2f} s. Importing `scipy.stats` "
-        "would add {:.2f} s to each command that makes a statistical test."
-    ).format(*helps, stats)
+        "`facegauge --help` takes {:.2f} s, and `score --help` {:.2f} s. A report's extra time is "
+        "nearly all matplotlib's: {:.2f} s to import it, and then about {:.0f} ms for each chart. "
+        "To save that would take a second way to draw. Importing `scipy.stats` would add {:.2f} s "
+        "to each command that makes a statistical test."
+    ).format(*helps, matplotlib, 1000 * drawing / len(charts), stats)
 
 
 def _timed(command, folder, scale):
@@ -73,8 +85,8 @@ def table():
             if scale == 1:
                 bare = (_timed(f"{command} --no-report", name, scale) for command in COMMANDS)
                 ratios = [a[0] / b[0] for a, b in zip(whole, bare, strict=True)]
-    cells["At 1x, over `--no-report` (target 1.8)"] = [
-        f"{ratio:.1f}" + ", **short**" * (round(ratio, 1) > 1.8) for ratio in ratios
+    cells["At 1x, over `--no-report` (target 1.5)"] = [
+        f"{ratio:.1f}" + ", **short**" * (round(ratio, 1) > 1.5) for ratio in ratios
     ]
     return pl.DataFrame(cells)
 

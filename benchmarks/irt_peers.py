@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,32 +28,35 @@ def coded(answers, blank):
     return np.where(np.isnan(answers), blank, answers).astype(np.int32)
 
 
-def python_mirt(answers, model, _limit):
+def python_mirt(answers, model, _limit, **settings):
     import mirt
 
     data, name = coded(answers, -1), {"rasch": "1PL"}.get(model, model.upper())
-    seconds, fit = best_time(lambda: mirt.fit_mirt(data, name, compute_standard_errors=False))
+    settings["compute_standard_errors"] = False
+    seconds, fit = best_time(lambda: mirt.fit_mirt(data, name, **settings))
     found = fit.model.parameters
     return seconds, _curves(found["discrimination"], found["difficulty"], found.get("guessing", 0))
 
 
-def theta_irt(answers, model, _limit):
+def theta_irt(answers, model, _limit, **settings):
     import theta
 
     name = {"rasch": "1PL"}.get(model, model.upper())
-    theta.fit(answers, name)  # Compiles.
-    seconds, fit = best_time(lambda: theta.fit(answers, name))
+    if settings:
+        settings["priors"] = theta.priors.Priors(c_a=None, c_b=None)
+    theta.fit(answers, name, **settings)  # Compiles.
+    seconds, fit = best_time(lambda: theta.fit(answers, name, **settings))
     return seconds, _curves(np.asarray(fit.a), fit.b, np.asarray(fit.c))
 
 
-def girth_rasch(answers, model, _limit, routine="onepl_mml"):
+def girth_rasch(answers, model, _limit):
     """Its 2PL and 3PL take minutes, so they are never the fastest."""
     import girth
 
     if model != "rasch":
         return None
     data = np.ascontiguousarray(coded(answers, girth.INVALID_RESPONSE).T)
-    seconds, fit = best_time(lambda: getattr(girth, routine)(data))
+    seconds, fit = best_time(lambda: girth.onepl_mml(data))
     return seconds, _curves(fit["Discrimination"], fit["Difficulty"])
 
 
@@ -83,10 +87,12 @@ def r_peer(task):
     return fit
 
 
-FITTERS = {
-    "Python mirt": python_mirt,
-    "theta-irt": theta_irt,
-    "girth": girth_rasch,
-    "TAM": r_peer("tam"),
-    "R mirt": r_peer("mirt"),
-}
+IN_PYTHON = [("Python mirt", python_mirt), ("theta-irt", theta_irt), ("girth", girth_rasch)]
+IN_R = [("TAM", r_peer("tam")), ("R mirt", r_peer("mirt"))]
+RETUNED = [
+    *(
+        (f"Python mirt, {n} nodes, tolerance {tol}", partial(python_mirt, n_quadpts=n, tol=tol))
+        for n, tol in ((21, 0.1), (41, 1), (41, 0.1), (81, 1), (161, 1))
+    ),
+    *((f"theta-irt, {n} nodes", partial(theta_irt, n_points=n)) for n in (61, 121)),
+]

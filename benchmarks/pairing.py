@@ -15,6 +15,8 @@ from benchmarks.weights import (
     total,
 )
 
+NOTES = """On a long scale, each dyad's sums are sorted twice so that ties count exactly, and most
+of the time is NumPy's vectorised sort. To compare every pair of items in bytes is no quicker."""
 _AGAINST_PEER = [
     (1000, "84-item AUCs"),
     (2000, "84-item AUCs"),

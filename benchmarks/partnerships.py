@@ -1,14 +1,16 @@
 """`pair`, `fuse`, `route` and `decide`, with their cross-validation and every file that they write.
 
-How accurate they are on fresh items is printed by `python -m validation.partnerships`.
+How accurate they are on fresh items is measured by `python -m validation partnerships`.
 """
 
+import time
 from itertools import combinations
 
 import numpy as np
 
 import facegauge as fg
 from benchmarks.timing import Row, best_time, peak_mb
+from facegauge.core import Ratings
 from facegauge.simulate.ratings import SEVEN_POINT, rating_test
 from validation.casework import work_through
 
@@ -18,17 +20,31 @@ def rows():
     for n_people, n_items in ((73, 84), (400, 100), (730, 840)):
         yield from _whole_jobs(rating_test(n_people, n_items))
     yield _rounds(400, 100_000)
-    yield _large_pairing(rating_test(5000, 100).ratings)
+    yield _large_pairing(rating_test(3000, 100).ratings)
+    yield _large_routing("2,000 × 100", rating_test(2000, 100).ratings)
+    full = rating_test(2000, 800).ratings
+    is_rated = np.random.default_rng(0).random(full.values.shape) < 0.1
+    sparse = Ratings(full.people, full.items, np.where(is_rated, full.values, np.nan), full.same)
+    yield _large_routing("2,000 × 800, a tenth filled", sparse)
+
+
+def _large_routing(size, ratings):
+    start = time.process_time()
+    seconds, _ = best_time(lambda: dict(fg.route(ratings).files()), most=0)
+    check = f"{time.process_time() - start:.1f} s of processor time. The target is 5 s."
+    return Row(f"`route` with its report, {size}", seconds, agreement=check)
 
 
 def _large_pairing(ratings):
-    seconds, written = best_time(lambda: dict(fg.pair(ratings).files()))
+    seconds, _ = best_time(lambda: dict(fg.pair(ratings).files()), budget=8)
+    choosing, _ = best_time(lambda: fg.pair(ratings))
     once, _ = best_time(lambda: fg.best_pairs(fg.dyad_auc(ratings.values, ratings.same)))
     return Row(
-        "`pair` with its report, 5,000 × 100",
+        "`pair` with its report, 3,000 × 100",
         seconds,
         agreement=f"{seconds / once:.1f} times one exact pairing by `dyad_auc` and `best_pairs` "
-        f"(target: 3). The report is {len(written['report.html']) / 1e6:.1f} MB.",
+        f"(target: 3). Choosing the weighted pairs, on all items and in each fold, is "
+        f"{choosing / once:.1f} of that, and the paper's pairing beside them another 1.",
         peak_mb=peak_mb(lambda: fg.pair(ratings, method="average").summary),
     )
 

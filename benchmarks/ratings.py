@@ -39,6 +39,7 @@ def row(n_people, n_items, with_peers=True):
         f"r with true skill {agreement(fit.people['ability'])}",
     )
     if not peers:
+        check += ". The target is 1.5 s."
         return Row(f"{label}, with scores", seconds, agreement=check, peak_mb=peak_mb(work))
     name = min(peers, key=lambda name: peers[name]["seconds"])
     check += f", against {agreement(peers[name]['ability'])}"

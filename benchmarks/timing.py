@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 #: How many times as fast as the fastest peer the numerical core should be.
-TARGET = 20
+TARGET = 50
 # A process's peak memory starts from its parent's, so a small process stands in between.
 _LAUNCHER = """
 import resource, subprocess, sys, time
