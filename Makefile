@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve demo test test-windows test-lowest lint docs validation benchmarks
+.PHONY: serve demo test test-quick test-windows test-lowest lint docs pictures validation benchmarks
 
 serve: .venv/installed
 	$(BIN)/facegauge serve
@@ -11,6 +11,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -rs
+
+test-quick: .venv/installed-dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -q -m "not (slow or browser or store)"
 
 test-windows:
 	.ci/windows -m pytest -rs tests/systems
@@ -26,6 +29,9 @@ lint: .venv/installed-dev
 
 docs: .venv/installed-dev
 	$(BIN)/python docs/write_commands.py
+
+pictures: .venv/installed-dev
+	$(BIN)/python -m docs.take_pictures
 
 validation: .venv/installed-dev
 	$(BIN)/python -m validation

@@ -166,6 +166,18 @@ def test_a_version_2_bank_opens_whole():
     assert (read_bank(path).choices, read_bank(path).misfit) == (4, ())
 
 
+def test_a_version_2_rating_bank_opens_whole_and_gives_the_scores_that_it_gave():
+    path = BANK_V1.with_name("bank-v2-ratings.json")
+    stored, written = json.loads(path.read_text()), json.loads(bank_bytes(read_bank(path)))
+    items = [item | {"link_errors": []} for item in stored["items"]]
+    added = {"pilot": {}, "rule_pairs": None, "unevenness": None}
+    assert written == stored | added | {"version": 3, "items": items}
+    ratings = [1, 5, 2, 4, 3, 4, 2, 5, 1, 2, 4, 4]
+    answers = pl.DataFrame({"person": "a", "item": read_bank(path).items, "rating": ratings})
+    found = fg.score(path, answers).people["ability", "se", "lower", "upper", "auc"].row(0)
+    assert found == pytest.approx((-1.641083, 0.609530, -2.801916, -0.459312, 0.606774), abs=1e-6)
+
+
 def test_a_version_3_bank_opens_whole():
     path = BANK_V1.with_name("bank-v3.json")
     bank = read_bank(path)

@@ -5,11 +5,14 @@ import os
 import re
 import subprocess
 import sys
-import urllib.request
+from itertools import takewhile
 from pathlib import Path
 
+import httpx2
 import polars as pl
 import pytest
+
+from tests.server import lab
 
 ROOT = Path(__file__).parents[2]
 
@@ -57,23 +60,49 @@ def test_the_demo_tells_the_whole_story(installed):
         assert first == again
 
 
-def test_the_demo_server_migrates_and_serves_its_static_files(installed):
+@pytest.fixture(scope="module")
+def served(installed):
+    """A client of `demo --serve`, and what that printed as it started."""
     words = facegauge("demo", "--serve", "--port", "0", "--out", "served")
     with subprocess.Popen(words, stdout=subprocess.PIPE, **installed) as server:
         try:
-            said = "".join(
-                iter(
-                    lambda: server.stdout.readline().replace(
-                        "Serving. Press Ctrl+C to stop.\n", ""
-                    ),
-                    "",
-                )
-            )
-            site, link = re.search(r"(http://127\.0\.0\.1:\d+)(/\S+)", said).groups()
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            page = direct.open(site + link, timeout=60).read().decode()
-            assets = re.findall(r'(?:src|href)="(/static/[^"]+)"', page)
-            assert len(assets) >= 2
-            assert all(direct.open(site + asset, timeout=60).read() for asset in assets)
+            said = "".join(takewhile(lambda line: not line.startswith("Serving."), server.stdout))
+            site = re.search(r"http://127\.0\.0\.1:\d+", said)[0]
+            with httpx2.Client(base_url=site, trust_env=False, timeout=60) as client:
+                yield client, said
         finally:
             server.terminate()
+
+
+def test_a_test_can_be_taken(served, installed):
+    client, said = served
+    link = re.search(r"http://\S+#\S+", said)[0]
+    assets = re.findall(r'(?:src|href)="(/static/[^"]+)"', client.get(link).text)
+    assert len(assets) >= 2
+    assert all(client.get(asset).raise_for_status().content for asset in assets)
+    person, n_answered = lab.Person(client, link), 0
+    step = person.begin()
+    while step["stage"] == "trial":
+        for call in ("look", "show"):
+            person.post(call, number=step["number"], claim=person.claim)
+        n_answered += step["number"] >= 1
+        step = person.answer(step["number"], 1 + n_answered % 3)["next"]
+    export = facegauge("export", "served/server/demo.db", "--test", "Triad test", "--out", "taken")
+    subprocess.run(export, check=True, capture_output=True, **installed)
+    assert len(pl.read_csv(installed["cwd"] / "taken/responses.csv")) == n_answered > 10
+
+
+def test_a_queue_calls_a_case(served, installed):
+    client, _ = served
+    words = facegauge("serve", "--database", "served/server/demo.db", "--api-token", "token")
+    subprocess.run([*words, "--setup-only"], check=True, capture_output=True, **installed)
+    headers = {"Authorization": f"Bearer {(installed['cwd'] / 'token').read_text()}"}
+
+    def post(what, **body):
+        address = f"/api/v1/queues/Simulated casework/{what}"
+        return client.post(address, json=body, headers=headers).raise_for_status().json()
+
+    case = post("cases", case="R-1")
+    while case["ask"]:
+        case = post("ratings", case="R-1", person=case["ask"], rating="Identification")
+    assert (case["status"], case["call"]) == ("closed", "same")
