@@ -220,6 +220,7 @@ def test_rates_have_wilsons_intervals_beside_d_prime_and_bias():
     assert [second[name] for name in ("false_match_rate_upper", "d_prime", "bias")] == [None] * 3
 
 
+@pytest.mark.slow
 def test_the_pooled_rates_interval_allows_for_shared_people_and_items():
     design = replace(FIVE_POINT, signal_sd=0.4)
     tests = (rating_test(25, 40, seed, design=design).ratings for seed in range(150))

@@ -28,6 +28,7 @@ def scored(score):
     return pl.DataFrame({"item": ["x"], "score": [score]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "options"),
     [(fg.route, {}), (fg.pair, {"base_rate": 0.5}), (fg.pair, {"false_match_rate": 0.2})],
@@ -60,6 +61,7 @@ def test_two_people_who_said_different_are_never_called_same():
     assert decided.decisions["call"].item() == "refer"
 
 
+@pytest.mark.slow
 def test_a_machine_can_conclude_only_if_it_showed_skill():
     undecided, highest = rated(P001=3, P002=3), scored(TEST.machine.scores.max())
     skilled = fg.route(CAUTIOUS, machine=TEST.machine)
@@ -69,6 +71,7 @@ def test_a_machine_can_conclude_only_if_it_showed_skill():
     assert fg.decide(useless, undecided, highest).decisions["call"].item() == "refer"
 
 
+@pytest.mark.slow
 def test_every_call_on_real_examiners_has_someone_behind_it(real_data):
     test, fresh = halves(casework.real("fingerprint-examiners"), 0)
     result, ratings, _ = casework.work_through(fg.route(test), fresh, 1000)

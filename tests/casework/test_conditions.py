@@ -21,6 +21,7 @@ def paired():
     return fg.pair(RATINGS, repeats=1)
 
 
+@pytest.mark.slow
 def test_skipping_unsure_items_raises_no_auc():
     skips = np.abs(RATINGS.values - 3) < 2
     skips &= np.random.default_rng(0).random(skips.shape) < 0.7
@@ -45,6 +46,7 @@ def test_no_rate_rests_on_the_middle_of_the_ratings_in_use():
         assert "inconclusive rate 37.5%" in " ".join(declared.findings.points)
 
 
+@pytest.mark.slow
 def test_fewer_errors_are_fewer_wrong_calls():
     test = rating_test(20, 1000)
     result, new = fg.fuse(test.ratings, test.machine), test.fresh(20_000)
@@ -60,6 +62,7 @@ def test_fewer_errors_are_fewer_wrong_calls():
     assert f"{100 * result.summary['held_out_wrong_calls']:.1f} wrong" in result.findings.headline
 
 
+@pytest.mark.slow
 def test_intervals_cover_where_faces_recur():
     misses, power = conditions.recurring_faces(40)
     assert misses <= 0.1
@@ -93,6 +96,7 @@ def test_the_clustered_variance_sums_over_items_that_share_a_face(seed):
     assert ratio[0] == pytest.approx(ratio[1])
 
 
+@pytest.mark.slow
 def test_model_chosen_items_give_no_advice_on_weights():
     result = fg.fuse(replace(RATINGS, chosen_by=("sface",) * 200), TEST.machine)
     assert "cannot show what weight a machine deserves" in result.findings.headline

@@ -160,6 +160,7 @@ def test_a_longer_test_supports_stronger_ratios():
         assert low < result.decisions["log10_lr"].max() == result.summary["highest_log10_lr"] < high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"false_match_rate": 0.05}])
 def test_a_base_rate_gives_the_share_of_calls_that_are_wrong(options):
     errors = []
@@ -272,6 +273,7 @@ def test_a_small_test_may_have_missed_the_last_step_of_its_scale():
     assert four < five < fg.decide(policy, rated(7), same_scale=True).decisions["score"].item()
 
 
+@pytest.mark.slow
 def test_teams_picked_for_their_luck_still_keep_the_rate():
     found = []
     for seed in range(12):

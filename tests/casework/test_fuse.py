@@ -60,6 +60,7 @@ def test_the_rank_tests_agree_with_scipy():
     assert found.filter(second="optimal dyads").row(0)[1:] == pytest.approx(tuple(unpaired))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("design", "n_items"), [(FIVE_POINT, 84), (SEVEN_POINT, 20)])
 def test_weighting_beats_the_rule_and_the_machine_on_fresh_items(design, n_items):
     found = []
@@ -169,6 +170,7 @@ def test_referring_the_least_sure_cases_gives_most_of_the_gain():
     assert table["person_accuracy"][-1] < none
 
 
+@pytest.mark.slow
 def test_the_command_writes_its_files(run, tmp_path):
     long_table(RATINGS).write_csv(tmp_path / "ratings.csv")
     machine_table(MACHINE).write_csv(tmp_path / "scores.csv")

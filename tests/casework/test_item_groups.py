@@ -117,6 +117,7 @@ def test_a_few_faces_shown_many_times_are_not_a_gap():
     assert allowed_for <= 0.1 < 0.3 < ignored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "effect"),
     [(fg.pair, {"skill": 0.4}), (fg.pair, {"shift": 0.8}), (fg.fuse, {"machine_shift": 1.2})],
@@ -130,6 +131,7 @@ def test_a_rate_and_a_ratio_hold_within_the_worse_group(command, effect):
     assert allowed["cllr"].item() < ignored["cllr"].item()
 
 
+@pytest.mark.slow
 def test_with_no_gap_little_is_lost():
     runs = [both_ways(fg.pair, design(n_others=3), 400, 0.02, seed, 1000) for seed in range(5)]
     ignored, allowed = (pl.DataFrame([run[way] for run in runs]).mean() for way in (0, 1))
@@ -270,6 +272,7 @@ def test_a_policy_with_groups_is_saved_whole_and_checked():
         Policy.parse(json.dumps(document).encode(), "")
 
 
+@pytest.mark.slow
 def test_a_group_with_one_kind_of_item_has_no_auc():
     ratings = TEST.ratings
     one_kind = ratings.changed(item_groups=tuple(np.where(ratings.same, "mates", "foils").tolist()))

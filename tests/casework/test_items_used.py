@@ -6,6 +6,8 @@ import pytest
 
 import facegauge as fg
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(1)
 PERSON, ITEM = np.indices((8, 40)).reshape(2, -1)
 RATINGS = pl.DataFrame({"person": PERSON, "item": ITEM, "same": ITEM % 2}).with_columns(

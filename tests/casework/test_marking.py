@@ -123,6 +123,7 @@ def test_a_blank_is_inconclusive_and_a_shorter_sitting_has_its_share_of_the_limi
     assert "'short' did not have the usual 20 pairs" in result.findings.cautions[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "lacking",
     [
@@ -171,6 +172,7 @@ def test_pairs_of_another_form_are_not_taken_for_skips(forms):
     assert fg.accuracy(table, most_inconclusive=0, **SCALE).summary["n_pass"] == len(forms)
 
 
+@pytest.mark.slow
 def test_labs_with_their_own_ids_get_their_own_reports():
     table = labs_of({"north": 2, "south": 2}).rename({"group": "lab"})
     result = fg.accuracy(table, most_misses=1, read=["lab=lab"], **SCALE)
@@ -182,6 +184,7 @@ def test_labs_with_their_own_ids_get_their_own_reports():
     assert set(result.people["group"]) == {"0", "1"}
 
 
+@pytest.mark.slow
 def test_someone_of_no_lab_is_named_to_the_organiser_alone():
     table = labs_of({"north": 2, "south": 2, "stray": 1})
     table = table.with_columns(pl.col("group").replace("stray", None))
@@ -254,6 +257,7 @@ def test_a_scale_that_runs_backwards_is_marked_alike():
     assert backwards.with_columns(rating=6 - pl.col("rating")).equals(forwards)
 
 
+@pytest.mark.slow
 def test_sheets_need_no_rules_and_nobody_then_has_a_result():
     result = fg.accuracy(labs_of({"north": 2, "south": 2}), sheets=True, **SCALE)
     assert "result" not in result.people.columns
@@ -262,6 +266,7 @@ def test_sheets_need_no_rules_and_nobody_then_has_a_result():
     assert fg.accuracy(sitting("A"), **SCALE).answers is None
 
 
+@pytest.mark.slow
 def test_a_labs_report_does_not_depend_on_the_other_labs_names_or_order():
     table = labs_of({"north": 3, "south": 5, "east": 7, "west": 3, "isle": 2})
     report = pages(fg.accuracy(table, most_misses=1, **SCALE), "labs")["north"]
@@ -275,6 +280,7 @@ def test_a_labs_report_does_not_depend_on_the_other_labs_names_or_order():
     assert pages(fg.accuracy(shuffled, most_misses=1, **SCALE), "labs")["north"] == report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sizes", "changed", "is_seen"),
     [

@@ -33,6 +33,7 @@ def blamed(policy, log, scores):
     return {each.who for each in watch(policy, log, scores).raised} - {"everyone"}
 
 
+@pytest.mark.slow
 def test_a_sound_unit_has_an_empty_table_of_alerts(policy, tmp_path):
     log, scores = month(policy)
     result = fg.monitor(policy, log, machine=scores.rename({"machine": "score"}))
@@ -44,6 +45,7 @@ def test_a_sound_unit_has_an_empty_table_of_alerts(policy, tmp_path):
     assert result.weeks.select(holds.mean()).item() > 0.85
 
 
+@pytest.mark.slow
 def test_faulty_people_are_named_from_a_file_and_from_memory(policy, tmp_path):
     log, scores = month(policy, faults=FAULTS)
     log.write_csv(tmp_path / "log.csv")
@@ -90,6 +92,7 @@ def test_a_new_use_of_the_scale_is_not_called_random(policy):
     assert not [each for each in raised if "random" in each.kind or "looking" in each.kind]
 
 
+@pytest.mark.slow
 def test_a_few_planted_pairs_under_many_numbers_do_not_blame_the_machine(policy):
     logs = [month(policy, seed, n_planted_pairs=12) for seed in range(6)]
     assert not any("machine" in blamed(policy, *each) for each in logs)
@@ -147,6 +150,7 @@ def test_the_score_test_matches_its_equations():
     assert se[:, 0] == pytest.approx(precision.diagonal() ** -0.5)
 
 
+@pytest.mark.slow
 def test_a_months_report_counts_its_own_errors_and_knows_nothing_later(policy):
     log, scores = simulate_casework(policy, TEST.raters, Month(3000, 60, faults=FAULTS), 0)
     april = fg.monitor(policy, log, scores, month="2026-04")

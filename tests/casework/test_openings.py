@@ -10,6 +10,8 @@ import facegauge as fg
 from facegauge.simulate.ratings import rating_test
 from validation.casework import sides_of, work_through
 
+pytestmark = pytest.mark.slow
+
 TEST = rating_test(12, 300)
 
 

@@ -61,6 +61,7 @@ def test_the_proximal_rule_and_its_bands_agree_with_scipy():
     assert whole["resampled_lower"] < whole["lower"] < whole["upper"] < whole["resampled_upper"]
 
 
+@pytest.mark.slow
 def test_equally_skilled_people_show_the_rule_but_no_held_out_gain():
     design = equally_skilled(FIVE_POINT)
     summaries = [
@@ -74,6 +75,7 @@ def test_equally_skilled_people_show_the_rule_but_no_held_out_gain():
     assert all(summary["verdict"] != "better" for summary in summaries)
 
 
+@pytest.mark.slow
 def test_weighting_beats_the_paper_on_fresh_items_and_says_by_how_much():
     delivered, promised = [], []
     for seed in range(8):
@@ -228,6 +230,7 @@ def test_the_odd_person_may_join_a_pair():
     ).to_series().to_list() == pytest.approx([1, 1])
 
 
+@pytest.mark.slow
 def test_pairing_folds_in_parts_changes_no_team(monkeypatch):
     ratings, fix = rating_test(60, 60).ratings, [("P001", "P002")]
     whole = fg.pair(ratings, fix=fix)
@@ -241,6 +244,7 @@ def test_pairing_folds_in_parts_changes_no_team(monkeypatch):
         assert len(np.unique(choice.rule.members)) == choice.rule.members.size
 
 
+@pytest.mark.slow
 def test_the_command_writes_its_files_and_keeps_names_as_text(run, tmp_path):
     table = long_table(RATINGS).with_columns(pl.col("person").replace("P001", "<script>x"))
     table.write_csv(tmp_path / "ratings.csv")

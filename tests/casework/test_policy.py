@@ -138,6 +138,7 @@ def damaged(document, path, value):
     return json.dumps(copy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "value",
     [..., None, "\ud800", True, -1e99, 0, 10**400, float("nan"), [], {}, [[]]],

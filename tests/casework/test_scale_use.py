@@ -19,6 +19,7 @@ from validation.scale_use import BOLD, CAUTIOUS, ORDINARY, lone_ratios, simulate
 MIXED = [CAUTIOUS, BOLD] * 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("group", [MIXED, [CAUTIOUS, BOLD, *[ORDINARY] * 18], MIXED[:6]])
 def test_a_rare_plus_one_is_worth_more_than_a_routine_one(group):
     cautious, bold = study.stated_ratios(group, 120, runs=6)
@@ -100,6 +101,7 @@ def test_a_released_policy_gives_the_ratios_that_it_gave(name):
     assert decided.decisions["log10_lr"].to_list() == pytest.approx(from_release, abs=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not RATINGS.is_dir(), reason="the real data are not here")
 @pytest.mark.parametrize("name", ["fingerprint-examiners", "true-false", "radiologists"])
 def test_real_data_lose_nothing(name):

@@ -15,6 +15,7 @@ from facegauge.io.bank import read_bank
 from tests.readers import read_responses
 
 
+@pytest.mark.slow
 def test_damaged_parquet_prints_no_backtrace(save, capfd):
     rows = [(f"P{n // 40}", f"Q{n % 40}", n * n % 7 % 2) for n in range(800)]
     table = pl.DataFrame(rows, ["person", "item", "correct"], orient="row")

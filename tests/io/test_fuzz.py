@@ -132,6 +132,7 @@ def attempt(read, source, **options):
         raise
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TABLES)
 def test_damaged_text(save, name):
     read, text, options = TABLES[name]
@@ -143,6 +144,7 @@ def test_damaged_text(save, name):
         attempt(read, path, **{option: rng.choice(options[option]) for option in chosen})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TABLES)
 def test_frames_with_a_column_of_any_type(name):
     read, text, _ = TABLES[name]

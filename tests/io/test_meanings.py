@@ -102,6 +102,7 @@ def test_an_answer_and_its_confidence_make_one_rating():
     assert "Made one rating" in read.origin.description
 
 
+@pytest.mark.slow
 def test_a_confidence_in_words_beside_each_item(agreeing):
     words = SURENESS.replace_strict({1: "low", 2: "medium", 3: "high"})
     sheet = TABLE.with_columns(answer=ANSWER, conf=words).pivot(

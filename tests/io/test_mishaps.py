@@ -98,6 +98,7 @@ def test_buttons_that_count_from_another_number(refusal, offset):
     assert n_right(table, key=key(*answers), response_offset=0) == {"P1": 0}
 
 
+@pytest.mark.slow
 def test_guessers_are_seldom_asked_about_an_offset():
     rng, asked = np.random.default_rng(0), 0
     items = [f"Q{n}" for n in range(24)]

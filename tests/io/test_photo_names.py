@@ -25,6 +25,7 @@ def write(folder, files):
     return folder
 
 
+@pytest.mark.slow
 def test_build_makes_the_same_stimuli(tmp_path):
     faces = cartoon_gallery(16, 4)
     table = plain.as_frame(faces.embeddings).with_columns(image="é" + pl.col("image"))

@@ -65,6 +65,7 @@ def test_a_black_box_study_reaches_its_result_on_the_second_attempt(run, tmp_pat
     assert dict(zip(read.items, read.same, strict=True)) == dict(zip(items, same, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("study", studies.BLACK_BOX)
 def test_the_order_of_the_columns_does_not_matter(study, seed):

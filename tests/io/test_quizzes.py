@@ -8,6 +8,8 @@ import facegauge as fg
 from facegauge.io.editing import open_table_file
 from tests.readers import read_responses
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("title", ["", '"Pilot\nMarch",\n\n', '"A stray mark\n'])
 @pytest.mark.parametrize(("separator", "ending"), [(",", "\n"), (";", "\r\n")])

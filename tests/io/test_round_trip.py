@@ -104,6 +104,7 @@ def assert_reads_back(source, people, items, values, are_ratings, **options):
     np.testing.assert_array_equal(found, values[np.ix_(rows, columns)])
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(IDS, IDS, st.booleans(), st.booleans(), st.integers(0, 2**32), st.data())
 def test_generated_tables(tmp_path_factory, people, items, is_wide, are_ratings, seed, data):
@@ -113,6 +114,7 @@ def test_generated_tables(tmp_path_factory, people, items, is_wide, are_ratings,
     assert_reads_back(source, people, items, values, are_ratings, wide_items=wide_items)
 
 
+@pytest.mark.slow
 @settings(max_examples=int(os.environ.get("FUZZ_ROUNDS", "250")))
 @given(
     st.lists(st.sampled_from([*AWKWARD, *MISLEADING_PEOPLE]), min_size=2, max_size=9, unique=True),
@@ -134,6 +136,7 @@ def test_misleading_names_give_the_same_table_or_a_refusal(
         assert_reads_back(source, people, items, values, are_ratings)
 
 
+@pytest.mark.slow
 @given(st.lists(st.from_regex(r"[aB\-é]{0,2}[0-9]{0,3}(_[0-9]{1,2})?", fullmatch=True), min_size=1))
 def test_natural_order(ids):
     assert [ids[at] for at in natural_order(ids)] == plain_order(ids)

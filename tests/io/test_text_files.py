@@ -53,6 +53,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [LONG, WIDE], ids=["long", "wide"])
 @pytest.mark.parametrize("way", SAVED)
 def test_every_way_of_saving_reads_alike(save, text, way):

@@ -85,6 +85,7 @@ def test_a_shorter_test_matches_a_random_form_of_72(ability, length):
     assert adaptive.rmse < 1.03 * random_form.rmse, "each RMSE is itself uncertain by 2%"
 
 
+@pytest.mark.slow
 def test_looking_after_every_answer_barely_adds_to_wrong_passes():
     rule = StoppingRule(pass_mark=0.0)
     run = simulate_adaptive(bank_like_the_papers(), np.zeros(2000), rule, np.random.default_rng(0))

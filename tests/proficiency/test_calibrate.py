@@ -81,6 +81,7 @@ def test_too_little_to_calibrate(answers):
         fg.calibrate(np.array(answers, float))
 
 
+@pytest.mark.slow
 @given(
     st.integers(0, 10**6),
     st.integers(2, 12),
@@ -252,6 +253,7 @@ def test_a_saved_bank_scores_as_the_fit_does(run, tmp_path):
     assert (tmp_path / "fit/people.csv").read_text() == (tmp_path / "scores/people.csv").read_text()
 
 
+@pytest.mark.slow
 def test_face_memory_matches_mirt(real_data):
     answers = real_data / "responses/face-memory.csv"
     fit = fg.calibrate(answers, model="rasch")

@@ -145,6 +145,7 @@ def test_intervals_cover_the_true_change():
     assert (people["change"] - truth).mean() == pytest.approx(0, abs=0.04)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 40), st.integers(0, 40))
 def test_a_verdict_agrees_with_its_interval_and_reverses_with_time(before, after):
     row, back = retest(before, after), retest(after, before)

@@ -81,6 +81,7 @@ def test_learning_to_skip_is_not_improvement():
     assert fg.change(BANK, table).summary["n_improved"] < 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adaptive", [False, True])
 def test_someone_at_the_mark_seldom_fails(adaptive):
     at_mark, below = conditions.at_the_mark(6 if adaptive else 30, adaptive)
@@ -88,6 +89,7 @@ def test_someone_at_the_mark_seldom_fails(adaptive):
     assert below > 0.9
 
 
+@pytest.mark.slow
 def test_chance_wrong_is_right_on_average_in_each_band():
     bands, fails = conditions.chance_wrong_bands(10_000)
     for row in bands.to_dicts():
@@ -102,6 +104,7 @@ def test_a_form_that_no_score_can_pass_says_so():
     assert "the form cannot decide" in result.findings.headline
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("picked", [None, True])
 def test_the_weakest_of_an_able_lab_do_not_improve_untrained(picked):
     false_gain, power = conditions.picked_group(80, picked)
@@ -109,6 +112,7 @@ def test_the_weakest_of_an_able_lab_do_not_improve_untrained(picked):
     assert power >= 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("guessing", [0, 1 / 3])
 def test_a_small_pilot_gives_no_change_between_unlike_forms(guessing):
     false_verdicts, power = conditions.small_pilot(50, guessing)
@@ -116,6 +120,7 @@ def test_a_small_pilot_gives_no_change_between_unlike_forms(guessing):
     assert power > 0.9
 
 
+@pytest.mark.slow
 def test_groups_on_different_items_keep_their_gap():
     gaps = [conditions.novices_and_experts(seed)[1] for seed in range(20)]
     assert np.mean(gaps) == pytest.approx(1.2, abs=0.06)
@@ -123,6 +128,7 @@ def test_groups_on_different_items_keep_their_gap():
         assert conditions.novices_and_experts(0, model)[0].summary["converged"]
 
 
+@pytest.mark.slow
 def test_two_populations_reach_the_maximum_that_a_general_optimiser_finds():
     rng = np.random.default_rng(0)
     ability = np.concatenate([rng.normal(-0.5, 0.8, 200), rng.normal(0.7, 1.2, 200)])
@@ -167,6 +173,7 @@ def test_a_banks_misfit_and_size_lead_every_result(tmp_path):
     assert results[0].summary["bank_fits"] is False
 
 
+@pytest.mark.slow
 def test_every_site_is_tested():
     false_alarms, power = conditions.twenty_sites(20)
     assert (false_alarms <= 0.1, power) == (True, 1)
@@ -184,6 +191,7 @@ def test_auto_fits_no_guessing_to_a_handful_of_answers():
         assert not fit.bank.parameters.has_guessing
 
 
+@pytest.mark.slow
 def test_sound_adaptive_answers_are_not_called_misfit():
     rng = np.random.default_rng(0)
     run = simulate_adaptive(BANK, rng.normal(0, 0.8, 600), StoppingRule(40), rng)
@@ -194,6 +202,7 @@ def test_sound_adaptive_answers_are_not_called_misfit():
         assert "does not fit" not in fit.findings.headline
 
 
+@pytest.mark.slow
 def test_a_plan_allows_for_guessing_and_for_the_day():
     assert fg.plan().analysis.bank.parameters.guessing[0] == pytest.approx(1 / 3, abs=0.001)
     hopeless = fg.plan(BANK, pass_mark=0, margin=0.5)

@@ -51,6 +51,7 @@ def test_the_grade_follows_the_one_interval_and_the_verdict_the_grade(kind, n_si
         assert len(seen) == 4
 
 
+@pytest.mark.slow
 def test_the_stated_risks_are_those_of_people_at_the_mark():
     """Over many forms, since on any one the whole numbers right fall unevenly about the mark."""
     rng, bank = np.random.default_rng(0), study.bank_of(TRIADS)
@@ -63,6 +64,7 @@ def test_the_stated_risks_are_those_of_people_at_the_mark():
         assert found == pytest.approx(stated, abs=0.03 if rule == "score" else 0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("group", study.GROUPS)
 def test_the_chances_and_the_wrong_verdicts_are_right_on_average(group):
     people, costs = study.labs(TRIADS, group, 1000, 10)
@@ -102,6 +104,7 @@ def test_the_chance_holds_at_extremes(scores, se, mark, expected):
     assert found == pytest.approx(expected, abs=0.01, nan_ok=True)
 
 
+@pytest.mark.slow
 def test_no_rule_passes_a_guesser_a_breach_or_a_sitting_that_was_no_attempt():
     lenient = {"pass_mark": -2, "if_unclear": "pass"}
     for answer in verdicts.WITHOUT_SKILL.values():
@@ -151,6 +154,7 @@ def test_plan_foretells_what_the_rule_does(rule):
     assert planned == pytest.approx(found, abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("pooled", [False, True])
 def test_the_report_opens_with_the_answer_one_picture_and_one_table(rule, pooled):

@@ -13,6 +13,8 @@ from facegauge.simulate.proficiency import PairTest, examiners
 from validation import retests
 from validation.retests import retest, two_forms
 
+pytestmark = pytest.mark.slow
+
 #: Simulated pairs from hard to nearly unanimous, with blunders that the model has no term for.
 TEST = PairTest(np.repeat(np.linspace(-6, 1.5, 30), 2), blunders=0.02)
 

@@ -30,6 +30,7 @@ def as_groups(table):
     return table.rename({"occasion": "group"})
 
 
+@pytest.mark.slow
 def test_a_sitting_has_one_ability(study):
     fit, table = study
     assert fg.score(fit, fit).people["ability"].equals(fit.people["ability"])
@@ -71,6 +72,7 @@ def test_leaning_has_one_sign_and_the_released_bias_keeps_its_own(study):
     assert counted["bias"].equals(-counted["leaning"])
 
 
+@pytest.mark.slow
 def test_only_accuracy_shows_a_d_prime_and_no_report_shows_bias(study, tmp_path):
     fit, table = study
     results = {

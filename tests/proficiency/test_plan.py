@@ -33,6 +33,7 @@ def test_one_person_s_power_is_what_change_achieves(model, length, gain):
     assert row["person_power"] == pytest.approx(achieved, abs=0.035)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("control", [True, False])
 def test_the_planned_head_count_has_the_planned_power(control):
     row = fg.plan(BANK).lengths.filter(n_items=72).row(0, named=True)
@@ -46,6 +47,7 @@ def test_the_planned_head_count_has_the_planned_power(control):
     assert shown / 200 == pytest.approx(0.81, abs=0.07)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", BANKS)
 def test_pass_mark_predictions_are_what_score_achieves(model):
     bank, rng = BANKS[model], np.random.default_rng(0)
@@ -74,6 +76,7 @@ def test_equal_items_match_the_textbook():
     assert summary["pass_mark_power"] == pytest.approx(binom.sf(59, 100, 1 / (1 + np.exp(-0.3))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", BANKS)
 def test_experts_at_the_ceiling_need_more_people(model):
     bank, rng, studies = BANKS[model], np.random.default_rng(0), 500
@@ -89,6 +92,7 @@ def test_experts_at_the_ceiling_need_more_people(model):
     assert fg.plan(bank, ability=7, length=20).summary["people_per_group"] > 1000
 
 
+@pytest.mark.slow
 def test_no_length_beats_day_to_day_variation():
     assert "No length reaches 80%" in " ".join(fg.plan(BANK).findings.points)
     length = fg.plan(occasion_sd=0).summary["items_for_person"]
@@ -96,6 +100,7 @@ def test_no_length_beats_day_to_day_variation():
     assert reached["person_power"][0] == pytest.approx(0.8, abs=0.003)
 
 
+@pytest.mark.slow
 def test_a_plan_advises_no_more_items_than_the_bank_has():
     planned = fg.plan(BANK, occasion_sd=0, people=3, pass_mark=0, margin=0.3, stages=2)
     assert {planned.summary[key] for key in planned.summary if key.startswith("items_")} == {None}
@@ -155,6 +160,7 @@ def test_bad_options_are_refused(options, message):
         fg.plan(**options)
 
 
+@pytest.mark.slow
 def test_the_command_needs_no_bank(run, tmp_path):
     printed = run("plan", "--pass-mark", 0.5, "--margin", 1.2, "--people", 20, "--out", tmp_path)
     assert "No bank was given" in printed

@@ -86,6 +86,7 @@ def test_scores_agree_with_a_plain_optimiser(fit, test, rng):
     assert estimate_abilities(pairs, answers, "ml").ability == pytest.approx(plain, abs=0.003)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "truth", ["The model, 5 points", "0 to 100", "Same pairs 1.3 times as noisy"]
 )
@@ -95,6 +96,7 @@ def test_scores_are_unbiased_and_covered(truth):
     assert ((coverage > 0.93) & (coverage < 0.97)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("truth", "gain"), [({}, 0.6), ({"sd_ratio": 1.3, "blunders": 0.03}, 0.55)]
 )
@@ -111,6 +113,7 @@ def test_a_change_of_style_is_no_change_of_skill(truth, gain, rng):
     assert result.summary["verdict"] == "improved"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("habit", validation.HABITS)
 def test_intervals_hold_for_people_who_leave_steps_unused(habit):
     bias, coverage = validation.recovery({}, 3, 400, validation.HABITS[habit]).T
@@ -136,6 +139,7 @@ def test_boldness_shows_who_avoids_the_ends_of_the_scale(fit, test, rng):
     assert fg.score(fit, timid).people["boldness"].median() < 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", [lambda table: table, validation.skipping])
 def test_two_stages_keep_the_error_rate_and_skipping_gains_nothing(answer):
     passed, failed = validation.verdict_rates(1.3, 4, 500, answer, stages=2)
@@ -201,6 +205,7 @@ def test_rules_fail_people_and_their_luck_is_stated(fit, test, people, rng):
     )
 
 
+@pytest.mark.slow
 def test_forms_are_balanced_and_carry_their_criteria(fit, pilot, tmp_path):
     for method in ("random", "optimised"):
         made = fg.forms(fit, 3, 20, pass_auc=0.8, most_misses=4, method=method)
@@ -317,6 +322,7 @@ def test_a_second_skill_and_an_unfair_pair_are_reported(test, people, rng):
     assert dif["harder_by"].item() == pytest.approx(2, abs=0.5)
 
 
+@pytest.mark.slow
 def test_experts_on_harder_pairs_join_the_scale_in_three_ways(test, people, rng):
     ranked = np.array(test.items)[np.argsort(test.difficulty)]
     novices = test.table(people, rng, ranked[:55], group="novices")
@@ -351,6 +357,7 @@ def test_compare_sees_skill_and_not_caution(fit, test, people, rng):
     assert result.summary["transfer"]["low"]["n_drifting"] <= 2
 
 
+@pytest.mark.slow
 def test_a_plan_foretells_the_verdicts(fit, test, people, rng):
     planned = fg.plan(fit, length=40, pass_mark=-0.5, margin=1).summary["pass_mark_power"]
     form, rates = fg.forms(fit, 1, 40, pass_mark=-0.5).forms["item"], []
@@ -363,6 +370,7 @@ def test_a_plan_foretells_the_verdicts(fit, test, people, rng):
     assert planned == pytest.approx(min(rates), abs=0.06)
 
 
+@pytest.mark.slow
 def test_an_adaptive_test_balances_the_pairs_and_is_unbiased(fit, rng):
     run = simulate_adaptive(fit.bank, np.full(400, 1.0), StoppingRule(30), rng)
     n_same = ((run.answers >= 0) & fit.bank.pairs.same).sum(axis=1)
@@ -408,6 +416,7 @@ def test_any_small_pilot_gives_a_report_or_a_clear_refusal(seed):
     assert bank_from_bytes(bank_bytes(fit.bank)).items == fit.bank.items
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["fingerprint-examiners", "true-false"])
 def test_ability_foretells_auc_from_unlike_forms_of_real_data(real_data, name):
     assert (real_data / "ratings" / f"{name}.csv").exists()

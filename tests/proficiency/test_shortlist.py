@@ -38,6 +38,7 @@ def answers(seed, n_people=120, **labels):
     )
 
 
+@pytest.mark.slow
 def test_the_chances_are_right_in_bands_for_skewed_selected_and_squeezed_groups():
     designs = [
         Design(shape="right"),
@@ -53,6 +54,7 @@ def test_the_chances_are_right_in_bands_for_skewed_selected_and_squeezed_groups(
         assert counts["stated"].mean() == pytest.approx(counts["ours"].mean(), abs=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("validities", "missing", "least"),
     [((0.85, 0.7, 0.55), 0, 1), ((0.85, 0.7, 0.15), 0, 1.08), ((0.85, 0.7, 0.55), 1 / 3, 1.04)],
@@ -62,6 +64,7 @@ def test_it_finds_more_of_the_best_than_the_mean_of_z_scores(validities, missing
     assert counts["ours"].sum() > least * counts["rival"].sum()
 
 
+@pytest.mark.slow
 def test_on_real_answers_its_choice_does_better_on_held_out_items(real_data):
     right = study.on_real(study.real_items()["face-memory"], 4, missing=1 / 3)
     assert right["ours"].mean() > right["rival"].mean()
@@ -99,6 +102,7 @@ def test_totals_under_one_header_are_named_after_their_files(tmp_path):
     assert ranking(*sorted(tmp_path.iterdir())).tests["test"].to_list() == ["a total", "b total"]
 
 
+@pytest.mark.slow
 def test_one_test_keeps_its_order_and_ties_are_drawn_by_lot():
     table = pl.DataFrame({"person": list("ABCDEFGH"), "total": [9, 7, 7, 7, 7, 4, 3, None]})
     result = ranking(table, count=3)
@@ -320,6 +324,7 @@ def test_scores_that_are_not_one_number_are_asked_about(written):
         ranking(table, read=["scores.tests=a", "scores.tests=Time"])
 
 
+@pytest.mark.slow
 def test_two_tests_that_take_the_weight_are_questioned_in_the_opening():
     table, _ = Design(shared_noise=0.5).draw(np.random.default_rng(40))
     page = ranking(table).html()

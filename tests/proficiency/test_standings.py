@@ -20,6 +20,7 @@ def pooled(table, kind=TRIADS, **options):
     return fg.score(study.bank_of(kind), table, pool_occasions=True, pass_mark=MARK, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", study.KINDS)
 def test_three_sittings_settle_a_fifth_more_and_keep_the_promise(kind):
     alone, together = study.undecided(kind, 1500)
@@ -27,6 +28,7 @@ def test_three_sittings_settle_a_fifth_more_and_keep_the_promise(kind):
     assert study.shares("fail", kind, (0, 0, 0), 2000, 4)[1] <= 0.03
 
 
+@pytest.mark.slow
 def test_a_good_past_does_not_hide_a_decline():
     assert study.shares("pass", TRIADS, (1, 1, -0.5), 4000, 8)[1] <= 0.03
     table = sittings((MARK + 1, MARK + 1, MARK - 1), 500)

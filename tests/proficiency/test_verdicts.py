@@ -99,6 +99,7 @@ def test_more_items_are_never_more_than_the_person_has_not_seen(rng):
     assert [year["more_items"].max() for year in people.partition_by("occasion")] == [65, 30]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("length", "criteria"),
     [(14, {}), (50, {"most_false_matches": 5}), (24, {"most_false_matches": 4, "stages": 2})],
@@ -108,6 +109,7 @@ def test_a_plan_allows_for_skill_rules_and_stages(length, criteria):
     assert planned == pytest.approx(found, abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_plan_of_two_stages_foretells_verdicts_on_right_and_wrong_answers():
     bank = triad_test().bank
     planned = fg.plan(bank, pass_mark=0, stages=2, length=36).summary["pass_mark_power"]
@@ -121,6 +123,7 @@ def test_a_plan_of_two_stages_foretells_verdicts_on_right_and_wrong_answers():
     assert planned == pytest.approx(min(found), abs=0.035)
 
 
+@pytest.mark.slow
 def test_a_plan_says_when_the_rules_leave_no_length():
     findings = fg.plan(study.pilot()[1], pass_auc=0.75, most_false_matches=0).findings
     assert "ease the rules" in findings.next_step
@@ -181,6 +184,7 @@ def test_accuracy_names_the_same_want_of_skill():
     assert f"For 'A', the AUC is above chance, but {NO_SKILL}." in result.findings.cautions
 
 
+@pytest.mark.slow
 def test_an_adaptive_test_lets_skill_show_and_passes_no_guesser():
     assert study.adaptive_passes(300)[0] <= 0.01
     assert study.adaptive_passes(300, 0.5)[0] > 0.9

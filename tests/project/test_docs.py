@@ -40,6 +40,7 @@ def demo_folder(tmp_path_factory):
     return folder / "demo"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.stem
 )

@@ -78,6 +78,7 @@ def further(demo, saved_demo):
     }
 
 
+@pytest.mark.slow
 def test_each_opening_is_short_and_plain_and_says_what_to_do(demo, saved_demo, further):
     results = [demo, *demo.results.values(), *further.values()]
     assert COMMANDS.keys() - {result.command for result in results} == ELSEWHERE

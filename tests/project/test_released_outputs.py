@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import polars as pl
+import pytest
 from polars.testing import assert_frame_equal
 
 import facegauge as fg
@@ -31,6 +32,7 @@ def names_in(path):
     return list(keys_of(json.loads(path.read_text("utf-8"))))
 
 
+@pytest.mark.slow
 def test_released_columns_and_summary_keys_are_still_written(saved_demo):
     released = json.loads(RELEASED.read_text("utf-8"))
     lost = {file: set(names) - set(names_in(saved_demo / file)) for file, names in released.items()}
@@ -50,6 +52,7 @@ def test_a_workbook_opens_on_the_findings_and_holds_each_table_exactly(demo):
     assert_frame_equal(people, result.people, rel_tol=1e-14)
 
 
+@pytest.mark.slow
 def test_facegauge_reads_its_own_workbook_as_it_reads_the_table(demo, saved_demo, tmp_path):
     answers = pl.read_csv(saved_demo / "inputs/exam.csv").with_columns(date=pl.lit("2027-03-04"))
     (book := tmp_path / "results.xlsx").write_bytes(workbook_bytes(["Done."], {"table": answers}))

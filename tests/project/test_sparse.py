@@ -78,6 +78,7 @@ def test_a_sparse_calibration_agrees_with_the_dense_one(monkeypatch, model):
         assert_frame_equal(found, expected, abs_tol=2e-3)
 
 
+@pytest.mark.slow
 def test_ratings_are_calibrated_scored_and_compared_alike_when_they_are_listed():
     rng = np.random.default_rng(5)
     person, item = sampled(400, 30, 120, rng)
@@ -100,6 +101,7 @@ def test_ratings_are_calibrated_scored_and_compared_alike_when_they_are_listed()
             assert_frame_equal(tables[name], expected, abs_tol=2e-3)
 
 
+@pytest.mark.slow
 def test_fusion_is_the_same_when_long_rows_are_closed_up(monkeypatch):
     rng = np.random.default_rng(4)
     person, item = sampled(120, 24, 900, rng)
@@ -157,6 +159,7 @@ def test_a_list_of_observations_behaves_as_its_array(seed):
         np.testing.assert_allclose(found, expected)
 
 
+@pytest.mark.slow
 def test_answers_give_the_same_results_when_only_they_are_stored():
     rng = np.random.default_rng(2)
     person, item = sampled(600, 15, 200, rng)

@@ -72,6 +72,7 @@ def test_python_and_the_command_line_offer_the_same_options(name):
         assert typed[key].required or typed[key].default in (None, str(parameter.default))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COMMANDS)
 def test_python_and_the_command_line_refuse_the_same_values(name, run):
     declared = COMMANDS[name].declared()
@@ -114,6 +115,7 @@ def test_messages_name_only_options_that_exist():
         assert set(re.findall(r"""\boption\(['"](\w+)['"]""", path.read_text("utf-8"))) <= known
 
 
+@pytest.mark.slow
 def test_reports_from_python_show_no_flags(demo):
     for result in demo.results.values():
         text = re.sub(r"<(style|svg).*?</\1>", "", result.html(), flags=re.DOTALL)
@@ -125,6 +127,7 @@ def test_help_shows_no_python_types(name, run):
     assert not re.search("<(bool|list)", run(name, "--help"))
 
 
+@pytest.mark.slow
 def test_mypy_catches_a_misspelt_table_and_a_wrong_choice(tmp_path):
     (tmp_path / "script.py").write_text(USER_SCRIPT)
     command = [sys.executable, "-m", "mypy", "--strict", "script.py"]
@@ -133,6 +136,7 @@ def test_mypy_catches_a_misspelt_table_and_a_wrong_choice(tmp_path):
     assert errors == [("7", "attr-defined"), ("8", "arg-type"), ("9", "call-arg")], said
 
 
+@pytest.mark.slow
 def test_results_can_be_pickled(demo):
     fresh = fg.calibrate(triad_test(60, 20).wide().lazy())
     for result in (fresh, *demo.results.values()):
@@ -142,6 +146,7 @@ def test_results_can_be_pickled(demo):
     assert pickle.loads(pickle.dumps(demo)).steps.equals(demo.steps)
 
 
+@pytest.mark.slow
 def test_an_earlier_result_stands_for_its_file(tmp_path):
     pairs = fg.build(embedding_gallery(seed=1), count=30, kind="pairs", model="first")
     other = fg.build(embedding_gallery(seed=2), score_pairs=pairs, model="second")
@@ -164,6 +169,7 @@ def test_help_imports_no_numerics():
     assert not loaded & {"numpy", "polars", "scipy", "matplotlib", "fastapi", "sqlalchemy"}
 
 
+@pytest.mark.slow
 def test_calibrating_without_a_report_imports_nothing_heavy(tmp_path):
     triad_test(50, 20).wide().write_csv(tmp_path / "answers.csv")
     words = [
@@ -177,6 +183,7 @@ def test_calibrating_without_a_report_imports_nothing_heavy(tmp_path):
     assert not loaded & {"scipy", "matplotlib", "jinja2", "pandas"}
 
 
+@pytest.mark.slow
 def test_a_result_in_a_notebook(tmp_path):
     frame = pd.DataFrame(triad_test(60, 20).wide().to_dict(as_series=False))
     frame.loc[0, "person"] = "<script>$x^$"
@@ -199,6 +206,7 @@ def test_a_result_in_a_notebook(tmp_path):
     assert b"/Type3" not in pdf
 
 
+@pytest.mark.slow
 def test_reruns_agree_to_the_byte():
     one, other = (dict(fg.calibrate(triad_test(60, 20).wide()).files()) for _ in range(2))
     assert one == other

@@ -49,6 +49,7 @@ def die_at_move(folder, number):
     write(folder, "new")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", ["absent", "a result", "a result and notes"])
 def test_a_killed_run_leaves_no_part_and_the_next_clears_up(tmp_path, before):
     folder, notes = tmp_path / "out", {"notes.txt": b"mine"} if "notes" in before else {}
@@ -82,6 +83,7 @@ def write_together(folder, mark, barrier):
     write(folder, mark, 500)
 
 
+@pytest.mark.slow
 def test_two_runs_to_one_folder_leave_one_whole_result(tmp_path):
     barrier = PROCESSES.Barrier(2)
     runs = [
@@ -110,6 +112,7 @@ def test_results_get_the_access_of_their_folder(tmp_path):
     assert folder.stat().st_mode & 0o777 == 0o700
 
 
+@pytest.mark.slow
 def test_redirected_output_may_be_in_a_code_page(tmp_path):
     (tmp_path / "bank.csv").write_text("item,difficulty\na,0\nb,1\n")
     (tmp_path / "answers.csv").write_text("person,item,correct\n李,a,0\n李,b,0\n", "utf-8")

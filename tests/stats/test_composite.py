@@ -50,6 +50,7 @@ def test_the_validities_are_recovered_where_only_the_better_half_took_the_later_
     assert Composite.of(scores, se).validities == pytest.approx(VALIDITIES, abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_chances_are_those_of_drawing_everyone_and_counting():
     scores, se = simulated(3000)
     model, rng = Composite.of(scores, se), np.random.default_rng(3)
@@ -73,6 +74,7 @@ def test_a_posterior_in_a_skewed_group_agrees_with_integration():
     assert posterior.quantiles(np.array([[0.5]])) == pytest.approx(median, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_only_a_squeezed_scale_is_straightened():
     scores, se = simulated(1000)
     assert not straightened_composite(scores, se).has_ceiling

@@ -25,6 +25,7 @@ def pixels_of(built, column):
     return [np.asarray(Image.open(io.BytesIO(files[name])), float) for name in built.items[column]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", COUNTS)
 def test_planted_cues_are_found_and_brought_to_chance(planted, kind):
     gallery, folder = planted
@@ -39,6 +40,7 @@ def test_planted_cues_are_found_and_brought_to_chance(planted, kind):
     assert max(left["date"], left["brightness"]) <= 0.05
 
 
+@pytest.mark.slow
 def test_the_finished_triads_defeat_a_taker_who_goes_by_date_or_brightness(planted):
     gallery, folder = planted
     built = fg.build(gallery, images=folder, count=90)
@@ -82,6 +84,7 @@ def test_columns_that_only_name_a_person_or_an_image_are_no_cues():
     assert fg.build(gallery, count=20).summary["best_cue_accuracy"] == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_a_manifest_beside_the_photographs_gives_the_attributes(planted, tmp_path):
     gallery, folder = planted
     labels = {"image": gallery.images, "identity": gallery.identities}

@@ -64,6 +64,7 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
+@pytest.mark.slow
 def test_the_report_opens_with_what_could_not_be_used(stand_ins, photos):
     draw(photos / "000" / "empty.png", marks=())
     page = fg.embed(photos, weights=stand_ins).html()
@@ -166,6 +167,7 @@ def test_heic_without_its_extra_says_what_to_install(monkeypatch):
         decode((Path(__file__).parents[1] / "fixtures/turned.heic").read_bytes(), 1000)
 
 
+@pytest.mark.slow
 def test_workers_agree_with_one_process(stand_ins, tmp_path):
     for n in range(24):
         draw(
@@ -213,6 +215,7 @@ def test_folders_with_nothing_to_embed(stand_ins, tmp_path):
         fg.embed(tmp_path, weights=stand_ins)
 
 
+@pytest.mark.slow
 def test_missing_or_broken_weights_say_which_files_go_where(stand_ins, photos, tmp_path):
     wanted = r"yunet_2023mar\.onnx from huggingface.*sface_2021dec\.onnx.*`weights`"
     with pytest.raises(fg.InputError, match=f"the folder has no.*{wanted}"):
@@ -265,6 +268,7 @@ def real_model(request):
     return {}
 
 
+@pytest.mark.slow
 def test_a_real_model_finds_a_real_face(real_model, tmp_path):
     from matplotlib.cbook import get_sample_data
 
@@ -290,6 +294,7 @@ def test_a_real_model_finds_a_real_face(real_model, tmp_path):
     assert np.abs((boxes[:, :2] + boxes[:, 2:]) / 2 - (0.52, 0.38)).max() < 0.06
 
 
+@pytest.mark.slow
 def test_a_real_model_tells_real_people_apart(real_model, real_data):
     paths = [
         real_data / "faces" / "orl" / f"s{n}" / f"{m}.pgm" for n in range(1, 6) for m in (1, 2, 3)

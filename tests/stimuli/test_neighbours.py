@@ -20,6 +20,7 @@ def check_against_full_matrix(vectors, labels, k, tile):
         assert len(set(index[real])) == real.sum()
 
 
+@pytest.mark.slow
 @given(
     sizes=st.lists(st.integers(1, 30), min_size=1, max_size=12),
     k=st.integers(1, 9),

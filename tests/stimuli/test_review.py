@@ -32,6 +32,7 @@ def test_a_clean_gallery_has_no_suspects():
     assert fg.build(CLEAN, count=30).suspects.is_empty()
 
 
+@pytest.mark.slow
 def test_faults_are_found_and_kept_out(faulty):
     built = fg.build(faulty, count=60)
     assert dict(built.suspects.select("image", "problem").rows()) == {
@@ -54,6 +55,7 @@ def test_the_papers_method_uses_faults_first_and_says_so(faulty):
     assert "key may be wrong" in " ".join(built.findings.cautions)
 
 
+@pytest.mark.slow
 def test_a_suspect_image_counts_in_every_list_that_shows_it(faulty):
     built = fg.build(faulty, kind="lists", count=90, keep_suspects=True)
     suspects = set(built.suspects["image"])

@@ -84,6 +84,7 @@ def test_an_image_with_two_identities_is_refused():
         fg.build(torn, from_scores=True, count=5)
 
 
+@pytest.mark.slow
 def test_another_model_can_partner_and_the_chooser_cannot(run, tmp_path):
     faces = cartoon_gallery(60, 6)
     other = faces.seen_by("second")
