@@ -43,3 +43,11 @@ def test_a_column_of_times_is_asked_about(manager):
     assert manager.send("/run/shortlist", {"scores": table}, count="10").state == jobs.ASKING
     assert "a time as seconds" in manager.page
     assert manager.confirm().headline == fg.shortlist([TABLE], count=10).findings.headline
+
+
+def test_totals_and_flags_are_shown_as_a_reader_would_write_them(manager):
+    totals = TABLE.with_columns(a=(100 * pl.col("a")).round())
+    manager.run("shortlist", {"scores": totals}, count="10")
+    best = manager.table("people").row(0, named=True)
+    assert f">{best['score_a']:,.0f}<" in manager.page
+    assert manager.admin.get(f"{manager.path}?find=yes").text.count(">yes<") == 10

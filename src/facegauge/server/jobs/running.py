@@ -166,14 +166,7 @@ class _Run:
                 files.put(self.database, self.job.id, named)
         except InputError as error:
             return refusal(task, error, self.inputs)
-        tables = {
-            name: {
-                column: "whole" if kind.is_integer() else "number"
-                for column, kind in table.schema.items()
-                if kind.is_numeric()
-            }
-            for name, table in made.tables.items()
-        }
+        tables = {name: _kinds_of_columns(table) for name, table in made.tables.items()}
         outcome = {"findings": asdict(made.findings), "tables": tables, **made.outcome}
         if task.command not in (READ, DEMO, EXPORT):
             outcome["command"] = f"{as_command(task.command, values)} --xlsx --out again"
@@ -324,3 +317,14 @@ def _require_own_files(paths: Iterable[Path]) -> None:
             "Name each image by its place in the folder that you upload.",
             field="images",
         )
+
+
+def _kinds_of_columns(table: pl.DataFrame) -> dict[str, str]:
+    """How the result's page should show each column that is not text."""
+    kinds = {}
+    for name, kind in table.schema.items():
+        if kind == pl.Boolean:
+            kinds[name] = "flag"
+        elif kind.is_numeric():
+            kinds[name] = "whole" if kind.is_integer() else "number"
+    return kinds

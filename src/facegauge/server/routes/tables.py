@@ -56,16 +56,23 @@ async def _view(request: Request, find: str = "", sort: str = "", number: int = 
 Viewed = Annotated[View, Depends(_view)]
 
 
-def stored_table(content: bytes, numbers: dict[str, str]) -> pl.DataFrame:
-    """One of a result's CSV files. Only the columns that were numbers become so again."""
+def stored_table(content: bytes, kinds: dict[str, str]) -> pl.DataFrame:
+    """One of a result's CSV files. Only the columns that were numbers or flags become so again."""
     table = pl.read_csv(content, infer_schema=False)
     table = table.with_columns(pl.all().str.replace(f"^'({FORMULA})", "${1}"))
-    kinds = {"whole": pl.Int64, "number": pl.Float64}
     return table.with_columns(
-        pl.col(name).cast(kinds[kind], strict=False)
-        for name, kind in numbers.items()
-        if name in table.columns
+        _as_kind(table[name], kind) for name, kind in kinds.items() if name in table.columns
     )
+
+
+def _as_kind(texts: pl.Series, kind: str) -> pl.Series:
+    """Flags become words that can be searched for. Totals lose their empty decimals."""
+    if kind == "flag":
+        return texts.replace({"true": "yes", "false": "no"})
+    if kind == "whole":
+        return texts.cast(pl.Int64, strict=False)
+    numbers = texts.cast(pl.Float64, strict=False)
+    return numbers.cast(pl.Int64, strict=False) if (numbers % 1 == 0).all() else numbers
 
 
 def _order(column: pl.Series, descending: bool) -> pl.Series:
