@@ -18,6 +18,8 @@ from facegauge.server.routes.app import ROUTERS
 from facegauge.simulate.proficiency import PairTest, examiners
 from tests.server import lab
 
+pytestmark = pytest.mark.slow
+
 ROUTES = [
     (
         method,

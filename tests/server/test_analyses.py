@@ -20,6 +20,8 @@ from facegauge.server.jobs.tasks import LEFT_OUT, TASKS
 from facegauge.simulate.ratings import rating_test
 from tests.server import lab
 
+pytestmark = pytest.mark.slow
+
 WORDS = ["no", "probably not", "probably", "yes"]
 
 

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 import facegauge as fg
 from benchmarks.takers import Server
 from facegauge.server.routes.queue_api import description
@@ -25,6 +27,7 @@ def test_the_client_works_a_case_through(tmp_path, monkeypatch, location):
     assert all(f"| `{field}` |" in MANUAL for field in closed)
 
 
+@pytest.mark.slow
 def test_every_request_is_in_the_reference():
     served = {
         (method.upper(), path.rpartition("}")[2])

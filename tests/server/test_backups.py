@@ -14,6 +14,8 @@ from facegauge.server.db.schema import metadata
 from facegauge.server.routes.app import create_app
 from tests.server import lab
 
+pytestmark = pytest.mark.slow
+
 NUMBERED = [
     name for name, table in metadata.tables.items() if table.kwargs.get("sqlite_autoincrement")
 ]

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.usefixtures("on_both")
 def test_a_superseded_build_points_to_its_successor(manager, admin):

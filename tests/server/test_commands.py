@@ -18,6 +18,8 @@ from facegauge.server.db.database import open_database
 from tests.project.test_methods import check_methods
 from tests.server import lab
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):

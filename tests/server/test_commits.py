@@ -11,6 +11,7 @@ from facegauge.server.db.database import Database
 from facegauge.server.db.schema import people
 
 
+@pytest.mark.slow
 def test_no_checkpoint_overlaps_a_commit_of_another_process(database):
     """Two `Database` objects share nothing, as two processes do."""
     other, checkpoints = Database(database.location), []

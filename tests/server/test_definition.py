@@ -18,6 +18,8 @@ from tests.server import lab
 from tests.server.test_admin import table_file
 from tests.server.test_examination import OWN_SCALE, examinee, revise
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def many_pairs(tmp_path_factory):

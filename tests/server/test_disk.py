@@ -11,6 +11,8 @@ from facegauge.server.db import files, jobs
 from facegauge.server.jobs import running
 from tests.server import lab
 
+pytestmark = pytest.mark.slow
+
 MB = 1 << 20
 TABLE = "person,A,B\nP1,1,0\nP2,0,1\nP3,1,1\n"
 

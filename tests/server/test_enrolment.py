@@ -11,6 +11,8 @@ from facegauge.server.sittings.links import links_table, withdraw
 from facegauge.server.sittings.roster import Entry, read_people
 from tests.server import lab
 
+pytestmark = pytest.mark.slow
+
 
 def enrol(database, test, groups, occasion):
     return links_table(lab.add(database, test, [Entry(*each) for each in groups.items()], occasion))

@@ -24,6 +24,8 @@ from tests.server.erasing import (
     workbook,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_someone_with_no_data_takes_nothing_with_them(manager, database):
     upload = "proficiency-test-2026.csv", ratings_of(IDS).write_csv()

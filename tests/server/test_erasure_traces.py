@@ -30,6 +30,8 @@ from tests.server.erasing import (
 )
 from tests.server.test_store import database_from
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_taker_leaves_no_trace_on_disk(manager, admin, database, client, triads, location):
     test = lab.make_test(database, triads)

@@ -143,6 +143,7 @@ def test_a_closing_date_holds_until_it_is_moved(admin, client, database, pairs):
     assert person.post("drafts").json()[0]["choice"] == 2
 
 
+@pytest.mark.slow
 def test_the_labs_scale_reaches_the_analyses(admin, client, database, location, tmp_path):
     folder, rng = lab.write_items(tmp_path, 24, "pairs", pools=24), np.random.default_rng(0)
     test = lab.make_test(database, folder, examination=True, fixed_order=True, **OWN_SCALE)

@@ -8,6 +8,8 @@ from PIL import Image
 
 from facegauge.stimuli.embed.models import DLIB_FILES, SFACE_FILES
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_form_names_each_file_and_where_it_is_published(admin):
     form = html.unescape(admin.get("/run/embed").text)

@@ -6,6 +6,8 @@ import pytest
 import facegauge as fg
 from tests.server import lab
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.usefixtures("on_both")
 def test_the_groups_of_a_tests_items_reach_its_analyses(

@@ -18,6 +18,8 @@ from facegauge.server.sittings.roster import read_people
 from tests.server import lab
 from tests.server.erasing import Erasure, everything
 
+pytestmark = pytest.mark.slow
+
 RULES = {"most_false_matches": 0, "most_misses": 1}
 
 

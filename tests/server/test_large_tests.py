@@ -91,6 +91,7 @@ def test_a_test_is_stored_in_parts_and_appears_whole(database, triads):
     assert not any(names for _, names in seen[:-1])
 
 
+@pytest.mark.slow
 def test_a_deleted_test_vanishes_at_once_and_is_cleared_in_parts(taken, admin, database, client):
     waiting = lab.Person(client, lab.link_for(database, taken, "Di"))
     sizes = [n_rows(database)]
@@ -150,6 +151,7 @@ def test_a_test_that_was_taken_for_abandoned_never_appears(database, triads, mon
     assert n_rows(database) == 0
 
 
+@pytest.mark.slow
 def test_a_deletion_that_a_crash_cut_short_frees_the_items(taken, database, client, triads):
     again, whole = lab.make_test(database, triads, "Again"), n_rows(database)
     with crash_when(database, lambda: n_rows(database) < whole):

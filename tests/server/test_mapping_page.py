@@ -9,6 +9,8 @@ from facegauge.server.db import jobs
 from facegauge.simulate.ratings import rating_test
 from tests.casework.frames import long_table, machine_table
 
+pytestmark = pytest.mark.slow
+
 TEST = rating_test(6, 60, 0)
 RATINGS = long_table(TEST.ratings)
 

@@ -20,6 +20,8 @@ from facegauge.server.queues.store import changing
 from tests.server.erasing import Erasure, everything
 from tests.server.unit import FRESH, PEOPLE, TEST, CaseSystem, true_rating
 
+pytestmark = pytest.mark.slow
+
 FAULTY = PEOPLE[3]
 
 

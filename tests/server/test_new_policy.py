@@ -13,6 +13,8 @@ from tests.casework.frames import long_table, machine_table
 from tests.server.erasing import Erasure, everything
 from tests.server.unit import FRESH, PEOPLE, TEST, CaseSystem
 
+pytestmark = pytest.mark.slow
+
 
 def planted_queue(client, database, policy):
     """Fifty pairs are planted, and ten of them a second time."""

@@ -20,6 +20,8 @@ from tests.server import lab
 from tests.server.test_queue_pages import cases_in, two_images
 from tests.server.unit import PEOPLE, TEST, CaseSystem, log_in_as
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _seeded(monkeypatch):

@@ -24,6 +24,8 @@ from facegauge.server.queues.opening import adopt_policy
 from facegauge.server.routes.app import create_app
 from tests.server.unit import PEOPLE, TEST, CaseSystem
 
+pytestmark = pytest.mark.slow
+
 SITE_OF = dict(zip(PEOPLE, ["north"] * 4 + ["south"] * 4, strict=True))
 APART = {PEOPLE[0], PEOPLE[1]}
 HANDED_BACK = "handed back"

@@ -18,6 +18,8 @@ from tests.server.test_queue_pages import two_images
 from tests.server.test_queues import POLICIES, WORDS, long_table
 from tests.server.unit import FRESH, PEOPLE, TEST, CaseSystem, log_in_as, usual_policy
 
+pytestmark = pytest.mark.slow
+
 SECOND_MACHINE = pl.DataFrame(
     {"item": TEST.machine.items, "score": TEST.ratings.values.mean(axis=0), "model": "second"}
 )

@@ -1,11 +1,14 @@
 """A shortlist in the browser, on simulated applicants."""
 
 import polars as pl
+import pytest
 
 import facegauge as fg
 from facegauge.server.db import jobs
 from tests.proficiency.test_shortlist import BANK, TABLE, answers
 from tests.server.erasing import Erasure, everything
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_result_and_an_upload_are_ranked_and_a_person_is_erased_from_all(manager, database):

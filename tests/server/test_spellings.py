@@ -9,6 +9,8 @@ from tests.server import lab
 from tests.server.erasing import Erasure, everything, ratings_of
 from tests.server.test_admin import upload
 
+pytestmark = pytest.mark.slow
+
 
 def test_images_are_found_on_disk_and_in_an_upload(admin, database, tmp_path):
     folder = lab.write_items(tmp_path / "items", 12)

@@ -16,6 +16,8 @@ from facegauge.server.db.catalogue import find_test
 from tests.server import lab
 from tests.server.test_definition import as_shown, on_the_page, take
 
+pytestmark = pytest.mark.slow
+
 #: Each person knows this share of the items, the easiest.
 KNOWN = {"able": 1, "just-above": 0.7, "just-below": 0.55, "weak": 0.15}
 

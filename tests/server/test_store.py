@@ -38,6 +38,11 @@ VERSION_2_TABLES = (
     *VERSION_1_TABLES,
     *("issued", "revisions", "accounts", "log", "jobs", "files", "chunks", "sources", "layouts"),
 )
+VERSION_3_TABLES = (
+    *(name for name in VERSION_2_TABLES if name != "revisions"),
+    *("holdings", "follow_ups", "queues", "policies", "examiners", "cases", "case_images"),
+    *("looks", "case_amendments", "plantings", "exposures", "alerts", "api_tokens"),
+)
 
 
 @pytest.mark.usefixtures("on_both")
@@ -152,6 +157,31 @@ def test_a_version_2_database_opens_whole(location, tmp_path):
 
 
 @pytest.mark.usefixtures("on_both")
+def test_a_version_3_database_opens_whole(location, tmp_path):
+    location = database_from("database-v3", location, tmp_path)
+    before = stored(location, tables=VERSION_3_TABLES)
+    with open_database(location) as database, TestClient(create_app(location)) as client:
+        assert stored(location, like=before) == before
+        with database.reading() as connection:
+            context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+            assert compare_metadata(context, metadata) == []
+        assert fg.export(location, test="Pairs").issued["verdict"].to_list() == ["pass", "fail"]
+        assert "Retrained." in lab.Administrator(client).get("/people/2").text
+        queue = fg.export(location, queue="renewals")
+        counted = ("n_same", "n_different", "n_open", "n_planted", "n_amendments")
+        assert [queue.summary[name] for name in counted] == [37, 27, 1, 8, 1]
+        assert queue.alerts["who", "kind"].rows() == [("P004", "constant answers")]
+        # The open case goes on under the stored policy, with the stored token.
+        for person, rating in (("P007", 3), ("P004", 3), ("P002", 2)):
+            case = client.post(
+                "/api/v1/queues/renewals/ratings",
+                json={"case": "case 71", "person": person, "rating": rating},
+                headers={"authorization": "Bearer " + "1" * 43},
+            ).json()
+        assert (case["call"], case["log10_lr"]) == ("different", pytest.approx(-1.308073))
+
+
+@pytest.mark.usefixtures("on_both")
 def test_sittings_under_way_migrate_whole(version_1):
     before = stored(version_1)
     with open_database(version_1) as database, TestClient(create_app(version_1)) as client:
@@ -178,6 +208,7 @@ def _die_while_migrating(location):
     fg.export(location, test="Fixed")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_a_killed_migration_loses_nothing(version_1):
     before = stored(version_1)
@@ -188,6 +219,7 @@ def test_a_killed_migration_loses_nothing(version_1):
     assert fg.export(version_1, test="Fixed").summary["n_answered"] == 4
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_a_backup_made_while_serving_restores_whole(admin, database, client, triads, run, tmp_path):
     test = lab.make_test(database, triads)
@@ -289,6 +321,7 @@ def test_a_urls_password_is_never_shown():
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_twenty_kills_under_load_lose_and_duplicate_nothing(database, location, tmp_path):
     folder = lab.write_items(tmp_path / "items", 250)

@@ -64,6 +64,7 @@ def test_the_search_finds_what_it_is_for(text):
     assert slips_in({"/": f"<details><p>{text}</p></details>"})
 
 
+@pytest.mark.slow
 def test_no_form_result_or_report_is_worded_for_a_terminal(manager, client, database, pairs):
     files = {
         name.removeprefix("inputs/").removesuffix(".csv"): (name.rpartition("/")[2], content)

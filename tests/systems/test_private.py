@@ -36,6 +36,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_databases_links_and_backups_are_private(folder):
     fg.serve(
         lab.write_items(folder / "items", 3),

@@ -21,6 +21,8 @@ from tests.server import lab
 from tests.systems.running import PATIENCE_S, eventually, last_words, press_ctrl_c, python
 from tests.systems.test_scratch import held_scratch
 
+pytestmark = pytest.mark.slow
+
 SERVE = ("-m", "facegauge")
 
 # The first attempt to accept a connection fails as it does when the client has reset it.
