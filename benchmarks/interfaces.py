@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import time
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
@@ -21,8 +20,9 @@ from facegauge.spelling import as_flag
 from facegauge.walkthrough import write_embeddings
 
 NOTES = """Seconds in Python, on the command line and in the browser, each up to the finished
-report. Python has done its imports. The browser's time runs from pressing Run to the result's page,
-and includes the upload and the table's preview.
+report. Python has done its imports. The browser's time is the wait from pressing Run until the
+table's preview is drawn, and from confirming that until the result's page is. It includes the
+upload and the Excel workbook, which the browser always makes.
 
 At 1x, 200 people each rate 80 pairs, and there are 1,000 cases and 1,000 images.
 10x multiplies all but the pairs. In a dense table everyone rates the same pairs. In a sparse one
@@ -47,6 +47,14 @@ WORK = {
 }
 _EACH, _PASSWORD = 80, "a password for one run"
 _SETTLED = "main:not(:has([data-progress]))"
+# The page keeps the time, because Playwright looks at it only every half second after a while.
+_STOPWATCH = """
+addEventListener("submit", () => (sessionStorage.pressedAt = Date.now()), true);
+window.waited = new Promise((stop) => {
+  const read = () => stop((Date.now() - sessionStorage.pressedAt) / 1000);
+  addEventListener("DOMContentLoaded", () => requestAnimationFrame(() => setTimeout(read)));
+});
+"""
 
 
 def write_inputs(folder, scale, n_items):
@@ -64,59 +72,76 @@ def write_inputs(folder, scale, n_items):
     write_embeddings(folder, embedding_gallery(100 * scale, dimensions=128, seed=scale))
 
 
+class Browser:
+    """An administrator's window on a server."""
+
+    def __init__(self, page, server):
+        self.page, self.server = page, server
+
+    def run(self, command, files, options):
+        """The seconds that a command takes."""
+        page = self.page
+        page.goto(f"{self.server.url}/admin/run/{command}")
+        for name, path in files.items():
+            page.locator(f"input[name={name}]").first.set_input_files(path)
+        for name, value in options.items():
+            setting = "checked" if value is True else "value"
+            page.locator(f"[name={name}]").evaluate(f"(f, v) => f.{setting} = v", str(value))
+        seconds = self.press("Run")
+        if page.get_by_role("button", name="Yes, go on").count():
+            seconds += self.press("Yes, go on")
+        assert "How it was made" in page.inner_text("main"), page.inner_text("main")
+        return seconds
+
+    def press(self, button):
+        """The seconds until the page that follows is drawn, once any job has ended."""
+        with self.page.expect_navigation():
+            self.page.get_by_role("button", name=button).first.click()
+        self.page.wait_for_selector(_SETTLED)
+        return self.page.evaluate("waited")
+
+
 @contextmanager
 def browser(database):
-    """Gives what runs a command there, and returns its seconds."""
     with Server(database, lifetime=1800) as server, sync_playwright() as playwright:
         program = shutil.which("chromium")
         page = playwright.chromium.launch(executable_path=program, args=FLAGS).new_page()
         page.set_default_timeout(300_000)
+        page.add_init_script(_STOPWATCH)
         page.goto(server.ready.setup_link)
         for field in ("#new", "#repeated"):
             page.locator(field).fill(_PASSWORD)
-        with page.expect_navigation():
-            page.get_by_role("button", name="Start").click()
-
-        def run(command, files, options):
-            page.goto(f"{server.url}/admin/run/{command}")
-            for name, path in files.items():
-                page.locator(f"input[name={name}]").first.set_input_files(path)
-            for name, value in options.items():
-                page.locator(f"[name={name}]").evaluate("(f, v) => f.value = v", str(value))
-            start = time.perf_counter()
-            page.get_by_role("button", name="Run").first.click()
-            page.wait_for_url("**/results/*")
-            page.wait_for_selector(_SETTLED)
-            if (confirm := page.get_by_role("button", name="Yes, go on")).count():
-                with page.expect_navigation():
-                    confirm.first.click()
-                page.wait_for_selector(_SETTLED)
-            assert "How it was made" in page.inner_text("main"), page.inner_text("main")
-            return time.perf_counter() - start
-
-        yield run
+        window = Browser(page, server)
+        window.press("Start")
+        yield window
 
 
-def times(folder, in_browser, command, files, options):
+def times(folder, window, command, files, options, xlsx=False):
+    """The seconds in Python, on the command line and in the browser."""
     paths = {name: folder / file for name, file in files.items()}
-    declared, words = COMMANDS[command].declared(), [command]
+    declared, words = COMMANDS[command].declared(), [command, *(["--xlsx"] if xlsx else [])]
     for name, value in (files | options).items():
-        words += [str(value)] if declared[name].is_argument else [as_flag(name), str(value)]
+        flag = [] if declared[name].is_argument else [as_flag(name)]
+        words += flag if value is True else [*flag, str(value)]
+
+    def in_python():
+        getattr(fg, command)(**paths, **options).save(folder / command, xlsx=xlsx)
+
     return (
-        best_time(lambda: getattr(fg, command)(**paths, **options).save(folder / command), 1, 2)[0],
+        best_time(in_python, 1, 2)[0],
         run_command([*words, "--out", command], folder)[0],
-        in_browser(command, paths, options),
+        window.run(command, paths, options),
     )
 
 
 def table():
     cells = {"Work": list(WORK)}
-    with tempfile.TemporaryDirectory() as name, browser(Path(name, "lab.db")) as in_browser:
+    with tempfile.TemporaryDirectory() as name, browser(Path(name, "lab.db")) as window:
         for (label, n_items), scale in product({"Dense": 80, "Sparse": 800}.items(), (1, 10)):
             (folder := Path(name, f"{label}{scale}")).mkdir()
             write_inputs(folder, scale, n_items)
             cells[f"{label}, {scale}x"] = [
-                "{:.1f}, {:.1f}, {:.1f}".format(*times(folder, in_browser, *work))
+                "{:.1f}, {:.1f}, {:.1f}".format(*times(folder, window, *work))
                 for work in WORK.values()
             ]
     return pl.DataFrame(cells)
