@@ -30,6 +30,7 @@ AREAS = {
     "monitor": "Watching casework",
     "commands": "Whole commands",
     "interfaces": "Python, command line and browser",
+    "outputs": "Casework and larger outputs, in each interface",
 }
 PACKAGES = ("numpy", "polars", "mirt", "theta-irt", "girth", "rustworkx", "networkx", "faiss-cpu")
 
