@@ -129,7 +129,8 @@ def test_a_log_with_no_truth_no_machine_and_a_newcomer_says_so(policy):
 
 def test_a_log_of_one_look_has_a_report(policy):
     log, scores = month(policy, n_cases=40)
-    assert "Nobody shows a clear change" in monitored(policy, log.head(1), scores).html()
+    assert "too few looks to tell" in monitored(policy, log.head(1), scores).html()
+    assert "Nobody shows a clear change" in monitored(policy, *month(policy)).findings.headline
 
 
 def test_a_log_needs_dates(policy):

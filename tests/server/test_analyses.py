@@ -230,7 +230,7 @@ def test_a_log_of_casework_is_monitored(manager, ratings):
     manager.run("route", {"ratings": ratings})
     log = ratings.with_columns(date=pl.lit("13/03/2026"))
     manager.run("monitor", {"ratings": log}, **manager.filled_in("/queues"))
-    assert "Nobody shows a clear change" in manager.page
+    assert "too few looks to tell" in manager.page
 
 
 def test_a_policy_leads_on_to_a_queue(manager, ratings):

@@ -180,6 +180,7 @@ def test_the_labs_scale_reaches_the_analyses(admin, client, database, location, 
     ("settings", "message"),
     [
         ({"conclusions": lab.CONCLUSIONS}, "where the scale is neutral"),
+        ({"conclusions": lab.CONCLUSIONS, "neutral": "Unsure"}, "'Unsure' is not among"),
         ({"conclusions": lab.CONCLUSIONS, "neutral": "Exclusion"}, "not at an end"),
         ({"conclusions": ["no, maybe, yes"]}, "do not make a scale"),
         ({"examination": True, "exposure": 5}, "does not apply to an examination"),

@@ -87,7 +87,10 @@ def test_a_sound_queue_and_an_empty_one_raise_nothing(client, admin, database):
 def test_the_queue_its_report_and_monitor_on_its_export_agree(system, admin, database, tmp_path):
     page = admin.get(f"{system.path}/monitoring").text
     report, download = re.findall(r'href="/admin(\S*/report\S*)"', page.replace("&amp;", "&"))
-    assert f"{FAULTY} (constant answers)" in admin.get(report).text
+    shown = admin.get(report).text
+    assert f"{FAULTY} (constant answers)" in shown
+    assert "the queue “renewals”" in shown
+    assert f">{now():%B %Y}<" in shown
     admin.get(report.replace("policy=1", "policy=2"), 404)
     files = zipfile.ZipFile(io.BytesIO(admin.get(download).content))
 

@@ -17,7 +17,7 @@ SIDE_OF_CALL = {"same": 1, "different": -1, "refer": 0}
 #: What one rating concludes.
 SURE_DIFFERENT, DIFFERENT, INCONCLUSIVE, SAME, SURE_SAME = range(5)
 #: A likelihood ratio within this factor of 1 decides nothing. A judgment.
-_NEAR_EVEN = 1.2
+NEAR_EVEN = 1.2
 #: A rating is sure if it lies within this share of the scale from one of its ends. A judgment.
 _SURE = 0.25
 #: A machine concludes only if its score alone has a calibrated ratio beyond this factor of 1, so
@@ -143,4 +143,4 @@ def side_by_ratio(log_ratio: Floats, base_rate: float | None) -> Ints:
     """
     side = side_of(log_ratio)
     log_odds = log_ratio + logit(base_rate or 0.5)
-    return np.where(np.minimum(side * log_ratio, side * log_odds) > np.log(_NEAR_EVEN), side, 0)
+    return np.where(np.minimum(side * log_ratio, side * log_odds) > np.log(NEAR_EVEN), side, 0)

@@ -143,7 +143,10 @@ class Conditions(Options):
             allowed.append("none")
             remedy += ", or say none"
         if folded([self.neutral or ""])[0] not in allowed:
-            raise InputError("nothing says where the scale is neutral", f"{remedy}.")
+            cause = "nothing says where the scale is neutral"
+            if self.neutral and folded([self.neutral])[0] not in [*words, "none"]:
+                cause = f"the neutral conclusion {self.neutral!r} is not among the conclusions"
+            raise InputError(cause, f"{remedy}.")
 
     def in_words(self) -> str:
         """The conditions that are set, as in "15 s on screen; a 5-point scale"."""

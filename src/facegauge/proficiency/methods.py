@@ -75,7 +75,7 @@ def of_intervals(method: str) -> str:
         return "A score's 95% interval is ±1.96 posterior SDs."
     return (
         "A score's 95% interval is ±1.96 standard errors where that error is small, and is "
-        "otherwise adjusted to the limits of the score test."
+        "otherwise found by inverting the score test, which allows for a lopsided likelihood."
     )
 
 

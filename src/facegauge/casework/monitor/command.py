@@ -24,6 +24,7 @@ from facegauge.casework.options import CallRates
 from facegauge.casework.panel import aligned_scores
 from facegauge.casework.policy.model import Policy
 from facegauge.casework.policy.scales import is_a_code
+from facegauge.core import Origin
 from facegauge.core.log import Log
 from facegauge.io import gate
 from facegauge.result import Result, part, table, verb
@@ -40,6 +41,12 @@ class MonitorResult(Result[Watch]):
     #: The alerts as objects, the earliest first.
     raised: list[Alert] = part()
 
+    def _particulars(self) -> dict[str, str]:
+        """The log's name, and the month if the report is for one."""
+        month = self.analysis.known.month
+        named = {"Month": f"{np.datetime64(month).item():%B %Y}"} if month else {}
+        return {"Log": self.inputs[1].name} | named
+
 
 def monitored(
     policy: Policy,
@@ -47,11 +54,13 @@ def monitored(
     scores: pl.DataFrame | None = None,
     rates: Mapping[str, float] | None = None,
     month: str | None = None,
+    name: str = "the data",
 ) -> MonitorResult:
     """`monitor` for a log that is in memory and is known to be clean. See `watch`."""
     settings: dict[str, Any] = dict(rates or {})
     options = MonitorOptions(policy, log, month=month, **settings)
-    return MonitorResult(watch(policy, log, scores, rates, month), options, [policy.origin])
+    inputs = [policy.origin, Origin(name)]
+    return MonitorResult(watch(policy, log, scores, rates, month), options, inputs)
 
 
 @verb(MonitorOptions)

@@ -28,6 +28,8 @@ _MOST_NAMED, _MOST_FIRST, _MOST_DRAWN = 3, 10, 90
 _FEW_KNOWN = 30
 #: Simulated people who said "same" without looking were missed if they met about so few mismatches.
 _FEW_MET = 10
+#: If a halved skill would be found less often than this, to find nothing says nothing. A judgment.
+_LEAST_POWER = 0.05
 _READING = (
     "Each dot is a week's skill as a share of that in the test, with its 95% interval. Orange "
     "weeks follow an alert. A cross is a week with no measure of skill, as when ratings ignored "
@@ -71,6 +73,8 @@ def _answer(watched: Watch) -> Iterator[str]:
         verb = "seems" if len(people) == 1 else "seem"
         n_people = words.count(len(people), "person")
         yield f"{n_people} {verb} to have changed: {', '.join(named)}{more}."
+    elif watched.staff.power < _LEAST_POWER:
+        yield "There are too few looks to tell whether anyone has lost skill."
     else:
         yield "Nobody shows a clear change of their own."
     if machines:
@@ -92,7 +96,7 @@ def _next_step(watched: Watch) -> str:
     if any(each.kind in (HARDER, TOO_MANY_ERRORS) for each in watched.raised):
         steps.append("find what changed in the cases")
     if not steps:
-        return "Carry on, and run this again each week. No alert does not prove that all is well."
+        return "Carry on, and look again each week. A fault can go unseen for some time."
     chance = words.percent(watched.summary["false_alarm_chance"])
     doubt = f"An alert is not proof: up to {chance} of sound units get one in a month."
     return f"{words.sentence('; '.join(steps))} {doubt}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from facegauge.casework.calls import NEAR_EVEN
 from facegauge.casework.policy.model import Policy
 from facegauge.report.methods import exact_percent
 from facegauge.report.references import Cite
@@ -61,11 +62,12 @@ def of_calls(
     else:
         yield (
             "A case was called only if its likelihood ratio and its posterior odds, at a base rate "
-            f"of {exact_percent(base_rate or 0.5)} true matches, both clearly favoured one side."
+            f"of {exact_percent(base_rate or 0.5)} true matches, both favoured one side by a "
+            f"factor of {NEAR_EVEN:g}."
         )
     yield (
-        "Other cases were referred. So was a case if neither a person nor a machine had reached "
-        "that conclusion, or if those who had were outweighed by people sure of the opposite."
+        "Other cases were referred. So was a case if no judge had reached that conclusion, or if "
+        "those who had were outweighed by people sure of the opposite."
     )
     if two_to_identify:
         yield "A match needed two people to conclude for it."

@@ -29,7 +29,7 @@ def methods(staffing: Staffing) -> Iterator[str]:
         f"{options.looks:g} looks a case on average, and each person was allotted {load}."
     )
     yield from of_calls(options.base_rate, two_to_identify=options.two_to_identify)
-    pairs = f", such as pairs who average their ratings ({Cite.PARTNERSHIP_PAPER}),"
+    pairs = f", such as two people who average their ratings ({Cite.PARTNERSHIP_PAPER}),"
     yield (
         f"Routing and other ways of working{pairs if staffing.paper else ''} were tried on cases "
         f"made from held-out pairs ({Cite.STONE}), with seed {options.seed}. A referral counted as "

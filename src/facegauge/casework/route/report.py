@@ -21,6 +21,7 @@ from facegauge.report.omissions import CANNOT_TELL, omission_points
 from facegauge.report.page import Chart, Figure, Findings, Page, Section, Table
 from facegauge.report.palette import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
 from facegauge.spelling import option
+from facegauge.stats.fusion import NOBODY
 
 _MARKS = (("o", GREY), ("s", SKY), ("D", ORANGE), ("^", GREEN), ("v", VERMILION), ("P", PURPLE))
 #: A caution is given if routing spends less than this share of its budget. A judgment.
@@ -175,9 +176,12 @@ def _cautions(staffing: Staffing) -> Iterator[str]:
             "run out of people, or the next stricter rule would overspend."
         )
     if (unsettled := staffing.chosen.unsettled) > _OFTEN_UNSETTLED:
+        remedy = f"To ask more people, raise {option('looks')}."
+        if options.looks >= (staffing.trials.staff.site != NOBODY).sum():
+            remedy = "The budget already lets everyone look, so it would take more staff."
         yield (
             f"{words.percent(unsettled)} of cases are referred for want of a second opinion that "
-            f"settles them. To ask more people, raise {option('looks')}."
+            f"settles them. {remedy}"
         )
     n_compared, n_items = len(staffing.compared_items), len(staffing.panel.same)
     if n_compared < n_items:

@@ -154,7 +154,8 @@ def _overall_fit(calibration: Calibration) -> Iterator[str]:
         is_sample = checks.models["n_people", "n_items"].row(0) != whole
         yield (
             "The Rasch, 2PL and 3PL models were also fitted afresh to "
-            f"{'a sample of ' if is_sample else ''}the answers, and compared by AIC and BIC."
+            f"{'a sample of ' if is_sample else ''}the answers, and compared by AIC and BIC. The "
+            "3PL had priors on its slopes and floors, so its likelihood can be below the 2PL's."
         )
 
 

@@ -38,7 +38,8 @@ def monitor_policy(export: QueueExport, number: int, month: str | None = None) -
     """`monitor` on the cases of the queue's policy with this number."""
     policy, adopted = export.policies[number - 1], export.adopted[number - 1]
     log = export.log_under(export.numbers_of(adopted))
-    return monitored(policy, log, _scores(policy, export.machine), adopted.rates, month)
+    scores, name = _scores(policy, export.machine), f"the queue “{export.name}”"
+    return monitored(policy, log, scores, adopted.rates, month, name)
 
 
 def monitor_if_due(database: Database) -> bool:

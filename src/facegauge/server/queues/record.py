@@ -59,8 +59,9 @@ def stopping_rule(policy: Policy, case: StoredCase) -> str:
     if policy.routing is None or case.threshold is None:
         return "One look from each member of a team"
     return (
-        f"Threshold {words.number(case.threshold)}, set on arrival; "
-        f"the policy’s is {words.number(policy.routing.threshold)}"
+        f"Ask until clearness reaches {words.number(case.threshold)}, as set on arrival (the "
+        f"policy’s is {words.number(policy.routing.threshold)}). Clearness grows with the "
+        "ratio’s natural log and with each look."
     )
 
 

@@ -47,6 +47,7 @@ def marked_sheet(
     marking = others.marking
     answers, n_pairs = _listed(others, row), marking.n_pairs[row]
     notes = [A_PASS_NEEDS] if marking.rules.most else []
+    notes.append("Each conclusion, weak or strong, is shown and counted as same or different.")
     if n_pairs > len(answers):
         notes.append(f"Only {len(answers)} of {n_pairs:,} answers fit here, with errors first.")
     if any(answer.answer == NO_ANSWER for answer in answers):
