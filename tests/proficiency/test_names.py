@@ -86,6 +86,8 @@ def test_only_accuracy_shows_a_d_prime_and_no_report_shows_bias(study, tmp_path)
     }
     for name, result in results.items():
         for page in result.save(tmp_path / name).rglob("*.html"):
-            words = re.sub("<[^>]*>", " ", page.read_text("utf-8")).lower()
+            # The titles of cited works are their authors' words.
+            ours = re.sub('(?s)<ul class="references">.*?</ul>', "", page.read_text("utf-8"))
+            words = re.sub("<[^>]*>", " ", ours).lower()
             assert bool(re.search(r"d′|\bd.prime", words)) == (name == "accuracy"), name
             assert not re.search(r"\bbias\b|\blogits?\b", words), name

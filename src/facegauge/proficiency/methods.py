@@ -56,11 +56,11 @@ def of_estimator(bank: Bank, method: str) -> str:
         "wle": f"weighted likelihood estimates ({Cite.WARM})",
         "eap": f"posterior means ({Cite.BOCK_MISLEVY}) {prior}",
         "map": f"posterior modes {prior}",
-        "ml": "maximum likelihood estimates, or bias-reduced ones where those were infinite",
+        "ml": "maximum likelihood estimates, or penalised ones where those were infinite",
     }
     if not bank.pairs:
         return f"Abilities, in logits, are {estimates[method]}."
-    estimates["wle"] = f"bias-reduced likelihood estimates ({Cite.FIRTH})"
+    estimates["wle"] = f"penalised likelihood estimates ({Cite.FIRTH})"
     estimates["eap"] = estimates["map"]
     return (
         f"Abilities, in probits, are {estimates[method]}. Each was estimated together with the "

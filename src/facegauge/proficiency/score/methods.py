@@ -60,7 +60,7 @@ def _on_the_mark(scores: Scores) -> Iterator[str]:
     yield f"The pass mark was {mark_in_words(options)}."
     if options.method != "wle":
         source = Cite.FIRTH if bank.pairs else Cite.WARM
-        yield f"Verdicts used bias-reduced likelihood estimates ({source}) in place of those above."
+        yield f"Verdicts used penalised likelihood estimates ({source}) in place of those above."
     of_the_bank = ", the errors of the bank's difficulties" if bank.errors.shared.any() else ""
     yield (
         "A result was clear if the score lay at least "
