@@ -168,12 +168,14 @@ def test_a_machine_that_gives_distances_needs_reversing(study):
     assert (worse["auc"] < result.machines["auc"].item()).all()
 
 
+@pytest.mark.slow
 def test_the_mean_is_covered_and_reliability_predicts_a_fresh_test():
     covered, stated, real = crowd_checks(SEVEN_POINT, 200)
     assert covered >= 0.92
     assert stated == pytest.approx(real, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_command_writes_its_files_and_keeps_names_as_text(run, tmp_path):
     people = {f"<i>{n}": [5, 4, n + 1, 1] for n in range(5)}
     ratings = table([1, 1, 0, 0], **people).with_columns(group=pl.col("person") + "$")

@@ -69,6 +69,7 @@ def test_intervals_cover_where_faces_recur():
     assert power > 0.8
 
 
+@pytest.mark.slow
 def test_folds_keep_an_identity_together():
     faces = np.arange(200) // 10
     table = long_table(

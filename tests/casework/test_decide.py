@@ -28,6 +28,7 @@ def fused():
     )
 
 
+@pytest.mark.slow
 def test_one_case_is_decided_as_it_is_inside_a_batch(paired, fused):
     for policy, scores in ((paired, None), (fused, SCORES)):
         batch = fg.decide(policy, NEW, scores, false_match_rate=0.05).decisions
@@ -46,6 +47,7 @@ def test_averaging_gives_the_mean_rating_with_exact_ties():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["weighted", "average"])
 @pytest.mark.parametrize("levels", [5, 2])
 def test_calls_keep_to_both_rates_on_fresh_items(method, levels):
@@ -140,6 +142,7 @@ def test_a_newcomer_counts_as_an_average_member_and_is_named(paired):
     assert "Read the person 'p001' as 'P001'" in respelt.origins[1].description
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 3])
 def test_calls_from_any_raters_keep_their_rate_and_their_ratios_hold(size):
     found = []
@@ -153,6 +156,7 @@ def test_calls_from_any_raters_keep_their_rate_and_their_ratios_hold(size):
     assert (np.mean(found, axis=0) < [0.055, 0.04]).all()
 
 
+@pytest.mark.slow
 def test_a_longer_test_supports_stronger_ratios():
     sure = rated(**dict.fromkeys(TEST.ratings.people[:7], 5))
     for n_items, low, high in ((12, 0.5, 1.5), (600, 2, 3.2)):

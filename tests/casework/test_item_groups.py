@@ -57,6 +57,7 @@ def test_accuracy_gives_each_groups_figures():
     assert table["note"].to_list() == notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["accuracy", "pair", "fuse", "route"])
 def test_a_clear_gap_leads_the_report(command, tmp_path):
     result = made(command)
@@ -76,6 +77,7 @@ def test_a_gap_in_the_machine_alone_is_named():
     assert fg.accuracy(test.ratings).summary["item_group_gaps"] == []
 
 
+@pytest.mark.slow
 def test_the_p_value_is_that_of_shuffled_labels():
     rng = np.random.default_rng(0)
     scores, is_member = rng.exponential(size=80), np.arange(80) < 8
@@ -85,6 +87,7 @@ def test_the_p_value_is_that_of_shuffled_labels():
     assert p == pytest.approx((shuffled >= scores[:8].sum()).mean(), rel=0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_groups", [2, 15])
 def test_groups_that_do_not_differ_seldom_seem_to(n_groups):
     rng = np.random.default_rng(n_groups)
@@ -236,6 +239,7 @@ def test_routing_asks_about_a_case_by_its_own_groups_ratio():
     assert is_asked[:100].mean() > 0.9 > 0.6 > is_asked[100:].mean()
 
 
+@pytest.mark.slow
 def test_a_call_that_only_a_groups_bounds_rule_out_is_named():
     routed = fg.route(TEST.ratings, base_rate=0.98)
     result = fg.decide(routed, NEW.ratings)

@@ -16,6 +16,8 @@ from facegauge.stats.fusion.ratios import LN_10, cllr
 from tests.casework.frames import long_table, machine_table
 from validation.known_cases import Unit, casework, judged, planted_log
 
+pytestmark = pytest.mark.slow
+
 TEST = rating_test(20, 24, seed=1)
 HARDER = Unit(clarity=0.7)
 
@@ -41,7 +43,6 @@ def usual():
     return remake(worked()[0])
 
 
-@pytest.mark.slow
 def test_harder_casework_corrects_overconfident_ratios_and_the_stated_gain_is_delivered():
     found = judged(present(), usual(), *casework(TEST, HARDER, 10_000, 5))
     (should_before, were_before, _), (should, were, _) = found["strong"][:2]
@@ -51,7 +52,6 @@ def test_harder_casework_corrects_overconfident_ratios_and_the_stated_gain_is_de
     assert found["gain"] > 0
 
 
-@pytest.mark.slow
 def test_people_who_now_guess_lose_their_weight_and_the_new_policy_is_to_be_adopted():
     fresh, _ = casework(TEST, Unit(), 600, 0)
     values, best = fresh.values.copy(), np.argsort(-present().ratios.model.skill)[2:6]
@@ -96,7 +96,6 @@ def test_a_case_is_weighed_by_a_model_that_saw_none_of_its_pair():
     assert not np.allclose(before.known_terms, after.known_terms)
 
 
-@pytest.mark.slow
 def test_more_known_cases_widen_the_bounds_and_repeats_of_a_few_pairs_do_not():
     unit = Unit(base_rate=0.99)
     policy = present(base_rate=0.99)
@@ -140,7 +139,6 @@ def test_truths_found_later_and_the_tests_own_items_change_nothing():
     assert "24 cases that show one of the test's own" in cautions
 
 
-@pytest.mark.slow
 def test_a_policy_is_never_compared_on_the_cases_or_pairs_that_it_was_made_from(tmp_path):
     usual().save(tmp_path, report=False)
     second, log = Policy.read(tmp_path / "policy.json"), worked()[0]
@@ -154,7 +152,6 @@ def test_a_policy_is_never_compared_on_the_cases_or_pairs_that_it_was_made_from(
     assert summary["n_compared"] == 100
 
 
-@pytest.mark.slow
 def test_a_machine_tells_pairs_apart_and_its_own_cases_must_be_there():
     policy = present(has_machine=True)
     log, (scores,) = worked(60, 3, Unit(has_machine=True))
@@ -171,7 +168,6 @@ def test_a_machine_tells_pairs_apart_and_its_own_cases_must_be_there():
         remake(log, policy)
 
 
-@pytest.mark.slow
 def test_the_present_policy_may_have_teams_and_the_log_may_have_a_newcomer():
     log = worked()[0].with_columns(pl.col("person").replace("P003", "new"))
     result = remake(log, fg.pair(TEST.ratings).policy)
@@ -192,7 +188,6 @@ def test_the_log_is_read_on_the_tests_scale():
     assert result.summary["cllr_gain"] == pytest.approx(usual().summary["cllr_gain"], abs=1e-6)
 
 
-@pytest.mark.slow
 def test_a_gap_that_only_casework_shows_reaches_the_policy():
     groups = ItemGroup("a", 0.5), ItemGroup("b", 0.5)
     test = rating_test(20, 40, design=replace(FIVE_POINT, item_groups=groups))
@@ -235,7 +230,6 @@ def test_a_log_that_cannot_be_used_is_refused(change, message):
         remake(change(worked()[0]))
 
 
-@pytest.mark.slow
 def test_another_scale_and_a_lone_option_are_refused_and_other_settings_are_pointed_out():
     log = worked()[0]
     with pytest.raises(InputError, match="go together"):

@@ -59,6 +59,7 @@ def labs_of(sizes, seed=0):
     return pl.DataFrame(rows, ["person", "group", "item", "rating", "same"], orient="row")
 
 
+@pytest.mark.slow
 def test_each_rule_fails_one_error_past_its_limit_and_nobody_passes_without_skill():
     table = pl.concat(
         [
@@ -212,6 +213,7 @@ def test_answers_of_real_examiners_match_a_plain_count(real_data):
     assert set(result.people.filter(reason="too many false matches")["person"]) == matchers
 
 
+@pytest.mark.slow
 def test_a_pair_that_most_got_wrong_is_marked_with_the_fails_that_rest_on_it():
     misled = [sitting(f"misled {n}", 1) for n in range(4)]
     table = pl.concat([*misled, sitting("worse", 2), sitting("A"), sitting("B")])

@@ -56,6 +56,7 @@ def test_faulty_people_are_named_from_a_file_and_from_memory(policy, tmp_path):
     assert "P001 (constant answers)" in in_memory.html()
 
 
+@pytest.mark.slow
 def test_an_alert_dates_the_change_and_later_days_do_not_alter_it(policy):
     log, scores = month(policy, faults=FAULTS, onset=0.5)
     raised = watch(policy, log, scores).raised

@@ -206,6 +206,7 @@ def test_impossible_wishes_are_refused(options, message):
         pair(**options)
 
 
+@pytest.mark.slow
 def test_trios_come_close_to_the_best_possible_and_are_called_a_heuristic():
     test = rating_test(9, 1500)
     result, everyone = pair(test.ratings, team_size=3), set(range(9))
@@ -272,6 +273,7 @@ def test_real_data_agree_with_the_reference(real_data, name, expected):
     assert found == pytest.approx(expected, abs=5e-6)
 
 
+@pytest.mark.slow
 def test_sparse_real_data_pair_only_on_shared_items(real_data):
     result = pair(
         read_ratings(real_data / "ratings" / "fingerprint-black-box.csv"), method="average"

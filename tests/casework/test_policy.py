@@ -62,6 +62,7 @@ def test_a_version_3_policy_opens_whole():
     assert json.loads(Policy.read(path).as_bytes()) == json.loads(path.read_text())
 
 
+@pytest.mark.slow
 def test_a_policy_remembers_its_base_rate(tmp_path):
     test = rating_test(12, 60)
     path = fg.route(test.ratings, base_rate=0.01).save(tmp_path, report=False) / "policy.json"

@@ -17,6 +17,8 @@ from facegauge.stats.fusion.routing import Budget, clearness
 from validation import casework, replay
 from validation.casework import papers_pairs, sides_of, work_through, wrong_calls
 
+pytestmark = pytest.mark.slow
+
 TEST = rating_test(24, 100)
 FRESH = TEST.fresh(1200)
 PEOPLE = TEST.ratings.people
@@ -45,7 +47,6 @@ def mean_looks(has_machine=False, **options):
     return np.mean(found)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("looks", "max_load"), [(2, 1), (1.4, 2), (3, 1.5), (1, 1)])
 def test_looks_and_loads_hold_and_every_case_gets_a_call(looks, max_load):
     made = fg.route(TEST.ratings, looks=looks, max_load=max_load)
@@ -58,7 +59,6 @@ def test_looks_and_loads_hold_and_every_case_gets_a_call(looks, max_load):
     assert stated / 2.5 < wrong_calls(sides_of(result), same) < made.summary["wrong_calls_upper"]
 
 
-@pytest.mark.slow
 def test_the_stated_interval_covers_the_wrong_calls_on_fresh_cases():
     n_covered = 0
     for seed in range(10):
@@ -71,14 +71,12 @@ def test_the_stated_interval_covers_the_wrong_calls_on_fresh_cases():
     assert n_covered >= 8
 
 
-@pytest.mark.slow
 def test_routing_beats_the_papers_pairs(routed):
     result, _, same = work_through(routed, FRESH.ratings, 0)
     assert wrong_calls(sides_of(result), same) < 0.75 * papers_pairs(TEST.ratings, FRESH.ratings)
     assert routed.summary["looks_to_match_paper"] < 1.6
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "max_load", "least"), [("fingerprint-examiners", 1, 0.15), ("true-false", 2, 0.3)]
 )
@@ -112,7 +110,6 @@ def test_a_call_once_made_stays_and_closed_cases_may_leave_the_list(routed):
     assert fg.decide(routed, ratings.head(1800), cases=still_open).next.height == early.next.height
 
 
-@pytest.mark.slow
 def test_lone_cases_take_the_looks_that_they_need_and_spread_the_load(routed):
     fresh, asked = FRESH.ratings, []
     for at in range(120):
@@ -161,7 +158,6 @@ def test_a_case_goes_to_its_own_site_and_todays_roster_counts():
     assert "Nobody is at work" in empty.findings.cautions[-1]
 
 
-@pytest.mark.slow
 def test_a_machine_looks_first_and_settles_the_easy_cases():
     made = fg.route(TEST.ratings, looks=0.5, machine=TEST.machine)
     result, _, same = work_through(made, FRESH.ratings, 0, FRESH.machine.scores)
@@ -226,7 +222,6 @@ def test_the_report_counts_the_stated_cases(routed):
     assert {"errors_against_cost", "tippett", "ratio_calibration"} <= {*made.figure_names}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_people", "n_items", "filled"), [(1, 40, 1), (2, 6, 1), (3, 30, 1), (60, 200, 0.1)]
 )
@@ -238,7 +233,6 @@ def test_tiny_and_sparse_tests_give_a_report_and_a_policy(n_people, n_items, fil
     assert work_through(made, test.fresh(50).ratings, 0)[0].decisions["call"].count() == 50
 
 
-@pytest.mark.slow
 def test_the_commands_go_from_no_ratings_to_calls(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     fg.route(TEST.ratings, roster=ROSTER, forbid=[PEOPLE[1:3]]).save("route", report=False)
@@ -294,7 +288,6 @@ def test_any_round_keeps_the_rules_and_the_rounds_end(seed, n_people, n_cases, l
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("base_rate", [None, 0.99, 0.02])
 def test_the_budget_holds_when_two_must_identify(base_rate):
     made = fg.route(TEST.ratings, looks=2.3, two_to_identify=True, base_rate=base_rate)
@@ -302,7 +295,6 @@ def test_the_budget_holds_when_two_must_identify(base_rate):
     assert mean_looks(looks=2.3, two_to_identify=True, base_rate=base_rate) <= 1.04 * 2.3
 
 
-@pytest.mark.slow
 def test_a_budget_too_small_for_every_second_opinion_holds_for_lone_cases_too():
     made = fg.route(TEST.ratings, looks=1.3, two_to_identify=True)
     alone = (FRESH.ratings.take_items(np.array([at])) for at in range(80))
@@ -310,7 +302,6 @@ def test_a_budget_too_small_for_every_second_opinion_holds_for_lone_cases_too():
     assert np.mean(looks) == pytest.approx(1.3, abs=0.15)
 
 
-@pytest.mark.slow
 def test_with_a_machine_the_rivals_have_it_too_and_its_part_is_stated():
     # Given the answers, the machine leaves routing nothing to gain.
     oracle = replace(TEST.machine, scores=TEST.machine.scores + 3 * TEST.ratings.same)
@@ -327,7 +318,6 @@ def test_with_a_machine_the_rivals_have_it_too_and_its_part_is_stated():
     assert all("no human look" in each.findings.headline for each in (made, result))
 
 
-@pytest.mark.slow
 def test_a_call_that_the_base_rate_rules_out_is_named(routed):
     made = fg.route(TEST.ratings, base_rate=0.9999)
     result = work_through(made, FRESH.ratings, 0)[0]
@@ -347,7 +337,6 @@ def test_routings_rivals_make_no_call_that_nobody_concluded():
     assert referrals.min() >= 24.9
 
 
-@pytest.mark.slow
 def test_a_rival_that_fits_few_items_does_not_narrow_the_comparison():
     """Four people share 16 items. Each other item has a trio who meet nowhere else."""
     ratings = rating_test(60, 116).ratings

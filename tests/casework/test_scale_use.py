@@ -77,6 +77,7 @@ def test_evidence_never_falls_on_a_long_scale():
     assert (np.diff(evidence) >= -1e-9).all()
 
 
+@pytest.mark.slow
 def test_a_saved_policy_routes_and_records_by_each_persons_use(tmp_path):
     made = fg.route(simulated_test(MIXED, 120, 0), looks=1.5)
     path = made.save(tmp_path / "made", report=False) / "policy.json"

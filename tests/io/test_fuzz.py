@@ -183,6 +183,7 @@ def test_damaged_banks(save):
     fuzz_document(save, bank_bytes(test.bank), lambda path: fg.score(path, test.responses).summary)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["pair", "fuse"])
 def test_damaged_policies(save, tmp_path, verb):
     test = rating_test(n_people=5, n_items=30)

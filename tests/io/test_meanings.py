@@ -50,6 +50,7 @@ def test_any_words_can_be_given_a_meaning(run, save, tmp_path, refusal):
     assert read.answers.tolist() == MARKS.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_wide", [True, False])
 @pytest.mark.parametrize(("right", "wrong"), [("Right", "Wrong"), ("goed", "fout"), ("1", "0")])
 def test_marks_and_the_truth_give_the_answers(is_wide, right, wrong):

@@ -88,6 +88,7 @@ def test_groups_of_faces_under_another_header_are_asked_about(refusal, agreeing)
     assert agreeing(read_ratings, RATINGS, key=key).item_groups == bands
 
 
+@pytest.mark.slow
 def test_on_leave_is_not_taken_for_a_site(refusal, agreeing):
     roster = pl.DataFrame({"person": PEOPLE, "site": ["On leave"] * 2 + ["York"] * 4})
     assert "'site' is 'On leave' away" in refusal(fg.pair, RATINGS, roster=roster)

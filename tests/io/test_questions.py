@@ -54,6 +54,7 @@ def answered(read, source, **options):
     return read(source, **options | caught.value.answers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", studies.BLACK_BOX)
 def test_a_black_box_study_reaches_its_result_on_the_second_attempt(run, tmp_path, study):
     table, people, items, ratings, same = study()
@@ -116,6 +117,7 @@ def test_a_fault_that_no_answer_mends_is_named_too(save, refusal):
     assert "This must be mended too. table.csv, line 14, column 'same': item 'K0' has" in message
 
 
+@pytest.mark.slow
 def test_a_mapping_reads_next_years_file(run, save, tmp_path):
     save(LETTERS)
     assert run(pasted(run("facegauge accuracy table.csv --no-report"))).exit_code == 0

@@ -246,6 +246,7 @@ def test_banks_with_nothing_in_common_are_never_joined():
         fg.calibrate(second, anchor=fg.calibrate(first))
 
 
+@pytest.mark.slow
 def test_a_saved_bank_scores_as_the_fit_does(run, tmp_path):
     triad_test(80, 30, guessing=1 / 3).wide().write_csv(file := tmp_path / "answers.csv")
     run("calibrate", file, "--guessing", "1/3", "--out", tmp_path / "fit")

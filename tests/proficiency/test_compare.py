@@ -194,6 +194,7 @@ def test_nothing_to_compare_says_what_would_help():
         fg.compare(BANK, answers_of([0, 1, 2]))
 
 
+@pytest.mark.slow
 def test_the_command_makes_every_comparison(run, tmp_path):
     inputs = {
         "bank": published(BANK.parameters.difficulty),

@@ -129,6 +129,7 @@ def test_a_rule_waits_for_the_second_stage():
     assert set(near.filter(stage=2)["verdict"]) == {"fail"}
 
 
+@pytest.mark.slow
 def test_a_stored_rule_applies_and_another_is_remarked_on():
     bank, table = lab(TRIADS)
     stored = fg.forms(bank, 2, 60, pass_mark=MARK, if_unclear="score").bank

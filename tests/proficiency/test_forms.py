@@ -246,6 +246,7 @@ def test_counts_must_be_whole_numbers(options):
         fg.forms(BANK, **{"count": 2, "length": 9, **options})
 
 
+@pytest.mark.slow
 def test_the_command_writes_forms_and_a_report(run, tmp_path):
     BANK.table().select("item", "difficulty").write_csv(tmp_path / "bank.csv")
     TEST.wide().write_csv(tmp_path / "answers.csv")

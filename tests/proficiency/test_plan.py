@@ -67,6 +67,7 @@ def test_pass_mark_predictions_are_what_score_achieves(model):
     assert planned["share_undecided"] == pytest.approx(undecided, abs=0.02)
 
 
+@pytest.mark.slow
 def test_equal_items_match_the_textbook():
     flat = pl.DataFrame({"item": numbered("T", 400), "difficulty": 0.0})
     summary = fg.plan(flat, pass_mark=0, margin=0.3, length=100, occasion_sd=0).summary

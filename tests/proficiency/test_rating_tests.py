@@ -155,6 +155,7 @@ def test_the_boundary_for_two_stages_is_pococks():
     ) == pytest.approx(0.975, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_second_stage_follows_only_an_undecided_sitting_and_counts_only_new_items(fit, test, rng):
     staff = examiners(300, rng, MEAN + 0.7)
     first = test.table(staff, rng, test.items[:40], occasion="1")
@@ -168,10 +169,12 @@ def test_a_second_stage_follows_only_an_undecided_sitting_and_counts_only_new_it
     assert fg.score(fit, again, pass_mark=0, stages=2).people["stage"].max() == 1
 
 
+@pytest.mark.slow
 def test_intervals_for_the_whole_bank_hold_from_a_hard_form():
     assert min(validation.rate_coverage(400).values()) > 0.92
 
 
+@pytest.mark.slow
 def test_marks_in_a_labs_terms_mean_what_they_say(fit, test, people, pilot, rng):
     def at_mark(**mark):
         skill = fg.score(fit, pilot, **mark).summary["pass_mark"] + people[:, 0].mean()
@@ -226,6 +229,7 @@ def test_a_sheet_lists_errors_only_if_allowed(fit, pilot):
         assert (missed in files["sheets/person-P001.html"].decode()) == allowed
 
 
+@pytest.mark.slow
 def test_any_way_of_writing_the_ratings_gives_the_same_scores(fit, pilot, rng):
     in_words = pilot.with_columns(pl.col("rating").replace_strict([1, 2, 3, 4, 5], WORDS))
     backwards = pilot.with_columns(rating=6 - pl.col("rating"))
@@ -269,6 +273,7 @@ def test_two_choice_answers_with_a_truth_take_this_route(pilot):
     assert fg.score(rasch, marked).people["ability"].equals(rasch.people["ability"])
 
 
+@pytest.mark.slow
 def test_ratings_that_do_not_belong_with_the_bank_are_caught(fit, pilot):
     def changed(**columns):
         return pilot.with_columns(**columns)
@@ -345,6 +350,7 @@ def test_experts_on_harder_pairs_join_the_scale_in_three_ways(test, people, rng)
     assert assumed.items["difficulty_se"].min() > 0.4
 
 
+@pytest.mark.slow
 def test_compare_sees_skill_and_not_caution(fit, test, people, rng):
     shifts = {"a": (0, 0, 0), "cautious": (0, -0.5, -0.5), "able": (0.5, 0, 0)}
     tables = (test.table(people + shift, rng, group=name) for name, shift in shifts.items())

@@ -87,6 +87,7 @@ def test_the_tables_and_the_opening(tmp_path):
     assert {"people.csv", "tests.csv"} < {path.name for path in result.save(tmp_path).iterdir()}
 
 
+@pytest.mark.slow
 def test_neither_order_nor_units_nor_separate_files_change_anything():
     whole = ranking(TABLE).people
     apart = ranking(
@@ -142,6 +143,7 @@ def test_a_missed_test_is_no_zero_and_leaves_more_doubt():
     assert took_one["note"] == "missed b; missed c"
 
 
+@pytest.mark.slow
 def test_a_score_that_runs_backwards_is_asked_about():
     backwards = TABLE.with_columns(a=-pl.col("a"))
     with pytest.raises(
@@ -174,6 +176,7 @@ def test_abilities_from_score_keep_their_order_up_to_a_perfect_score():
         ranking(TABLE.select("person", -pl.col("a")), scored)
 
 
+@pytest.mark.slow
 def test_several_occasions_are_averaged_or_one_is_chosen(tmp_path):
     sittings = pl.concat([answers(1, occasion="May"), answers(2, 15, occasion="June")])
     file = fg.score(BANK, sittings).save(tmp_path / "triads", report=False) / "people.csv"
@@ -220,6 +223,7 @@ def test_a_clear_gap_between_groups_leads_the_report():
     assert "<b>" not in result.html()
 
 
+@pytest.mark.slow
 def test_one_chosen_person_in_a_group_of_their_own_sets_no_standard():
     is_best = pl.col("person") == ranking(TABLE).people["person"][0]
     result = ranking(TABLE.with_columns(group=is_best.cast(pl.Int8)))
@@ -227,6 +231,7 @@ def test_one_chosen_person_in_a_group_of_their_own_sets_no_standard():
     assert "four fifths" not in said(result)
 
 
+@pytest.mark.slow
 def test_no_clear_gap_is_no_clearance():
     top = ranking(TABLE).people["person"]
     is_few = pl.col("person").is_in([*top[:3], *top[10:67]])
@@ -239,6 +244,7 @@ def test_no_clear_gap_is_no_clearance():
     assert "do not prove that the tests are fair" in result.html()
 
 
+@pytest.mark.slow
 def test_groups_that_contradict_an_earlier_tables_are_not_mixed_in():
     first, second = TABLE["person", "a"].with_columns(group=pl.lit("x")), TABLE.drop("a")
     assert ranking(first[:60], second.with_columns(group=pl.lit("X"))).groups["n_people"][0] == 120
@@ -247,6 +253,7 @@ def test_groups_that_contradict_an_earlier_tables_are_not_mixed_in():
     assert "were not used" in said(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("extra", "why"),
     [
@@ -274,6 +281,7 @@ def test_a_slip_is_pointed_out_but_a_total_a_little_clear_of_the_rest_is_not():
         ranking(TABLE.select("person", total=pl.Series([*totals, -1])))
 
 
+@pytest.mark.slow
 def test_the_command_line_asks_about_ages_and_alike_ids(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     TABLE.drop("c").with_columns(Age=20 + pl.row_index() % 30).write_csv("one.csv")
@@ -311,6 +319,7 @@ def test_refusals(tables, options, message):
         ranking(*tables, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("written", ["{}:48", "0:0{}:48", "{}m 48s", "{}/60"])
 def test_scores_that_are_not_one_number_are_asked_about(written):
     table = TABLE.with_columns(Time=pl.format(written, pl.row_index() % 9), Sat=pl.lit("3/4/2027"))

@@ -68,6 +68,7 @@ def test_sittings_that_are_set_aside_add_no_answers_and_say_when_they_widen_the_
         assert ("still widens the interval" in sheet) == widened
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["retest", "score", "fail", "pass"])
 def test_a_fail_that_the_latest_sitting_would_not_give_asks_for_a_retest(rule):
     table = sittings((MARK - 1, MARK - 1, MARK), 100)

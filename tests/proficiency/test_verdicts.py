@@ -49,6 +49,7 @@ def test_a_rule_is_as_strict_at_any_length(length):
     assert 0.45 < study.failed_by_rule(length, 300, leaning=1) < 0.75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", [True, False])
 def test_a_long_second_stage_does_not_fail_competent_people(stored):
     first, second = study.second_stage(400, 0.7, stored)
@@ -77,6 +78,7 @@ def test_a_released_bank_keeps_its_verdicts_at_its_own_length():
     assert result.summary["rule_length"] == 50
 
 
+@pytest.mark.slow
 def test_new_limits_are_for_the_sittings_at_hand_and_stored_ones_are_not():
     bank = fg.forms(study.pilot()[1], 1, 50, most_false_matches=8).bank
     bank, table = bank_from_bytes(bank_bytes(bank)), with_false_matches(12, 100)
@@ -217,6 +219,7 @@ def test_every_command_names_the_same_people_and_the_bank_is_made_without_them(t
         fg.calibrate(honest.drop("rt").with_columns(response_ms=80))
 
 
+@pytest.mark.slow
 def test_groups_are_compared_without_the_sittings_that_were_no_attempt(timed):
     group = pl.when(pl.col("person") < "P027").then(pl.lit("a")).otherwise(pl.lit("b"))
     honest, everyone = (table.with_columns(group=group) for table in timed)
@@ -272,6 +275,7 @@ def test_a_sparse_table_names_the_same_people(rng):
     assert (kept_to_one_key(*(table.listed() for table in dense)) == named).all()
 
 
+@pytest.mark.slow
 def test_honest_oddities_are_not_named():
     perfect = long_table(np.ones((1, 60), int), "response", answer=1)
     assert not non_attempts(read_responses(perfect)).any()

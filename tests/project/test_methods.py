@@ -68,6 +68,7 @@ def rated():
     return rating_test(8, 60)
 
 
+@pytest.mark.slow
 def test_every_report_ends_its_appendix_with_methods_and_references(
     demo, bank, answers, rated, monkeypatch
 ):
@@ -181,12 +182,14 @@ def test_a_shortlist_cites_missing_data_only_if_scores_are_missing():
     says(fg.shortlist(gappy, count=5), Cite.RUBIN)
 
 
+@pytest.mark.slow
 def test_a_machine_is_described_only_where_there_is_one(rated):
     for command, work in ((fg.accuracy, Cite.ZOU_DONNER), (fg.route, Cite.FISHER)):
         says(command(rated.ratings), "480 ratings by 8 people", never=[work, "machine's"])
         says(command(rated.ratings, machine=rated.machine), work)
 
 
+@pytest.mark.slow
 def test_teams_and_calls_follow_their_options(rated):
     weighted = fg.pair(rated.ratings, repeats=2, seed=4)
     says(weighted, Cite.SU_LIU, Cite.EDMONDS, "2 rounds of 5-fold", "seed 4", "group was small")

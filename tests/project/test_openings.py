@@ -16,6 +16,8 @@ from facegauge.casework.monitor.simulation import Month, simulate_casework
 from facegauge.commands import COMMANDS
 from facegauge.simulate.ratings import rating_test
 
+pytestmark = pytest.mark.slow
+
 #: These belong in the appendix.
 JARGON = re.compile(
     r"\b(logits?|WLE|EAP|AUC|Cllr|Tippett|standard (error|deviation)|correlat\w+|the paper)\b"
@@ -78,7 +80,6 @@ def further(demo, saved_demo):
     }
 
 
-@pytest.mark.slow
 def test_each_opening_is_short_and_plain_and_says_what_to_do(demo, saved_demo, further):
     results = [demo, *demo.results.values(), *further.values()]
     assert COMMANDS.keys() - {result.command for result in results} == ELSEWHERE

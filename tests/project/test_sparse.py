@@ -61,6 +61,7 @@ def test_accuracy_is_the_same_when_ratings_are_listed(faces_recur):
     np.testing.assert_array_equal(listed.ratings.values, plain.ratings.values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["rasch", "2pl", "3pl"])
 def test_a_sparse_calibration_agrees_with_the_dense_one(monkeypatch, model):
     rng = np.random.default_rng(1)

@@ -14,6 +14,8 @@ import pytest
 
 from tests.server import lab
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -40,7 +42,6 @@ def facegauge(*words):
     return [sys.executable, "-u", "-m", "facegauge", *words]
 
 
-@pytest.mark.slow
 def test_the_demo_tells_the_whole_story(installed):
     subprocess.run(facegauge("demo", "--out", "demo"), check=True, capture_output=True, **installed)
     demo = installed["cwd"] / "demo"

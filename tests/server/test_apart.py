@@ -15,6 +15,8 @@ from facegauge.server.jobs.apart import Apart, StoppedError
 from facegauge.server.queues import downloads
 from tests.server.unit import CaseSystem
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def temporary(monkeypatch, tmp_path):

@@ -10,6 +10,8 @@ from benchmarks.takers import Server
 from facegauge.server.routes.queue_api import description
 from tests.server.unit import usual_policy
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (Path(__file__).parents[2] / "docs/api.md").read_text("utf-8")
 
 
@@ -27,7 +29,6 @@ def test_the_client_works_a_case_through(tmp_path, monkeypatch, location):
     assert all(f"| `{field}` |" in MANUAL for field in closed)
 
 
-@pytest.mark.slow
 def test_every_request_is_in_the_reference():
     served = {
         (method.upper(), path.rpartition("}")[2])

@@ -79,6 +79,7 @@ def test_every_revision_is_kept_and_only_the_submitted_answers_count(
     assert exported.ratings.select("rating", "skipped").rows() == [(None, 1), (5, 0)]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 @pytest.mark.parametrize(
     ("field", "blank", "newer", "older", "recorded"),
@@ -130,6 +131,7 @@ def test_neither_way_of_giving_a_test_opens_the_others_calls(client, database, p
     timed.post("drafts", 409)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_a_closing_date_holds_until_it_is_moved(admin, client, database, pairs):
     person = examinee(
@@ -200,6 +202,7 @@ def test_an_examination_keeps_each_images_own_size(client, database, tmp_path):
     assert [Image.open(io.BytesIO(each)).size for each in shown] == [(40, 50), (4000, 300)]
 
 
+@pytest.mark.slow
 def test_shuffled_lists_are_scored_by_the_candidate_and_not_its_place(
     client, database, location, tmp_path
 ):

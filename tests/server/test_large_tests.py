@@ -125,6 +125,7 @@ def test_a_failure_while_storing_leaves_nothing(database, triads):
     assert n_rows(database) == 1 + 12 + 36
 
 
+@pytest.mark.slow
 def test_what_a_crash_left_unfinished_blocks_nothing_and_is_cleared(database, triads, monkeypatch):
     with crash_when(database, lambda: n_rows(database) > 20):
         lab.make_test(database, triads)

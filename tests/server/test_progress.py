@@ -1,5 +1,7 @@
 """A page that waits for a job is told when it ends."""
 
+import pytest
+
 from facegauge.server.db import jobs
 from facegauge.server.routes import results
 
@@ -26,6 +28,7 @@ def test_the_reply_is_held_back_until_the_job_ends(admin, database, monkeypatch,
     assert len(looks) == 3
 
 
+@pytest.mark.slow
 def test_a_job_that_goes_on_is_reported_all_the_same(admin, database):
     job_id, under_way = queued_job(database), {"task": "Drawing", "done": 1, "total": 5}
     with database.writing() as connection:

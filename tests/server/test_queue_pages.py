@@ -20,6 +20,8 @@ from tests.server.test_admin import ROUTES
 from tests.server.test_queues import long_table
 from tests.server.unit import PEOPLE, TEST, CaseSystem, log_in_as
 
+pytestmark = pytest.mark.slow
+
 #: What any account may use.
 OWN_ACCOUNT = ("/admin/token", "/admin/logout", "/admin/password")
 
@@ -39,7 +41,6 @@ def cases_in(database):
     return fg.export(database.location, queue="renewals").cases
 
 
-@pytest.mark.slow
 def test_an_examiner_reaches_no_administrators_route(system, admin, database, triads):
     lab.link_for(database, lab.make_test(database, triads), "taker")
     examiner = log_in_as(admin, system, system.add("a", images=two_images())["ask"])
@@ -79,7 +80,6 @@ def test_an_examiner_reaches_only_their_own_cases(system, admin, client, databas
     admin.get("/work", 403)
 
 
-@pytest.mark.slow
 def test_an_examiners_pages_are_the_same_whatever_the_evidence(client, database, admin):
     """One person has a first look at one case, and a second look at a planted one."""
     policy = fg.route(TEST.ratings, looks=4, machine=TEST.machine).policy
@@ -108,7 +108,6 @@ def test_an_examiners_pages_are_the_same_whatever_the_evidence(client, database,
     assert not re.search(f"{colleague}|secret|4375|planted|ratio", examiner.get("/work").text)
 
 
-@pytest.mark.slow
 def test_a_read_only_account_sees_the_queue_and_changes_nothing(system, admin, client, database):
     system.finish(system.add("closed", images=two_images()), lambda *_: 3)
     system.add("open")
@@ -150,7 +149,6 @@ def test_a_pasted_list_keeps_its_numbers_as_written(system, admin, database, pas
     assert cases_in(database)["item"].to_list() == numbers
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pasted", "cause"),
     [
@@ -200,7 +198,6 @@ def test_the_form_for_a_new_policy_keeps_the_chosen_rates(client, database, admi
     assert re.search(r'name="false_match_rate"[^>]* value="0.05"', admin.get(system.path).text)
 
 
-@pytest.mark.slow
 def test_a_rating_on_a_long_scale_is_typed(client, database, admin):
     spread = np.random.default_rng(0).integers(0, 21, TEST.ratings.values.size)
     table = long_table().with_columns((pl.col("rating") - 1) * 20 + pl.Series(spread))

@@ -10,6 +10,8 @@ import pytest
 import facegauge as fg
 from tests.server.unit import FRESH, PEOPLE, TEST, CaseSystem, usual_policy
 
+pytestmark = pytest.mark.slow
+
 WORDS = ["Exclusion", "Support for exclusion", "Inconclusive", "Support", "Identification"]
 ROSTER = pl.DataFrame({"person": PEOPLE, "site": ["north"] * 3 + ["south"] * 5})
 
@@ -41,7 +43,6 @@ POLICIES = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", POLICIES)
 @pytest.mark.parametrize("rates", [{}, {"false_match_rate": 0.05}])
 def test_a_queue_and_decide_make_the_same_calls(client, database, kind, rates):
@@ -69,7 +70,6 @@ def test_a_queue_and_decide_make_the_same_calls(client, database, kind, rates):
         assert len({*decided["team"]}) > 2
 
 
-@pytest.mark.slow
 def test_a_queue_and_decide_stop_at_the_same_evidence(system):
     """These all arrive before any has closed, so they have the policy's own threshold."""
     for reply in [system.add(f"case {at}") for at in range(30)]:
@@ -82,7 +82,6 @@ def test_a_queue_and_decide_stop_at_the_same_evidence(system):
         assert list(asks) == [1] * (len(looks) - 1) + [0]
 
 
-@pytest.mark.slow
 def test_other_cases_change_the_rule_only_for_later_ones(client, database):
     quiet, busy = (CaseSystem(client, database, name=name) for name in ("quiet", "busy"))
     waiting = [system.add("case 3") for system in (quiet, busy)]
@@ -97,7 +96,6 @@ def test_other_cases_change_the_rule_only_for_later_ones(client, database):
     assert sum(later) / 20 == pytest.approx(2, abs=0.25)
 
 
-@pytest.mark.slow
 def test_looks_keep_the_budget_and_loads_follow_hours(client, database):
     hours = [40, 40, 40, 40, 20, 20, 10, 0]
     roster = pl.DataFrame({"person": PEOPLE, "Hours": hours})
@@ -111,7 +109,6 @@ def test_looks_keep_the_budget_and_loads_follow_hours(client, database):
     assert [done[person] for person in PEOPLE] == pytest.approx(shares, rel=0.1)
 
 
-@pytest.mark.slow
 def test_sites_and_forbidden_pairs_hold(client, database):
     apart = list(combinations(PEOPLE[3:6], 2))
     policy = fg.route(TEST.ratings, looks=2.5, roster=ROSTER, forbid=apart).policy
@@ -218,7 +215,6 @@ def test_a_code_for_no_face_is_not_a_score(client, database):
     assert system.add("b", machine_score=distances.scores.min())["call"] == "same"
 
 
-@pytest.mark.slow
 def test_a_correction_supersedes_the_record_and_may_reopen_the_case(system, admin, on_both):
     closed, looks = system.finish(system.add("a"), lambda *_: 5)
     assert closed["call"] == "same"

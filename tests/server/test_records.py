@@ -16,6 +16,8 @@ from facegauge.server.sittings.roster import Entry
 from tests.server import lab
 from tests.server.test_admin import ROUTES, table_file
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def annual(admin, database, client, triads):
@@ -66,7 +68,6 @@ def test_the_log_cannot_be_truncated(database):
         connection.exec_driver_sql("TRUNCATE log")
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_a_void_sitting_counts_nowhere_and_can_be_taken_again(
     annual, admin, manager, database, client
@@ -165,7 +166,6 @@ def test_a_person_may_be_renamed_to_a_former_id(admin):
     assert lab.links_in(admin.post("/tests/1/people", typed="Ann Lee", occasion="2").text)
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_an_issued_result_outlasts_the_bank(annual, admin, location):
     admin.post("/tests/1/issue", occasion="1", authorised_by="Q. Manager")
@@ -193,7 +193,6 @@ def standing_sheets(admin):
     return sorted(zipfile.ZipFile(io.BytesIO(admin.get("/tests/1/issued.zip").content)).namelist())
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_an_occasions_results_are_withdrawn_and_issued_again(annual, admin, database, client):
     first = {"occasion": "1", "authorised_by": "Q. Manager"}
@@ -228,7 +227,6 @@ def test_an_occasions_results_are_withdrawn_and_issued_again(annual, admin, data
     assert "Withdrawn." in admin.get("/issued/1").text
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("stages", [1, 2])
 def test_nothing_is_issued_while_the_answers_disagree_with_the_bank(
     admin, database, client, triads, stages
@@ -248,7 +246,6 @@ def test_nothing_is_issued_while_the_answers_disagree_with_the_bank(
     assert len(standing_sheets(admin)) == 3
 
 
-@pytest.mark.slow
 def test_a_sound_first_stage_does_not_hide_a_mismatch_in_the_second(
     admin, database, client, triads
 ):
@@ -269,7 +266,6 @@ def test_a_result_can_be_issued_without_a_bank(admin, database, client, kind, re
     assert ("is 100%" if kind == "triads" else "AUC is 1.00") in admin.get("/issued/1").text
 
 
-@pytest.mark.slow
 def test_reports_and_sheets_from_an_export_say_what_they_are(annual, location, run, tmp_path):
     run("export", location, "--out", tmp_path / "out", "--no-report")
     given = tmp_path / "out/bank.json", tmp_path / "out/responses.csv", "--pass-mark", 0, "--sheets"
@@ -287,7 +283,6 @@ def test_reports_and_sheets_from_an_export_say_what_they_are(annual, location, r
         assert {"Criteria", "Version"} <= shown.keys()
 
 
-@pytest.mark.slow
 def test_a_test_is_archived_and_brought_back_or_deleted(annual, admin, database, client):
     waiting = lab.Person(client, lab.link_for(database, annual, "Cy"))
     admin.post("/tests/1/archive")
@@ -305,7 +300,6 @@ def test_a_test_is_archived_and_brought_back_or_deleted(annual, admin, database,
     admin.get("/tests/1", 404)
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 @pytest.mark.parametrize(
     ("action", "closing", "opening", "said"),
@@ -364,7 +358,6 @@ def test_links_are_shown_again_to_their_browser_and_replaced_by_occasion(annual,
     assert lab.Person(client, made["a"][0]).post("welcome").json()["person"] == "Smith, John"
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("on_both", "annual")
 def test_a_read_only_account_reads_and_changes_nothing(admin, client):
     page = admin.post("/accounts", name="Assessor", role="read-only").text

@@ -21,6 +21,7 @@ def person(database, client, triads):
     return lab.Person(client, lab.link_for(database, lab.make_test(database, triads)))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_the_image_chosen_is_stored_and_not_its_position(person, location):
     met = person.finish(lambda item: item % 2 == 0)
@@ -40,6 +41,7 @@ def test_the_image_chosen_is_stored_and_not_its_position(person, location):
     )
 
 
+@pytest.mark.slow
 def test_order_is_shuffled_for_each_person_unless_it_is_fixed(database, client, triads):
     shuffled = lab.make_test(database, triads)
     fixed = lab.make_test(database, triads, "Fixed", fixed_order=True, fixed_positions=True)
@@ -75,6 +77,7 @@ def test_of_two_pages_only_one_may_show_the_images(person, client):
         assert sorted(pool.map(show, range(6))) == [200, *[409] * 5]
 
 
+@pytest.mark.slow
 def test_images_cannot_be_had_early_again_or_before_consent(person):
     person.post("look", 409, number=1, claim=person.claim)
     person.begin()
@@ -111,6 +114,7 @@ def test_images_that_were_sent_ahead_belong_to_the_first_page_that_shows_them(pe
     assert second.answer(1, 1)["next"]["number"] == 2
 
 
+@pytest.mark.slow
 def test_two_faults_are_free_a_third_is_a_blank_and_a_late_answer_is_a_skip(person, location):
     person.begin()
     for number, outcome in enumerate([*["image fault"] * 3, "timed out"], 1):
@@ -140,6 +144,7 @@ def test_another_browser_may_answer_but_neither_look_nor_drop_the_item(person, c
     assert (exported.responses["correct"].item(), exported.trials["resumed"].item()) == (0, True)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_a_finished_sitting_is_closed(person, database, location):
     person.begin()
@@ -159,6 +164,7 @@ def test_a_finished_sitting_is_closed(person, database, location):
     assert person.post("welcome").json()["finished"]
 
 
+@pytest.mark.slow
 def test_an_adaptive_test_replaces_only_two_faults(database, client, many_triads):
     test = lab.make_test(database, many_triads, bank=lab.bank_of(60), adaptive=True, max_items=12)
     person = lab.Person(client, lab.link_for(database, test))
@@ -184,6 +190,7 @@ def test_an_answer_is_not_acknowledged_if_its_commit_fails(person, client, locat
     assert fg.export(location).summary["n_answered"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["triads", "pairs"])
 def test_only_practice_gets_feedback_and_it_is_not_exported(
     database, client, location, kind, request
@@ -233,6 +240,7 @@ def test_nothing_sent_names_an_item_a_file_or_a_face(database, client, tmp_path)
         assert not any(word in reply.content for word in (b"secret", b"face-", b'"I0"', b"model-a"))
 
 
+@pytest.mark.slow
 def test_a_revoked_or_replaced_link_is_dead_and_its_answers_stay(
     person, database, client, location
 ):
@@ -255,6 +263,7 @@ def test_a_malformed_call_is_refused(person, client, body):
     assert client.post("/api/look", content=body, headers=headers).status_code == 422
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_an_adaptive_test_follows_the_person(database, client, many_triads, location):
     test = lab.make_test(database, many_triads, bank=lab.bank_of(60), adaptive=True, max_items=14)
@@ -266,6 +275,7 @@ def test_an_adaptive_test_follows_the_person(database, client, many_triads, loca
     assert set(fg.export(location).sittings["stop_reason"]) == {"full length"}
 
 
+@pytest.mark.slow
 def test_an_adaptive_test_replaces_a_fault_and_stops_when_score_would_agree(
     database, client, many_triads, location
 ):

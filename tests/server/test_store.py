@@ -59,6 +59,7 @@ def sample(location):
         connection.executescript(SAMPLE.read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_a_version_1_database_opens_whole(sample, location, client, database):
     triads = fg.export(location, test="Triads")
     assert triads.responses.select("person", "group", "occasion", "item", "correct").rows() == [
@@ -128,6 +129,7 @@ def test_accounts_keep_their_logins_and_their_numbering(location, tmp_path):
     assert numbers == {"administrator": 1, "stays": 2, "new": 4}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_a_version_2_database_opens_whole(location, tmp_path):
     location = database_from("database-v2", location, tmp_path)
@@ -181,6 +183,7 @@ def test_a_version_3_database_opens_whole(location, tmp_path):
         assert (case["call"], case["log10_lr"]) == ("different", pytest.approx(-1.308073))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_both")
 def test_sittings_under_way_migrate_whole(version_1):
     before = stored(version_1)
@@ -261,6 +264,7 @@ def test_sql_ascii_is_named(location):
         fg.serve(database=url, setup_only=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_loses_nothing(admin, database, client, triads, pairs):
     def fill(connection, *_):
         connection.execute("PRAGMA max_page_count = 1")
@@ -278,6 +282,7 @@ def test_a_full_disk_is_named_and_loses_nothing(admin, database, client, triads,
     assert fg.export(database.location).sittings.is_empty()
 
 
+@pytest.mark.slow
 def test_an_upload_keeps_few_files_open(admin, triads):
     folder = [("folder", (str(p.relative_to(triads)), p.read_bytes())) for p in triads.rglob("*.*")]
     large = [("folder", (f"spare/{n}.jpg", bytes(1_100_000))) for n in range(80)]

@@ -39,6 +39,7 @@ def assert_as_good(weights, pairs, expected):
     assert total(weights, pairs) == pytest.approx(total(weights, expected), rel=1e-12, abs=1e-11)
 
 
+@pytest.mark.slow
 def test_agrees_with_brute_force():
     for weights in small_cases(250):
         pairings = every_pairing(weights, list(range(len(weights))))
@@ -46,6 +47,7 @@ def test_agrees_with_brute_force():
         assert_as_good(weights, best_pairs(weights), best)
 
 
+@pytest.mark.slow
 def test_weakest_pair_agrees_with_brute_force():
     for weights in small_cases(150):
 

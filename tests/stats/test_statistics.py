@@ -40,6 +40,7 @@ def test_effect_size_interval_covers_the_truth():
     assert 0.935 < np.mean([each.lower <= 0.8 <= each.upper for each in found]) < 0.965
 
 
+@pytest.mark.slow
 def test_many_equal_groups_rarely_raise_an_alarm():
     assert false_alarms((3, 10, 30, 30), (1, 2, 1, 1), 300, np.random.default_rng(0)) < 0.06
 

@@ -97,6 +97,7 @@ def test_a_manifest_beside_the_photographs_gives_the_attributes(planted, tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_a_probe_is_degraded_and_faces_are_masked_with_the_originals_untouched(planted):
     gallery, folder = planted
     before = [(folder / name).read_bytes() for name in gallery.images]

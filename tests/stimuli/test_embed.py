@@ -74,6 +74,7 @@ def test_the_report_opens_with_what_could_not_be_used(stand_ins, photos):
     assert "000/empty.png" in page.partition('<details id="appendix">')[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(200, 250), (3000, 2400)])
 def test_opencv_gets_the_right_place_scale_and_colours(stand_ins, tmp_path, size):
     draw(tmp_path / "photos" / "a" / "1.png", [(0.65, 0.4)], size=size)
@@ -103,6 +104,7 @@ def test_a_phones_photographs_are_read_upright():
             decode(data[:-60], 1000)
 
 
+@pytest.mark.slow
 def test_every_image_is_accounted_for(run, stand_ins, photos, tmp_path):
     draw(photos / "000" / "empty.jpg", [])
     draw(photos / "000" / "two.JPG", [(0.5, 0.25), (0.5, 0.75)])
@@ -136,6 +138,7 @@ def test_build_takes_the_result(stand_ins, photos):
     assert sum(name.startswith("stimuli/") for name, _ in built.data_files()) == 6
 
 
+@pytest.mark.slow
 def test_no_work_is_repeated_or_lost(stand_ins, photos, tmp_path):
     def interrupt(task, done, total):
         if task == "Embedding faces" and done == 5:
@@ -231,6 +234,7 @@ def test_missing_or_broken_weights_say_which_files_go_where(stand_ins, photos, t
     assert all(name in done.stderr for name in SFACE_FILES)
 
 
+@pytest.mark.slow
 def test_labels_that_the_model_cannot_tell_apart_are_an_error(stand_ins, tmp_path):
     for n, colour in enumerate(np.random.default_rng(0).integers(0, 120, (48, 3)).tolist()):
         draw(tmp_path / f"pose {n % 2}" / f"{n}.png", colour=tuple(colour), size=(160, 200))

@@ -139,6 +139,7 @@ def test_balanced_pairs_are_hard_on_both_sides_and_equally_alike():
     assert shares.to_list() == pytest.approx([0.6, 0.6], abs=0.02)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(galleries(), st.integers(1, 40), st.integers(1, 2), st.sampled_from([0.5, 0.5, 0.3, 0.7]))
 def test_the_least_alike_trick_never_beats_chance_on_balanced_pairs(gallery, count, pools, share):

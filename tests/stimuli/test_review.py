@@ -89,6 +89,7 @@ def test_rejected_items_are_replaced_and_never_return(kind):
         assert max(ranks[1], ranks[2]) <= 20
 
 
+@pytest.mark.slow
 def test_a_marked_sheet_from_the_command_line(run, tmp_path):
     plain.as_frame(CLEAN).write_csv(tmp_path / "model.csv")
     command = ("build", tmp_path / "model.csv", "--count", 12, "--no-report")

@@ -37,6 +37,7 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
+@pytest.mark.slow
 def test_stimuli_are_uniform_anonymous_and_the_right_pictures(run, photos, tmp_path):
     plain.as_frame(FACES.embeddings).write_csv(tmp_path / "model.csv")
     out = tmp_path / "test"
@@ -65,6 +66,7 @@ def test_stimuli_are_uniform_anonymous_and_the_right_pictures(run, photos, tmp_p
     assert all(name.isidentifier() for name in items.columns)
 
 
+@pytest.mark.slow
 def test_long_tests_continue_on_further_sheets(photos, monkeypatch):
     monkeypatch.setattr(contact_sheets, "_ITEMS_PER_PAGE", 4)
     built = fg.build(FACES.embeddings, count=10, kind="pairs", images=photos, prefix="<b>")
@@ -74,6 +76,7 @@ def test_long_tests_continue_on_further_sheets(photos, monkeypatch):
     assert pages["contact-sheet-3.html"].count(b"&lt;b&gt;0") == 2
 
 
+@pytest.mark.slow
 def test_a_missing_or_broken_photograph_leaves_no_result(photos, tmp_path):
     built = fg.build(FACES.embeddings, count=9, images=photos)
     victim = photos / list(built.analysis.files)[5]

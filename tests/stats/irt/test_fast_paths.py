@@ -102,6 +102,7 @@ def test_item_by_item_errors_are_close_to_joint_ones(kind, monkeypatch):
     assert_allclose(apart.difficulty, joint.difficulty, rtol=0.05)
 
 
+@pytest.mark.slow
 @given(seeds, st.sampled_from(list(MODELS)), st.integers(1, 60))
 def test_wle_solves_warms_equation(seed, kind, n_items):
     parameters, answers = simulated(seed, 6, n_items, kind, filled=0.8, sd=2.5)
