@@ -63,8 +63,7 @@ def _sort_keys(ratings: Floats, same: Bools, n_steps: int) -> tuple[NDArray[np.i
     is_rated = ~np.isnan(ratings)
     above_lowest = np.where(is_rated, ratings - np.nanmin(ratings, initial=np.inf), 0)
     span = above_lowest.max(initial=0)
-    fractions = np.fmod(ratings, 1, where=is_rated, out=np.zeros(ratings.shape))
-    is_exact = bool(span <= n_steps and not fractions.any())
+    is_exact = bool(span <= n_steps and (np.rint(ratings) == ratings).all(where=is_rated))
     steps = np.rint(above_lowest if is_exact else above_lowest / (span or 1) * n_steps)
     gap_steps = np.where(same, -3, 3) * n_steps
     return 4 * np.where(is_rated, steps, gap_steps).astype(np.int32), is_exact
