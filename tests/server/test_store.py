@@ -97,6 +97,12 @@ def version_1(location, tmp_path):
     return database_from("database-v1-unfinished", location, tmp_path)
 
 
+def differences_from_the_schema(database):
+    with database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        return compare_metadata(context, metadata)
+
+
 def stored(location, like=None, tables=VERSION_1_TABLES):
     """Each table's rows as they are, with only the columns of `like`."""
     with open_database(location, version=None) as database, database.reading() as connection:
@@ -136,9 +142,7 @@ def test_a_version_2_database_opens_whole(location, tmp_path):
     before = stored(location, tables=VERSION_2_TABLES)
     with open_database(location) as database, TestClient(create_app(location)) as client:
         assert stored(location, like=before) == before
-        with database.reading() as connection:
-            context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-            assert compare_metadata(context, metadata) == []
+        assert differences_from_the_schema(database) == []
         triads = fg.export(location, test="Triads")
         assert triads.issued.select("person", "status", "withdrawn_at").rows() == [
             ("P021", "finished", None),
@@ -164,9 +168,7 @@ def test_a_version_3_database_opens_whole(location, tmp_path):
     before = stored(location, tables=VERSION_3_TABLES)
     with open_database(location) as database, TestClient(create_app(location)) as client:
         assert stored(location, like=before) == before
-        with database.reading() as connection:
-            context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-            assert compare_metadata(context, metadata) == []
+        assert differences_from_the_schema(database) == []
         assert fg.export(location, test="Pairs").issued["verdict"].to_list() == ["pass", "fail"]
         assert "Retrained." in lab.Administrator(client).get("/people/2").text
         queue = fg.export(location, queue="renewals")
@@ -189,9 +191,7 @@ def test_sittings_under_way_migrate_whole(version_1):
     before = stored(version_1)
     with open_database(version_1) as database, TestClient(create_app(version_1)) as client:
         assert stored(version_1, like=before) == before
-        with database.reading() as connection:
-            context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-            assert compare_metadata(context, metadata) == []
+        assert differences_from_the_schema(database) == []
         admin = lab.Administrator(client)
         assert [len(lab.Person(client, "#" + n * 40).finish()) for n in "12345"] == [0, 1, 0, 1, 3]
         lab.Person(client, "#" + "6" * 40).post("welcome", 404)

@@ -99,10 +99,11 @@ def _tiles_by_sorting(ratings: Floats, same: Bools) -> Iterator[Tile]:
         columns = slice(rows.start, None)
         is_used = is_rated[rows].any(axis=0)
         items = slice(None) if is_used.all() else is_used
-        n_columns, n_items = keys[columns, items].shape
+        used_keys = keys[columns, items]
+        n_columns, n_items = used_keys.shape
         n_sorted = ceil(n_columns / n_in_row)
         # `resize` fills the last row by repeating people, whose results are dropped.
-        column_keys = np.resize(keys[columns, items], (n_sorted, n_in_row * n_items))
+        column_keys = np.resize(used_keys, (n_sorted, n_in_row * n_items))
         row_keys = (keys[rows, None, items] + nudges[:, items])[:, :, None] + lifts
         ranks: NDArray[Any] = np.arange(n_items, dtype=number)
         twice_rank_sums = np.empty((len(row_keys), 2, n_columns))  # rows × sorts × columns

@@ -19,7 +19,7 @@ from facegauge.casework.decide.command import machines_of, propose_on_policy
 from facegauge.casework.monitor.alerts import Alert
 from facegauge.casework.monitor.analysis import Watch, watch
 from facegauge.casework.monitor.options import MonitorOptions
-from facegauge.casework.monitor.report import PAGE
+from facegauge.casework.monitor.report import PAGE, month_in_words
 from facegauge.casework.options import CallRates
 from facegauge.casework.panel import aligned_scores
 from facegauge.casework.policy.model import Policy
@@ -43,8 +43,8 @@ class MonitorResult(Result[Watch]):
 
     def _particulars(self) -> dict[str, str]:
         """The log's name, and the month if the report is for one."""
-        month = self.analysis.known.month
-        named = {"Month": f"{np.datetime64(month).item():%B %Y}"} if month else {}
+        month = month_in_words(self.analysis)
+        named = {"Month": month} if month else {}
         return {"Log": self.inputs[1].name} | named
 
 

@@ -55,9 +55,15 @@ def _overall(watched: Watch) -> list[dict[str, Any]]:
     return watched.known.table.filter(pl.col("item_group").is_null()).to_dicts()
 
 
-def _in_month(watched: Watch) -> str:
+def month_in_words(watched: Watch) -> str:
+    """Such as "March 2026"; empty unless the report is for one month."""
     month = watched.known.month
-    return f" in {np.datetime64(month).item():%B %Y}" if month else ""
+    return f"{np.datetime64(month).item():%B %Y}" if month else ""
+
+
+def _in_month(watched: Watch) -> str:
+    month = month_in_words(watched)
+    return f" in {month}" if month else ""
 
 
 def _latest(watched: Watch, about: str) -> dict[str, str]:
