@@ -37,6 +37,9 @@ from facegauge.server.routes.login import COOKIE
 from facegauge.simulate.gallery import cartoon_gallery
 from facegauge.simulate.ratings import rating_test
 
+NOTES = """The simulated takers, the server and any PostgreSQL share the same cores. All 500 takers
+begin in the first 4 s, and to begin writes each one's 225 trials. On two cores PostgreSQL falls
+behind during that start, which sets its p99."""
 TAKERS, EVERY, SECONDS = 500, 4.0, 24
 PEAK_TAKERS, PEAK_SECONDS = 64, 5
 WARM_TAKERS, ITEMS = 40, 225

@@ -22,8 +22,11 @@ def expected_counts(
     """
     nodes, n_people = RatingEquations(parameters), len(people.values)
     expected = np.empty((n_people, 2, parameters.thresholds.n_categories))
-    for rows in row_blocks(n_people, max(8 * len(nodes.kinds), answers.row_size if answers else 0)):
-        n_items = answers[rows].indicator @ nodes.shares if answers else nodes.shares.sum(axis=0)
+    row_size = max(8 * len(nodes.kinds), 0 if answers is None else answers.row_size)
+    n_items = nodes.shares.sum(axis=0)
+    for rows in row_blocks(n_people, row_size):
+        if answers is not None:
+            n_items = answers[rows].indicator @ nodes.shares
         bounds = parameters.thresholds.bounds(people.values[rows], people.thresholds[rows])[0]
         z = bounds[:, nodes.kinds] + nodes.offsets[:, None]
         expected[rows] = nodes.of_kind @ (n_items[..., None] * chances(z))
