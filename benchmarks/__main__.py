@@ -45,7 +45,8 @@ def opening():
 `make benchmarks` measures every figure on this page, on simulated data, with the peers side by side
 in the same run. A time is the best of several runs after a warm-up, unless one run takes seconds. A
 ratio is the peer's time over ours. Memory is the peak that arrays held, or for a whole command that
-of its process.
+of its process. On a shared machine a time can differ twofold between runs, so a ratio near its
+target may fall on either side of it.
 
 Measured on {os.cpu_count()} cores of an {processor}, with Python {platform.python_version()},
 {versions}.
