@@ -136,6 +136,13 @@ def test_the_model_that_chose_the_items_is_refused_as_a_partner(recorded_in):
     assert not with_model("dlib").findings.cautions
 
 
+def test_a_machines_name_that_is_mistyped_on_one_row_is_named():
+    names = ["Net", *["net"] * (len(RATINGS.items) - 1)]
+    table = pl.DataFrame({"item": RATINGS.items, "score": MACHINE.scores, "model": names})
+    with pytest.raises(fg.InputError, match="'Net' scored 1 of the"):
+        fg.fuse(RATINGS, table)
+
+
 def test_a_nameless_machine_on_chosen_items_draws_a_caution():
     ratings = long_table(RATINGS).with_columns(chosen_by=pl.lit("sface"))
     assert "those of 'sface'" in fuse(ratings, machine_table(MACHINE)).findings.cautions[0]

@@ -218,11 +218,15 @@ def match_machines(ratings: Ratings, machines: Sequence[Machine]) -> Partners:
     machines = tuple(sorted(machines, key=lambda machine: machine.name))
     for machine in machines:
         _require_not_chooser(machine, _choices(ratings, machines))
-    scored = ~np.isnan(aligned_scores(machines, ratings.items)).any(axis=0)
+    has_score = ~np.isnan(aligned_scores(machines, ratings.items))
+    scored = has_score.all(axis=0)
     if not scored.all() and ratings.same is not None and len({*ratings.same[scored]}) < 2:
+        n_scored = has_score.sum(axis=1)
         raise InputError(
-            "the items that every machine scored are not of both kinds",
-            "Score both the same-identity and the different-identity items.",
+            f"{machines[n_scored.argmin()].name!r} scored {n_scored.min():,} of the "
+            f"{scored.size:,} items, and those that every machine scored are not of both kinds",
+            "Score both the same-identity and the different-identity items, and spell a machine's "
+            "name the same way on every row.",
             source=", ".join(dict.fromkeys(machine.origin.name for machine in machines)),
         )
     panel = _panel_of(ratings.take_items(np.flatnonzero(scored)))
